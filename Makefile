@@ -1,6 +1,6 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
-FOLDERS := annotate blender_addon cli dataset generator geometry report stereo
+FOLDERS := annotate blender_addon cli dataset detector evaluation generator geometry report stereo
 
 .PHONY: setup demo test lint types system
 

@@ -14,8 +14,10 @@ MAY_IMPORT = {
     "generator": BASE | {"stereo"},
     "annotate": BASE,
     "blender_addon": BASE | {"annotate"},
-    "report": BASE | {"stereo"},
-    "cli": BASE | {"stereo", "generator", "annotate", "blender_addon", "report"},
+    "detector": BASE | {"stereo"},
+    "evaluation": BASE,
+    "report": BASE | {"stereo", "evaluation"},
+    "cli": BASE | {"stereo", "generator", "annotate", "blender_addon", "detector", "evaluation", "report"},
 }
 
 

@@ -1,0 +1,1 @@
+"""The detector: networks, targets, losses, decoding and training."""

@@ -1,0 +1,1 @@
+"""Matching predictions to truth, and the metrics."""
