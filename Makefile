@@ -30,7 +30,7 @@ system:
 
 .venv/.ready: requirements/pinned.txt setup.cfg | system
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements/pinned.txt --editable '.[blender,dev]'
+	$(BIN)/pip install --quiet --requirement requirements/pinned.txt --editable '.[blender,onnx,ray,train,dev]'
 	@touch $@
 
 # A second Blender for the tests.
