@@ -73,10 +73,7 @@ def match_files(
     def prepare() -> Pair:
         views = read_pair(left, right, frame)
         height, width = views[0].shape[:2]
-        if width * height > MAX_PIXELS:
-            raise UserError(
-                f"the views are {width}x{height}, over {MAX_PIXELS // 10**6} megapixels; scale them down"
-            )
+        check_pixels(width, height)
         rig = load_rig(camera, (width, height), baseline=baseline, rescale=rescale) if camera else None
         pair = prepare_pair(*views, rig, rectified=rectified, check=check)
         describe(pair, rig)
@@ -86,6 +83,13 @@ def match_files(
         prepared = pool.submit(prepare)
         loaded = load_matcher(matcher, weights, device)
     return match_pair(prepared.result(), loaded, nearest=nearest, max_disparity=max_disparity)
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise UserError(
+            f"the views are {width}x{height}, over {MAX_PIXELS // 10**6} megapixels; scale them down"
+        )
 
 
 def match_pair(

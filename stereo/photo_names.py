@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..dataset.folder import natural_key
 from ..dataset.images import IMAGE_SUFFIXES
 from ..geometry.errors import UserError
-from .recordings import is_video
+from .recordings import SDK_SUFFIXES, VIDEO_SUFFIXES
 
 # What marks a left view, and what stands in its place for the right one. Surer marks come first.
 _MARKS = (
@@ -36,9 +36,7 @@ def find_recordings(source: Path, ignore: Path | None = None) -> list[Recording]
     """The images and videos at any depth under `source`, or that one file, in natural order."""
     if source.is_file():
         return [Recording(source.stem, (source,))]
-    if not source.is_dir():
-        raise UserError(f"there is no folder {source}; check the path")
-    files = sorted(_media(source, ignore), key=lambda path: natural_key(path.as_posix()))
+    files = find_files(source, IMAGE_SUFFIXES + VIDEO_SUFFIXES + SDK_SUFFIXES, ignore)
     if not files:
         raise UserError(f"{source} holds no images or videos; check the path")
     stems = {path: path.relative_to(source).with_suffix("").as_posix() for path in files}
@@ -61,7 +59,10 @@ def names_one_eye(name: str) -> bool:
     return bool(re.search(r"(?<![a-z])(left|right)(?![a-z])", name, re.IGNORECASE))
 
 
-def _media(source: Path, ignore: Path | None) -> list[Path]:
+def find_files(source: Path, suffixes: tuple[str, ...], ignore: Path | None = None) -> list[Path]:
+    """The visible files of these kinds at any depth, in natural order, but for the folder `ignore`."""
+    if not source.is_dir():
+        raise UserError(f"there is no folder {source}; check the path")
     found, seen = [], {ignore.resolve()} if ignore else set()
     for folder, folders, names in os.walk(source, followlinks=True):
         if (real := Path(folder).resolve()) in seen:
@@ -70,8 +71,8 @@ def _media(source: Path, ignore: Path | None) -> list[Path]:
         seen.add(real)
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
         paths = (Path(folder, name) for name in names if name[0] != ".")
-        found += [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES or is_video(path)]
-    return found
+        found += [path for path in paths if path.suffix.lower() in suffixes]
+    return sorted(found, key=lambda path: natural_key(path.as_posix()))
 
 
 def _partner(

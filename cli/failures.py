@@ -1,0 +1,31 @@
+"""Ending a command that went on after some of its inputs failed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import typer
+
+from ..geometry.errors import UserError
+
+_MAX_LINES = 10
+
+
+def note_skipped(skipped: Sequence[Path]) -> None:
+    if skipped:
+        count, first = len(skipped), skipped[0]
+        typer.echo(f"Pictures that belong to no pair were left out ({count}), such as {first}.", err=True)
+
+
+def raise_failures(failures: Sequence[str]) -> None:
+    """Print a line for each cause, and raise the last as the command's error."""
+    if not failures:
+        return
+    # A wrong calibration fails every recording alike, which is worth one line.
+    causes = {line.partition(": ")[2] or line: line for line in reversed(failures)}
+    *others, last = list(causes.values())[:_MAX_LINES][::-1]
+    for line in others:
+        typer.echo(f"error: {line}", err=True)
+    more = len(failures) - len(others) - 1
+    raise UserError(last + (f" ({more} more failed)" if more else ""))
