@@ -1,0 +1,182 @@
+"""Pose distances between the predictions and the instances of many scenes, where they are small enough."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..geometry.arrays import Array
+from ..geometry.errors import UserError
+from ..geometry.poses.arrays import numbers, split_list
+from ..geometry.poses.groups import CUBE, SIDES, box_namings
+from ..geometry.poses.space import EXTRA_KEY, MATCH_SHARE, PoseSpace
+from ..geometry.poses.surfaces import Surfaces, measure_surfaces
+from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject
+
+SIZE_SLACK = 0.1
+"""Sides that differ by less than about this share do not tell a predicted box's axes apart."""
+
+_NODES = 8
+_PAIRS_AT_ONCE = 2**14
+_KEEPS_Z = CUBE[:, 2, 2]
+_PRODUCTS = np.einsum("aij,bjk,cik->abc", CUBE, CUBE, CUBE).argmax(axis=2)
+
+
+class Pairs(NamedTuple):
+    """Positions of a `prediction` and an `instance`, their `distance`, and its `ratio` to the threshold."""
+
+    prediction: Array
+    instance: Array
+    distance: Array
+    ratio: Array
+
+
+class _Objects:
+    def __init__(self, things: Sequence[PosedObject]) -> None:
+        self.rotations, self.translations = split_list(things)
+        self.sizes = numbers([thing.size for thing in things], "size", 3)
+        self.symmetry = np.array([thing.symmetry for thing in things], dtype=str)
+        self.modelled = np.array([EXTRA_KEY in thing.extra for thing in things], dtype=bool)
+        self.primitive = np.array([thing.shape in SHAPE_SYMMETRY for thing in things], dtype=bool)
+        self.names = np.array([thing.name for thing in things], dtype=object)
+
+
+class Models:
+    """The pose spaces of known models, each built once."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, tuple[Any, PoseSpace]] = {}
+
+    def space(self, thing: PosedObject) -> PoseSpace:
+        data, known = thing.extra[EXTRA_KEY], self._known.get(thing.name)
+        if known is None or (known[0] is not data and known[0] != data):
+            try:
+                known = self._known[thing.name] = data, PoseSpace.from_dict(data)
+            except UserError as error:
+                raise UserError(f"object {thing.name!r}: {error}") from None
+        return known[1]
+
+
+def near_pairs(
+    instances: Sequence[PosedObject],
+    instance_frames: Array,
+    predictions: Sequence[PosedObject],
+    prediction_frames: Array,
+    share: float,
+    models: Models,
+) -> Pairs:
+    """Every prediction and instance of one frame that are within the instance's threshold of each other."""
+    truth, guess = _Objects(instances), _Objects(predictions)
+    # Known models have no rows in `surfaces`, and the others none in `spaces`.
+    row = np.cumsum(~truth.modelled) - 1
+    surfaces = measure_surfaces([thing for thing in instances if EXTRA_KEY not in thing.extra], _NODES)
+    spaces = {i: models.space(instances[i]) for i in np.flatnonzero(truth.modelled).tolist()}
+    thresholds, centroids = np.empty(len(instances)), np.empty((len(instances), 3))
+    thresholds[~truth.modelled], centroids[~truth.modelled] = share * surfaces.diameter, surfaces.centroid
+    for i, space in spaces.items():
+        thresholds[i], centroids[i] = space.threshold * (share / MATCH_SHARE), space.centroid
+
+    # The distance is at least the centroid's displacement, whichever way the prediction is turned.
+    centres = truth.translations + np.einsum("nij,nj->ni", truth.rotations, centroids)
+    reach = (thresholds + np.linalg.norm(centroids, axis=1)) * (1 + 1e-9)
+    p, t = _centres_within(guess.translations, prediction_frames, centres, instance_frames, reach)
+    allowed = ~guess.modelled[p] | ~truth.modelled[t] | (guess.names[p] == truth.names[t])
+    p, t = p[allowed], t[allowed]
+
+    distance = np.empty(len(p))
+    for start in range(0, len(p), _PAIRS_AT_ONCE):
+        part = slice(start, start + _PAIRS_AT_ONCE)
+        distance[part] = _distances(truth, t[part], guess, p[part], surfaces, row, spaces)
+    ratio = distance / thresholds[t]
+    near = ratio <= 1 + 1e-12
+    return Pairs(p[near], t[near], distance[near], ratio[near])
+
+
+def _centres_within(
+    points: Array, point_frames: Array, centres: Array, centre_frames: Array, reach: Array
+) -> tuple[Array, Array]:
+    """The positions of points and centres of one frame that lie within the centre's `reach`."""
+    first = np.searchsorted(point_frames, centre_frames)
+    counts = np.searchsorted(point_frames, centre_frames, side="right") - first
+    found = [np.empty((2, 0), dtype=np.intp)]
+    for block in np.array_split(np.arange(len(centres)), 1 + counts.sum() // 2**18):
+        t = np.repeat(block, counts[block])
+        p = np.arange(len(t)) + np.repeat(
+            first[block] + counts[block] - counts[block].cumsum(), counts[block]
+        )
+        offsets = points[p] - centres[t]
+        near = np.einsum("ni,ni->n", offsets, offsets) <= reach[t] ** 2
+        found.append(np.stack([p[near], t[near]]))
+    p, t = np.hstack(found)
+    return p, t
+
+
+def _distances(
+    truth: _Objects,
+    t: Array,
+    guess: _Objects,
+    p: Array,
+    surfaces: Surfaces,
+    row: Array,
+    spaces: dict[int, PoseSpace],
+) -> Array:
+    """Each prediction is read as a pose of the instance, under the naming of its axes that is nearest."""
+    inverse = truth.rotations[t].swapaxes(1, 2)
+    turns = inverse @ guess.rotations[p]
+    shifts = np.einsum("nij,nj->ni", inverse, guess.translations[p] - truth.translations[t])
+    namings = _namings(truth, t, guess, p)
+    distance = np.full(len(t), np.inf)
+
+    own = np.flatnonzero(~truth.modelled[t])
+    shapes = Surfaces(*(column[row[t[own]]] for column in surfaces))
+    symmetry, sizes = truth.symmetry[t[own]], truth.sizes[t[own]]
+    distance[own] = _shape_distances(turns[own], shifts[own], namings[own], shapes, symmetry, sizes)
+
+    by_space: dict[PoseSpace, list[int]] = {}
+    for pair in np.flatnonzero(truth.modelled[t]).tolist():
+        by_space.setdefault(spaces[t[pair]], []).append(pair)
+    for space, members in by_space.items():
+        member, naming = np.nonzero(namings[members])
+        pairs = np.array(members)[member]
+        found = space.distance_unchecked(np.eye(3), turns[pairs] @ CUBE[naming], shifts[pairs])
+        np.minimum.at(distance, pairs, found)
+    return distance
+
+
+def _namings(truth: _Objects, t: Array, guess: _Objects, p: Array) -> Array:
+    """(n, 24): the namings of each prediction's axes that may stand for the instance's."""
+    sizes = truth.sizes[t]
+    stretch = np.abs(np.log(np.maximum(guess.sizes[p], 1e-12))[:, SIDES[::4]] - np.log(sizes)[:, None])
+    misfit = np.repeat(np.linalg.norm(stretch, axis=2), 4, axis=1)
+    namings = misfit <= misfit.min(axis=1, keepdims=True) + np.sqrt(2) * np.log1p(SIZE_SLACK)
+    round_ = guess.symmetry[p] == "revolution"
+    namings[round_ & (truth.symmetry[t] == "revolution")] = _KEEPS_Z != 0
+    namings[round_ & (truth.symmetry[t] == "revolution") & ~guess.primitive[p]] = _KEEPS_Z > 0
+    namings[(guess.symmetry[p] == "none") | (guess.modelled[p] & truth.modelled[t])] = np.arange(24) == 0
+    return namings
+
+
+def _shape_distances(
+    turns: Array, shifts: Array, namings: Array, shapes: Surfaces, symmetry: Array, sizes: Array
+) -> Array:
+    """`PoseSpace.of(instance).distance` for many instances at once, at its least over `namings`."""
+    centroid, moments = shapes.centroid, shapes.covariance.copy()
+    box, round_ = symmetry == "box", symmetry == "revolution"
+    group = np.tile(np.arange(24) == 0, (len(turns), 1))
+    group[box] = box_namings(sizes[box])
+    group[round_ & shapes.reversible] = np.arange(24) < 4
+    moments[round_] = (moments[round_, 0, 0] + moments[round_, 2, 2])[:, None, None] * np.diag([0, 0, 1])
+    moments[symmetry == "sphere"] = 0
+    allowed = np.zeros_like(namings)
+    for element in np.flatnonzero(group.any(axis=0)):
+        allowed[:, _PRODUCTS[:, element]] |= namings & group[:, element, None]
+
+    # With Q the turn after naming, d² = |shift + (Q - 1) c|² + tr((Q - 1) M (Q - 1)ᵀ), which is linear in Q.
+    pull = moments + (centroid - shifts)[:, :, None] * centroid[:, None, :]
+    overlap = (turns.swapaxes(1, 2) @ pull).reshape(-1, 9) @ CUBE.reshape(24, 9).T
+    move = turns @ CUBE[np.where(allowed, overlap, -np.inf).argmax(axis=1)] - np.eye(3)
+    shifts = shifts + np.einsum("nij,nj->ni", move, centroid)
+    squared = np.einsum("ni,ni->n", shifts, shifts) + np.einsum("nij,nij->n", move @ moments, move)
+    return np.sqrt(np.maximum(squared, 0))
