@@ -7,16 +7,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-import safetensors
-import safetensors.torch
 import torch
 
-from ..dataset.files import write_atomically
 from ..geometry.errors import UserError
 from .compact.matcher import CompactMatcher
 from .compact.network import CompactAANet
 from .devices import choose_device
 from .matcher import Matcher, is_published
+from .weights_file import fill_network, read_weights, write_weights
 
 FORMAT = "primitivepose-compact-aanet/1"
 SHIPPED = Path(__file__).parent / "weights" / "compact.safetensors"
@@ -37,28 +35,13 @@ def load_network_matcher(path: Path | None, device: str | None) -> Matcher:
 
 def load_compact(path: Path) -> CompactAANet:
     """The network with every one of its weights from the file."""
-    try:
-        with safetensors.safe_open(path, "pt") as file:
-            found = (file.metadata() or {}).get("format")
-        weights = safetensors.torch.load_file(path) if found == FORMAT else None
-    except (safetensors.SafetensorError, OSError) as error:
-        raise UserError(f"cannot read the weights in {path} ({error}); copy the file again") from None
-    if weights is None:
-        raise UserError(
-            f"{path} is not in the format {FORMAT}; give a file from `primitivepose train stereo`"
-        )
+    weights, _ = read_weights(path, FORMAT, "primitivepose train stereo")
     with torch.random.fork_rng(devices=[]):
         network = CompactAANet()
-    wanted = {key: value.shape for key, value in network.state_dict().items()}
-    if wanted != {key: value.shape for key, value in weights.items()}:
-        raise UserError(f"{path} has missing, surplus or misshapen weights; train or copy it again")
-    if not all(value.isfinite().all() for value in weights.values()):
-        raise UserError(f"{path} holds weights that are not finite; train or copy it again")
-    network.load_state_dict(weights)
+    fill_network(network, weights, path)
     return network
 
 
 def save_compact(path: Path, network: CompactAANet, recipe: dict[str, Any]) -> None:
     """Write the weights, with the settings and the budget that made them."""
-    metadata = {"format": FORMAT, "recipe": json.dumps(recipe)}
-    write_atomically(path, safetensors.torch.save(network.state_dict(), metadata))
+    write_weights(path, FORMAT, network.state_dict(), recipe=json.dumps(recipe))

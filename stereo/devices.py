@@ -24,6 +24,15 @@ def choose_device(name: str | None) -> torch.device:
     return torch.device(name)
 
 
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it, and float32 elsewhere."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
 @cache
 def keep_freed_memory() -> None:
     """Let glibc reuse large blocks. By default it maps each tensor afresh, and page faults cost dearly."""

@@ -1,5 +1,6 @@
 """`primitivepose train`."""
 
+import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -46,3 +47,71 @@ def stereo(
         left = seconds / step * (steps - step) / 60
         print(f"step {step}/{steps}  loss {loss:.3f}  bad-2 {bad2:.1%}  {left:.0f} min left", file=sys.stderr)
     print(out / "matcher.safetensors")
+
+
+@_train.command()
+def detector(
+    out: Annotated[Path, typer.Option(help="Folder of the run; the same command resumes it.")] = Path(
+        "runs/detector"
+    ),
+    preset: Annotated[str, typer.Option(help="The model: default, or paper for the paper's.")] = "default",
+    representation: Annotated[
+        str | None, typer.Option(help="The paper model's input: disparity, normals or scaled-normals.")
+    ] = None,
+    data: Annotated[
+        list[str] | None, typer.Option(metavar="DIR[:WEIGHT]", help="A stored set; may be repeated.")
+    ] = None,
+    stream: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PRESET[:WEIGHT]",
+            help="Endless fresh scenes; may be repeated. With no --data, desk and tabletop.",
+        ),
+    ] = None,
+    matched: Annotated[
+        float | None,
+        typer.Option(
+            min=0, max=1, help="Share of streamed frames to render and match: 0.2, or 0 with --data."
+        ),
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="The step to stop at; 30,000 without --minutes.")
+    ] = None,
+    minutes: Annotated[float | None, typer.Option(min=0, help="A time budget, counted over resumes.")] = None,
+    batch: Annotated[int, typer.Option(min=1, max=1024, help="Examples in each process's step.")] = 64,
+    reuse: Annotated[int, typer.Option(min=1, max=64, help="How often each example is used.")] = 4,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=0, max=256, help="Processes that make examples; by default one a spare core."),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    start_from: Annotated[
+        Path | None, typer.Option(help="Weights to begin with; they set the model.")
+    ] = None,
+    device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N; CUDA if there is one.")] = None,
+    save_every: Annotated[float, typer.Option(min=0, help="Seconds between checkpoints.")] = 30.0,
+) -> None:
+    """Train the detector, and print the path of its weights. Under torchrun, it uses several GPUs."""
+    from ...detector.training.trainer import Budget, train_detector
+    from ..detector_training import first_model, open_sources, spare_cores
+
+    budget = Budget(30_000 if steps is None and minutes is None else steps, minutes)
+    run = train_detector(
+        first_model(preset, representation, start_from, seed),
+        open_sources(data or [], stream or [], matched, preset),
+        out,
+        budget,
+        seed=seed,
+        batch=batch,
+        reuse=reuse,
+        workers=spare_cores() if workers is None else workers,
+        device=device,
+        save_every=save_every,
+    )
+    for step, seconds, spent, terms in run:
+        left = seconds / spent * (1 - spent) / 60
+        print(
+            f"step {step}  loss {terms['loss']:.3f}  {spent:.0%} done  {left:.0f} min left", file=sys.stderr
+        )
+    if os.environ.get("RANK", "0") == "0":
+        print(out / "detector.safetensors")

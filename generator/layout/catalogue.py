@@ -12,11 +12,9 @@ from numpy.random import Generator
 
 from ...geometry.shapes import Primitive, Symmetry
 from ...geometry.transforms import axis_rotation
+from . import irregular
 from .draws import log_uniform, uniform, whole
-from .parts import Span, ball, block, open_box, rod, turned
-
-Design = list[list[Primitive]]
-"""The parts, in groups that share a material."""
+from .parts import Design, Span, ball, block, open_box, rod, turned
 
 
 class Kind(NamedTuple):
@@ -256,4 +254,10 @@ KINDS = {
     "toy": Kind(_toy, "none", (0.05, 0.22), {"upright": 0.8, "lying": 0.2}),
     "bolt": Kind(_bolt, "revolution", (0.02, 0.12), {"upright": 0.2, "lying": 0.8}),
     "tee": Kind(_tee, "box", (0.04, 0.14), _FLAT),
+    "figure": Kind(irregular.figure, "none", (0.06, 0.2), _UPRIGHT),
+    "gadget": Kind(irregular.gadget, "none", (0.07, 0.25), _UPRIGHT),
+    "jug": Kind(irregular.jug, "none", (0.14, 0.3), {"upright": 0.85, "lying": 0.15}),
+    "tin": Kind(irregular.tin, "box", (0.06, 0.25), _CONTAINER),
+    "laptop": Kind(irregular.laptop, "none", (0.26, 0.4), _UPRIGHT),
+    "clamp": Kind(irregular.clamp, "none", (0.1, 0.22), _FLAT),
 }

@@ -10,6 +10,8 @@ from ...geometry.shapes import Primitive
 
 Span = tuple[float, float]
 Vector = tuple[float, float, float]
+Design = list[list[Primitive]]
+"""The parts, in groups that share a material."""
 
 
 def block(x: Span, y: Span, z: Span) -> Primitive:

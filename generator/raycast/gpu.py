@@ -10,6 +10,7 @@ from numba import cuda
 
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
+from ...geometry.extras import install_advice
 from ...geometry.intersect import MISS, Real
 from ..textures import BANK_SIZE
 from . import atlas, rays
@@ -99,7 +100,7 @@ def render_view(
 ) -> tuple[Array, Array]:
     """As `cpu.render_view`, on CUDA device `number`."""
     if not cuda.is_available():
-        raise UserError("Numba finds no usable CUDA; pip install numba-cuda, or use the device cpu")
+        raise UserError(f"Numba finds no usable CUDA; {install_advice('cuda')}, or use the device cpu")
     if number >= len(cuda.gpus):
         raise UserError(f"there is no device cuda:{number}; the last is cuda:{len(cuda.gpus) - 1}")
     with cuda.gpus[number]:

@@ -14,15 +14,6 @@ STRIDE = 32
 """Both sides of an image must be multiples of this."""
 
 
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware has it, and float32 elsewhere."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
-
-
 class CompactAANet(nn.Module):
     def __init__(self) -> None:
         super().__init__()

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import io
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
-from torch import Tensor, nn
+from torch import Tensor
 
-from ...dataset.files import write_atomically
 from ...dataset.sample import Sample
 from ...geometry.errors import UserError
 from ..checkpoints import load_compact, save_compact
-from ..compact.network import STRIDE, CompactAANet, fastest_dtype
-from ..devices import choose_device, keep_freed_memory
+from ..compact.network import STRIDE, CompactAANet
+from ..devices import choose_device, fastest_dtype, keep_freed_memory
 from .augment import augment
 from .losses import matcher_loss
+from .optimiser import MuonOptimiser
+from .runs import RunState, locked
 
 Batches = Callable[[int], Iterator[Sequence[Sample]]]
 """Given a step's number, that step's batch and all later ones."""
@@ -57,78 +56,31 @@ def train_matcher(
     multiples of 32 from 128 up; pixels of objects in `instances` count more. A run in `out` goes on where
     it stopped; it must have the same `seed`, `rate` and `source` (any text that names the data).
     """
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"another run is training in {out}; wait for it, or choose another --out") from None
-    with lock:
+    with locked(out):
         keep_freed_memory()
         torch.manual_seed(seed)
         where = choose_device(device)
         network = (load_compact(start_from) if start_from else CompactAANet()).to(where)
-        optimiser = _Optimiser(network)
+        optimiser = MuonOptimiser(network)
         settings = {"seed": seed, "rate": rate, "source": source}
-        step, seconds = _resume(out, settings, network, optimiser)
+        state = RunState(out / "matcher.safetensors", settings, network, optimiser.parts)
+        step, seconds = state.resume()
         stream, began, records = batches(step), time.monotonic() - seconds, []
         while step < steps:
             tensors = _tensors(next(stream), np.random.default_rng([seed, step]))
             records.append(_learn(network, *(x.to(where) for x in tensors)))
             # The rate rises briefly, holds, and falls linearly over the last 60 % of the run.
             optimiser.step(rate * min((step + 1) / _WARM_UP, 1, (steps - step) / (0.6 * steps)))
+            network.zero_grad()
             step += 1
             if step % _SAVE_EVERY == 0 or step == steps:
                 seconds = time.monotonic() - began
-                state = {
-                    "network": network.state_dict(),
-                    "optimisers": [o.state_dict() for o in optimiser.parts],
-                }
-                buffer = io.BytesIO()
-                torch.save({"settings": settings, "step": step, "seconds": seconds, **state}, buffer)
-                write_atomically(out / "state.pt", buffer.getvalue())
+                state.save(step, seconds)
                 recipe = settings | {"steps": step, "seconds": round(seconds), "device": where.type}
-                save_compact(out / "matcher.safetensors", network, recipe)
+                save_compact(state.weights, network, recipe)
                 loss, bad2 = torch.stack(records).mean(0).tolist()
                 yield Progress(step, loss, bad2, seconds)
                 records = []
-
-
-class _Optimiser:
-    """Muon for the kernels, each seen as a matrix, and AdamW for the rest."""
-
-    def __init__(self, network: nn.Module) -> None:
-        self.parameters = list(network.parameters())
-        self.matrices = {p: p.detach().flatten(1) for p in self.parameters if p.ndim > 1}
-        self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.Muon(self.matrices.values(), weight_decay=0.03, momentum=0.93),
-            torch.optim.AdamW([p for p in self.parameters if p.ndim <= 1], weight_decay=0.0, fused=True),
-        ]
-
-    def step(self, rate: float) -> None:
-        if nn.utils.clip_grad_norm_(self.parameters, 2.0).isfinite():
-            for parameter, matrix in self.matrices.items():
-                matrix.grad = None if parameter.grad is None else parameter.grad.flatten(1)
-            for part, share in zip(self.parts, (1, 0.15), strict=True):
-                part.param_groups[0]["lr"] = rate * share
-                part.step()
-        for parameter in self.parameters:
-            parameter.grad = None
-
-
-def _resume(
-    out: Path, settings: dict[str, Any], network: nn.Module, optimiser: _Optimiser
-) -> tuple[int, float]:
-    if not (out / "state.pt").exists():
-        if (out / "matcher.safetensors").exists():
-            raise UserError(f"{out} holds weights but no run to resume; choose another --out")
-        return 0, 0.0
-    state = torch.load(out / "state.pt", map_location="cpu", weights_only=True)
-    if state["settings"] != settings:
-        raise UserError(f"{out} holds a run with {state['settings']}; use those, or choose another --out")
-    network.load_state_dict(state["network"])
-    for part, saved in zip(optimiser.parts, state["optimisers"], strict=True):
-        part.load_state_dict(saved)
-    return state["step"], state["seconds"]
 
 
 def _tensors(batch: Sequence[Sample], rng: np.random.Generator) -> list[Tensor]:

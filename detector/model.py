@@ -1,0 +1,72 @@
+"""What training and inference need from a detector, whichever network it is."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, Protocol
+
+import torch
+from numpy.random import Generator
+from torch import Tensor, nn
+
+from ..dataset.sample import Sample
+from ..geometry.arrays import Array
+from ..geometry.camera import Camera
+from ..geometry.shapes import PosedObject
+from ..stereo.devices import fastest_dtype
+
+Example = dict[str, Array]
+"""One frame ready for training. Its arrays have the same shapes and types whatever the frame."""
+
+Batch = dict[str, Tensor]
+"""Examples stacked on the model's device."""
+
+ExampleMaker = Callable[[Sample, Generator], Example]
+
+
+class Optimiser(Protocol):
+    parts: list[torch.optim.Optimizer]
+
+    def step(self, rate: float) -> None:
+        """Apply the parameters' gradients at this learning rate, and leave the gradients in place."""
+
+
+class Model(nn.Module, ABC):
+    """`settings` are the constructor's keyword arguments, which a weights file stores with `preset`."""
+
+    preset: ClassVar[str]
+    threshold: ClassVar[float]
+    settings: dict[str, Any]
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def mixed_precision(self) -> torch.autocast:
+        """The context in which convolutions run: bfloat16 where the hardware has it."""
+        half = fastest_dtype(self.device) == torch.bfloat16
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=half, cache_enabled=False)
+
+    @abstractmethod
+    def detect(self, depth: Array, camera: Camera, threshold: float | None = None) -> list[PosedObject]:
+        """Boxes in the camera frame, best first, for z in metres (height, width) with NaN for no value."""
+
+    @abstractmethod
+    def example_maker(self) -> ExampleMaker:
+        """A function that can be pickled, since it runs in the loader's processes."""
+
+    @abstractmethod
+    def losses(self, batch: Batch) -> dict[str, Tensor]:
+        """The terms of the loss; those whose names begin with `_` are only logged.
+
+        On a GPU this is recorded once as a CUDA graph. So its shapes are fixed, it reads no value back,
+        and every constant tensor is a buffer. Random numbers come from torch's own generator.
+        """
+
+    @abstractmethod
+    def optimiser(self) -> Optimiser: ...
+
+    @abstractmethod
+    def rate(self, progress: float) -> float:
+        """The learning rate when this share (0 to 1) of the run is done."""

@@ -1,0 +1,1 @@
+"""Training either detector from any source of frames."""

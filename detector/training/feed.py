@@ -1,0 +1,116 @@
+"""Batches that depend only on the seed and the step, so that a run resumes exactly."""
+
+from __future__ import annotations
+
+import itertools
+from collections import abc
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch.utils.data import DataLoader, Dataset
+
+from ...dataset.folder import find_frames
+from ...dataset.sample import Sample
+from ...dataset.storage import load_sample
+from ...geometry.errors import UserError
+from ..model import Batch, Example, ExampleMaker
+
+_WINDOW = 96
+"""The steps for which an example stays in the pool, when examples are reused."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """`draw` gives a frame chosen by the random numbers alone, and can be pickled.
+
+    `name` tells it from other sources when a run resumes. `weight` sets its share of the examples.
+    """
+
+    name: str
+    draw: Callable[[Generator], Sample]
+    weight: float = 1.0
+
+
+def stored_source(folder: Path, weight: float = 1.0) -> Source:
+    """The frames under a folder, all equally likely."""
+    paths = np.array([str(path) for path in find_frames(folder)])
+    if not len(paths):
+        raise UserError(f"there are no frames in {folder}; make some with `primitivepose generate`")
+    return Source(f"{folder.resolve().name} ({len(paths)} frames)", _Stored(paths), weight)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    paths: np.ndarray  # Not a list, whose reference counts would copy it into every worker.
+
+    def __call__(self, rng: Generator) -> Sample:
+        return load_sample(str(rng.choice(self.paths)), ("disparity", "depth", "instances"))
+
+
+@dataclass(frozen=True)
+class _Chunks(Dataset[Example | UserError]):
+    """The fresh examples of each step. A user's mistake comes back as a value, to keep its plain message."""
+
+    sources: Sequence[Source]
+    make: ExampleMaker
+    key: tuple[int, int]
+    size: int
+
+    def __getitem__(self, step: int) -> Example | UserError:
+        rng, weights = np.random.default_rng([*self.key, step]), np.array([s.weight for s in self.sources])
+        examples = []
+        for number in rng.choice(len(weights), self.size, p=weights / weights.sum()):
+            try:
+                examples.append(self.make(self.sources[number].draw(rng), rng))
+            except UserError as error:
+                return UserError(f"{self.sources[number].name}: {error}")
+        return {name: np.stack([example[name] for example in examples]) for name in examples[0]}
+
+
+def batches(
+    sources: Sequence[Source],
+    make: ExampleMaker,
+    first: int,
+    *,
+    key: tuple[int, int],
+    size: int,
+    reuse: int,
+    workers: int,
+    device: torch.device,
+) -> abc.Generator[Batch]:
+    """The batch of step `first` and all later ones. `key` is the seed and the process's rank.
+
+    Each step makes `size` / `reuse` fresh examples, and draws its batch from those of the last steps.
+    """
+    fresh, window = -(-size // reuse), 1 if reuse == 1 else _WINDOW
+    start = max(first - window + 1, 0)
+    loader: DataLoader[Example | UserError] = DataLoader(
+        _Chunks(sources, make, key, fresh),
+        batch_size=None,
+        sampler=itertools.count(start),
+        num_workers=workers,
+        pin_memory=device.type == "cuda",
+        worker_init_fn=_one_thread,
+    )
+    pool: Batch = {}
+    for step, chunk in enumerate(loader, start):
+        if isinstance(chunk, UserError):
+            raise chunk
+        for name, value in chunk.items():
+            if name not in pool:
+                pool[name] = value.new_empty((window, *value.shape), device=device)
+            pool[name][step % window].copy_(value, non_blocking=True)
+        if step >= first:
+            filled = min(step + 1, window) * fresh
+            order = np.random.default_rng([*key, step, 1]).permutation(max(filled, size))[:size] % filled
+            rows = torch.from_numpy(order).to(device, non_blocking=True)
+            yield {name: value.flatten(0, 1)[rows] for name, value in pool.items()}
+
+
+def _one_thread(_: int) -> None:
+    cv2.setNumThreads(1)

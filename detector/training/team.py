@@ -1,0 +1,55 @@
+"""The processes that `torchrun` started for one run, or the one process without it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, distributed
+
+from ...stereo.devices import choose_device
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int
+    size: int
+    device: torch.device
+
+    def average(self, tensors: Sequence[Tensor]) -> None:
+        """Replace each tensor with its mean over the processes."""
+        if self.size > 1:
+            flat = torch.cat([tensor.flatten() for tensor in tensors])
+            distributed.all_reduce(flat)
+            for tensor, part in zip(
+                tensors, (flat / self.size).split([t.numel() for t in tensors]), strict=True
+            ):
+                tensor.copy_(part.view(tensor.shape))
+
+    def agree(self, value: float) -> float:
+        """The mean of a number over the processes."""
+        if self.size == 1:
+            return value
+        tensor = torch.tensor(value, dtype=torch.float64, device=self.device)
+        self.average([tensor])
+        return float(tensor)
+
+
+@contextmanager
+def join_team(device: str | None) -> Iterator[Team]:
+    """Under `torchrun` each process of a machine takes its own GPU."""
+    rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    where = choose_device(device)
+    if where.type == "cuda":
+        where = where if where.index is not None else choose_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
+        torch.cuda.set_device(where)
+    if size > 1:
+        distributed.init_process_group("nccl" if where.type == "cuda" else "gloo")
+    try:
+        yield Team(rank, size, where)
+    finally:
+        if size > 1:
+            distributed.destroy_process_group()

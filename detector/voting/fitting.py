@@ -1,0 +1,143 @@
+"""The second network: it looks at the points around a box, in the box's own frame, and corrects the box."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ...geometry.shapes import CORNER_SIGNS
+from ..backbone import STRIDE, Layer, Residual
+from .surface import NEAREST, Surface
+from .tensors import Boxes, gibbs_to_rotation, into, product, unit
+from .votes import CONTEXT
+
+SYMMETRIES = 5
+"""Revolution about the box's x, y or z, then box, then sphere."""
+
+_SIDE = 32
+_CHANNELS, _FACTS = 18 + CONTEXT, 16
+
+
+class Fit(NamedTuple):
+    """The corrected `boxes`, the `turn` (a Gibbs vector) that was part of that, and logits.
+
+    `score` is that of the corrected box's IoU with its object, and `symmetry` those of `SYMMETRIES`.
+    """
+
+    boxes: Boxes
+    turn: Tensor
+    score: Tensor
+    symmetry: Tensor
+
+
+class Fitter(nn.Module):
+    corners: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("corners", torch.tensor(CORNER_SIGNS, dtype=torch.float32), persistent=False)
+        self.facts = nn.Sequential(nn.Linear(_FACTS, 96), nn.ReLU(), nn.Linear(96, 48))
+        self.embed, self.extremes = Layer(_CHANNELS, 48, 1), Layer(48, 64, 1)
+        self.near = nn.Sequential(Layer(48, 64, stride=2), Residual(64))
+        self.far = nn.Sequential(Layer(64, 128, stride=2), Residual(128))
+        self.whole = nn.Sequential(Layer(128, 128, stride=2), Layer(128, 32, 1), nn.Flatten())
+        self.join = nn.Sequential(nn.Linear(64 + 2 * 128 + 512 + 48, 320), nn.LayerNorm(320), nn.GELU())
+        self.think = nn.Sequential(nn.Linear(320, 320), nn.GELU(), nn.Linear(320, 320))
+        self.out = nn.Linear(320, 10 + SYMMETRIES)
+        nn.init.zeros_(self.out.weight)
+        nn.init.zeros_(self.out.bias)
+
+    def forward(self, crops: Tensor, facts: Tensor) -> Tensor:
+        """(boxes, outputs) for what `look` gives."""
+        facts = self.facts(facts)
+        x = self.embed(crops, facts[..., None, None])
+        far = self.far(self.near(x))
+        pooled = [self.extremes(x).amax((2, 3)), far.amax((2, 3)), far.mean((2, 3)), self.whole(far), facts]
+        x = self.join(torch.cat(pooled, 1))
+        return self.out.forward(x + self.think(x))
+
+    def look(self, boxes: Boxes, members: Tensor, surface: Surface, context: Tensor) -> tuple[Tensor, Tensor]:
+        """For each box, a crop (boxes, channels, 32, 32) of its surroundings and its `_FACTS` numbers."""
+        count, (height, width) = boxes.size.shape[1], surface.valid.shape[2:]
+        footprint, reach = _scales(boxes, surface)
+        mean = reach.mean(2, keepdim=True)
+        pixels = self._pixels(boxes, 1.1 * reach + 0.25 * mean, surface)
+
+        def sample(image: Tensor, at: Tensor, stride: int, mode: str) -> Tensor:
+            x, y = (2 * at / stride + 1).unbind(-1)
+            grid = torch.stack([x * (stride / width), y * (stride / height)], -1) - 1
+            return functional.grid_sample(image, grid.flatten(1, 2), mode, align_corners=False)
+
+        def by_box(image: Tensor) -> Tensor:
+            return image.reshape(-1, image.shape[1], count, _SIDE * _SIDE).transpose(1, 2)
+
+        maps = (surface.points, surface.normals, surface.valid)
+        points, normals, valid = (by_box(sample(image, pixels, 1, "nearest")) for image in maps)
+        member_maps = members.reshape(-1, 1, *context.shape[2:])
+        member = sample(member_maps, pixels.flatten(0, 1)[:, None], STRIDE, "bilinear").reshape(valid.shape)
+        local = _along(boxes.rotation, points - boxes.centre[..., None])
+        scaled = (local / reach[..., None]).clamp(-3, 3)
+        floor = surface.elevation[:, None, None]
+        measured = [
+            scaled,
+            (local / mean[..., None]).clamp(-4, 4),
+            _along(boxes.rotation, normals),
+            ((points[:, :, 2:] + floor[..., None]) / mean[..., None]).clamp(-1, 3),
+            (4 * (scaled.abs() - 1)).clamp(-1, 1),
+            (4 * (scaled.abs().amax(2, keepdim=True) - 1)).clamp(-1, 1),
+        ]
+        learned = by_box(sample(context, pixels, STRIDE, "bilinear"))
+        crops = torch.cat([torch.cat(measured, 2) * valid, valid, member, member * valid, learned], 2)
+        up = boxes.rotation[..., 2, :]
+        clearance = boxes.centre[..., 2:] + floor - (up.abs() * boxes.size).sum(2, keepdim=True) / 2
+        facts = [
+            into(boxes.rotation, unit(boxes.centre)),
+            up,
+            (reach / (12 * footprint)).log(),
+            (reach / mean).log(),
+            (mean / 0.05).log(),
+            functional.softsign(clearance / (3 * footprint)),
+            (clearance / mean).clamp(-2, 2),
+            (footprint / 0.003).log(),
+        ]
+        crops = crops.flatten(0, 1).unflatten(2, (_SIDE, _SIDE))
+        return crops, torch.cat(facts, 2).flatten(0, 1)
+
+    def _pixels(self, boxes: Boxes, reach: Tensor, surface: Surface) -> Tensor:
+        """(batch, boxes, 32, 32, 2): a grid over the picture of each box, with these half sides."""
+        corners = product(self.corners * reach[:, :, None], boxes.rotation.mT) + boxes.centre[:, :, None]
+        corners = product(corners, surface.level_to_camera.mT[:, None])
+        focal, principal = surface.intrinsics[:, None, None].split(2, 3)
+        pixels = corners[..., :2] / corners[..., 2:].clamp(min=NEAREST) * focal + principal
+        low, high = pixels.amin(2, keepdim=True), pixels.amax(2, keepdim=True)
+        steps = torch.linspace(0, 1, _SIDE, device=pixels.device)[:, None]
+        x, y = (low + steps * (high - low)).unbind(3)
+        return torch.stack(torch.broadcast_tensors(x[..., None, :], y[..., None]), -1)
+
+
+def corrected(boxes: Boxes, surface: Surface, output: Tensor) -> Fit:
+    """Apply the network's `output` (batch * boxes, ...) to the boxes that it looked at."""
+    shift, growth, turn, score, symmetry = output.unflatten(0, (-1, boxes.size.shape[1])).split(
+        [3, 3, 3, 1, SYMMETRIES], 2
+    )
+    centre = boxes.centre + into(boxes.rotation.mT, shift * _scales(boxes, surface)[1] / 4)
+    size, turn = boxes.size * (growth / 4).clamp(-2, 2).exp(), turn / 8
+    return Fit(
+        Boxes(centre, product(boxes.rotation, gibbs_to_rotation(turn)), size), turn, score[..., 0], symmetry
+    )
+
+
+def _scales(boxes: Boxes, surface: Surface) -> tuple[Tensor, Tensor]:
+    """The footprint (batch, n, 1) at each box, and its half sides (batch, n, 3) widened by that."""
+    depth = (boxes.centre * surface.level_to_camera[:, 2:]).sum(2, keepdim=True)
+    footprint = depth.clamp(min=NEAREST) / surface.intrinsics[:, :1, None]
+    return footprint, boxes.size / 2 + footprint
+
+
+def _along(rotation: Tensor, vectors: Tensor) -> Tensor:
+    """`into` for (..., 3, pixels)."""
+    (a, b, c), (x, y, z) = rotation[..., None].unbind(-3), vectors.split(1, -2)
+    return torch.addcmul(torch.addcmul(a * x, b, y), c, z)

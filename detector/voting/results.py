@@ -1,0 +1,86 @@
+"""From the network's boxes to a frame's objects: duplicates dropped, shapes named and poses canonical."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...geometry.camera import Camera
+from ...geometry.iou import iou_matrix, pack_arrays
+from ...geometry.shapes import CORNER_SIGNS, SHAPE_SYMMETRY, PosedObject, PrimitiveShape
+from ...geometry.symmetry import canonical
+from .surface import NEAREST
+
+_SAME_IOU, _SAME_INSIDE = 0.25, 0.6
+_SURELY_ROUND = 0.6
+
+_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+_CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), np.zeros_like(_ANGLES)], 1)
+_OUTLINES = {
+    "cuboid": CORNER_SIGNS,
+    "cylinder": np.concatenate([_CIRCLE + np.array([0, 0, end]) for end in (-1, 1)]),
+    "sphere": np.concatenate([_CIRCLE * np.cos(a) + np.array([0, 0, np.sin(a)]) for a in _ANGLES[::2]]),
+}
+"""Points of each shape, with half sides of one, that span its silhouette."""
+
+
+def to_objects(outputs: Sequence[Array], camera: Camera, threshold: float) -> list[PosedObject]:
+    """For the outputs of `VotingModel.forward` on one picture, without their batch axis."""
+    centre, rotation, size, score, symmetry, up = (np.asarray(output, float) for output in outputs)
+    order = np.argsort(-score, kind="stable")
+    order = order[score[order] > threshold]
+    u, _, vt = np.linalg.svd(rotation)
+    rotation = u @ vt
+    level = np.eye(4)
+    level[:3, 2] = up  # All that `canonical` reads.
+    objects = []
+    for number, i in enumerate(order[_distinct(centre[order], rotation[order], size[order])], 1):
+        shape, axes, sides = _shaped(rotation[i], size[i], symmetry[i])
+        thing = PosedObject(
+            id=number,
+            name=shape,
+            shape=shape,
+            symmetry=SHAPE_SYMMETRY[shape],
+            size=sides,
+            rotation=axes,
+            translation=centre[i],
+            score=float(score[i]),
+        )
+        thing = canonical(thing, level)
+        objects.append(replace(thing, bbox=_image_box(thing, camera)))
+    return objects
+
+
+def _distinct(centre: Array, rotation: Array, size: Array) -> list[int]:
+    """Of boxes in order of merit, those that neither overlap a better one nor lie inside or around it."""
+    boxes, volume = pack_arrays(rotation, centre, size), size.prod(1)
+    iou = iou_matrix(boxes, boxes)
+    shared = iou / (1 + iou) * np.add.outer(volume, volume)
+    same = (iou > _SAME_IOU) | (shared > _SAME_INSIDE * np.minimum.outer(volume, volume))
+    kept: list[int] = []
+    for i in range(len(boxes)):
+        if not same[i, kept].any():
+            kept.append(i)
+    return kept
+
+
+def _shaped(rotation: Array, size: Array, chances: Array) -> tuple[PrimitiveShape, Array, Array]:
+    """A cylinder's axis becomes its z, and the sides of a round shape are made equal."""
+    if chances[4] > _SURELY_ROUND:
+        return "sphere", rotation, np.full(3, size.mean())
+    if chances[:3].max() > _SURELY_ROUND:
+        shift = 2 - int(chances[:3].argmax())
+        x, y, z = np.roll(size, shift)
+        return "cylinder", np.roll(rotation, shift, 1), np.array([(x + y) / 2, (x + y) / 2, z])
+    return "cuboid", rotation, size
+
+
+def _image_box(thing: PosedObject, camera: Camera) -> tuple[float, float, float, float]:
+    points = (_OUTLINES[thing.shape] * thing.size / 2) @ thing.rotation.T + thing.translation
+    points[:, 2] = np.maximum(points[:, 2], NEAREST)
+    pixels = np.clip(camera.project(points), 0, (camera.width - 1, camera.height - 1)).round(1)
+    (x0, y0), (x1, y1) = pixels.min(0).tolist(), pixels.max(0).tolist()
+    return x0, y0, x1, y1

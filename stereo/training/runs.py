@@ -1,0 +1,63 @@
+"""The folder of a training run: its lock, and the state from which it resumes."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock, Timeout
+from torch import nn
+
+from ...dataset.files import write_atomically
+from ...geometry.errors import UserError
+
+
+@contextmanager
+def locked(out: Path) -> Iterator[None]:
+    """Make the folder, and keep other runs out of it."""
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(out / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"another run is training in {out}; wait for it, or choose another --out") from None
+    with lock:
+        yield
+
+
+@dataclass(frozen=True)
+class RunState:
+    """`state.pt` beside the run's `weights`. It resumes only with the `settings` that it was saved with."""
+
+    weights: Path
+    settings: dict[str, Any]
+    network: nn.Module
+    optimisers: Sequence[torch.optim.Optimizer]
+
+    def resume(self) -> tuple[int, float]:
+        """Load the state if there is one, and return the steps and the seconds that it has trained for."""
+        out = self.weights.parent
+        if not (out / "state.pt").exists():
+            if self.weights.exists():
+                raise UserError(f"{out} holds weights but no run to resume; choose another --out")
+            return 0, 0.0
+        state = torch.load(out / "state.pt", map_location="cpu", weights_only=True)
+        if state["settings"] != self.settings:
+            raise UserError(f"{out} holds a run with {state['settings']}; use those, or choose another --out")
+        self.network.load_state_dict(state["network"])
+        for part, saved in zip(self.optimisers, state["optimisers"], strict=True):
+            part.load_state_dict(saved)
+        return state["step"], state["seconds"]
+
+    def save(self, step: int, seconds: float) -> None:
+        state = {
+            "network": self.network.state_dict(),
+            "optimisers": [o.state_dict() for o in self.optimisers],
+        }
+        buffer = io.BytesIO()
+        torch.save({"settings": self.settings, "step": step, "seconds": seconds, **state}, buffer)
+        write_atomically(self.weights.parent / "state.pt", buffer.getvalue())

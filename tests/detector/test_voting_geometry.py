@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.transform import Rotation
+
+from primitivepose.detector.resampling import resize_depth, working_camera
+from primitivepose.detector.voting.box_code import BOX, REVOLUTION, SPHERE, BoxCode
+from primitivepose.detector.voting.examples import make_example, vary
+from primitivepose.detector.voting.losses import FitLosses
+from primitivepose.detector.voting.results import to_objects
+from primitivepose.detector.voting.surface import measure
+from primitivepose.detector.voting.tensors import Boxes, gibbs_to_rotation, into
+from primitivepose.detector.voting.votes import Votes, at_cells, choose_seeds, propose
+from primitivepose.generator.preset import load_preset
+from primitivepose.generator.training_frames import RandomFrames
+from primitivepose.geometry.camera import ZED2, Camera
+from primitivepose.geometry.iou import box_iou, pack_arrays
+
+
+def random_boxes(seed, count=200):
+    rng = np.random.default_rng(seed)
+    parts = (
+        rng.normal(0, 0.01, (count, 3)),
+        Rotation.random(count, rng).as_matrix(),
+        rng.uniform(0.05, 0.2, (count, 3)),
+    )
+    return Boxes(*(torch.tensor(part, dtype=torch.float32)[None] for part in parts))
+
+
+def exact_iou(a, b, symmetry="none"):
+    return box_iou(
+        *(pack_arrays(x.rotation[0].numpy(), x.centre[0].numpy(), x.size[0].numpy()) for x in (a, b)),
+        symmetry,
+    )
+
+
+def rounded(boxes):
+    return boxes._replace(size=boxes.size[..., [0, 0, 2]])
+
+
+@pytest.fixture(scope="module")
+def samples():
+    frames, rng = RandomFrames(load_preset("desk"), 448), np.random.default_rng(3)
+    return [frames(rng) for _ in range(6)]
+
+
+@pytest.fixture(scope="module")
+def batch(samples):
+    examples = [make_example(sample, np.random.default_rng(0)) for sample in samples]
+    return {name: torch.from_numpy(np.stack([e[name] for e in examples])) for name in examples[0]}
+
+
+def test_a_gibbs_vector_is_the_axis_times_the_tangent_of_half_the_angle():
+    gibbs = np.random.default_rng(0).normal(size=(20, 3))
+    expected = Rotation.from_quat(np.c_[gibbs, np.ones(20)]).as_matrix()
+    np.testing.assert_allclose(gibbs_to_rotation(torch.tensor(gibbs)), expected, atol=1e-6)
+
+
+def test_a_box_has_one_code_however_its_axes_are_named():
+    code, boxes, symmetry = BoxCode(), random_boxes(0), torch.tensor(BOX)
+    first = torch.cat(code.encode(boxes.rotation, boxes.size, symmetry), -1)
+    for naming in FitLosses().namings:
+        other = code.encode(boxes.rotation @ naming, boxes.size @ naming.abs(), symmetry)
+        torch.testing.assert_close(torch.cat(other, -1), first, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("symmetry", "word"), [(BOX, "box"), (REVOLUTION, "revolution")])
+def test_a_code_decodes_to_its_box(symmetry, word):
+    code, boxes = BoxCode(), rounded(random_boxes(1))
+    found = Boxes(
+        boxes.centre, *code.decode(*code.encode(boxes.rotation, boxes.size, torch.tensor(symmetry)))
+    )
+    assert exact_iou(boxes, found, word).min() > 0.8
+
+
+@pytest.mark.parametrize(("symmetry", "word"), [(BOX, "box"), (REVOLUTION, "revolution"), (SPHERE, "sphere")])
+def test_the_target_of_a_fit_is_the_true_box_in_its_nearest_pose(symmetry, word):
+    start, truth = random_boxes(2), random_boxes(3)
+    truth = truth._replace(size=truth.size[..., [[0, 1, 2], [0, 0, 2], [0, 0, 0]][symmetry]])
+    target, turn, _ = FitLosses().nearest(start, truth, torch.full((1, 200), symmetry))
+    assert exact_iou(truth, target, word).min() > 0.999
+    assert np.degrees(2 * turn.norm(dim=2).atan().max().item()) <= (62.8, 54.8, 0)[symmetry]
+
+
+def test_the_differentiable_iou_follows_the_exact_one():
+    a, other = random_boxes(4), random_boxes(5)
+    b = other._replace(rotation=a.rotation @ gibbs_to_rotation(8 * other.centre))
+    assert np.abs(FitLosses().iou(a, b)[0].numpy() - exact_iou(a, b)).max() < 0.04
+
+
+def test_the_level_frame_stands_on_the_table(samples, batch):
+    surface, features = measure(batch["depth"], batch["intrinsics"])
+    poses = np.array([sample.frame.world_to_camera for sample in samples])
+    np.testing.assert_allclose(surface.level_to_camera[..., 2], poses[:, :3, 2], atol=0.01)
+    np.testing.assert_allclose(surface.elevation, -(poses[:, :3, 2] * poses[:, :3, 3]).sum(1), atol=0.004)
+    assert features.isfinite().all()
+
+
+def test_a_picture_with_no_depth_gives_finite_input():
+    for value in (0.0, np.nan, np.inf, -1.0):
+        assert (
+            measure(torch.full((1, 1, 64, 96), value), torch.tensor([[80.0, 80, 48, 32]]))[1].isfinite().all()
+        )
+
+
+def test_spoiled_and_mirrored_points_stay_in_their_boxes(batch):
+    torch.manual_seed(0)
+    for _ in range(3):
+        depth, intrinsics, instances, boxes, _ = vary(batch)
+        surface, _ = measure(depth, intrinsics)
+        owner = at_cells(instances)[..., 0].long()
+        own, points = boxes.take(owner), at_cells(surface.points) @ surface.level_to_camera.mT
+        inside = (into(own.rotation, points - own.centre).abs() < own.size / 2 + 0.01).all(2)
+        assert inside[(owner > 0) & (at_cells(surface.valid)[..., 0] > 0)].float().mean() > 0.95
+        assert (boxes.rotation.det() > 0.99).all()
+
+
+def test_perfect_votes_give_one_proposal_for_each_object(batch):
+    code, owner = BoxCode(), at_cells(batch["instances"])[..., 0].long()
+    centre, rotation, size, symmetry = batch["boxes"].split([3, 9, 3, 1], 2)
+    own = Boxes(centre, rotation.unflatten(2, (3, 3)), size).take(owner)
+    sides, turn = code.encode(own.rotation, own.size, symmetry[..., 0].gather(1, owner))
+    logit = torch.where(owner > 0, 3.0, -20.0) + torch.rand(owner.shape, generator=torch.manual_seed(0))
+    ones = torch.ones_like(logit)
+    votes = Votes(logit, logit, own.centre, sides, turn, ones, 0.002 * ones, torch.zeros(6, 1, 64, 112))
+    seeds, strength = choose_seeds(votes, code, 512)
+    boxes = propose(votes, code, seeds[:, :24], strength[:, :24]).boxes
+    for i, found in enumerate(strength > 0.5):
+        assert sorted(owner[i, seeds[i, found]].tolist()) == owner[i].unique().tolist()[1:]
+        assert (boxes.centre[i, found[:24]] - own.centre[i, seeds[i, found]]).norm(dim=1).median() < 0.001
+
+
+def test_duplicates_and_weak_boxes_are_dropped_and_a_cylinder_has_its_axis_as_z():
+    centre = [[0, 0, 1], [0.01, 0, 1], [0.3, 0, 1], [-0.3, 0, 1]]
+    chances = np.eye(5)[[3, 3, 0, 3]]
+    outputs = centre, [np.eye(3)] * 4, [[0.2, 0.09, 0.11]] * 4, [0.6, 0.8, 0.7, 0.1], chances, [0, -1, 0]
+    box, can = to_objects(outputs, ZED2, 0.25)
+    assert (box.shape, box.score, can.shape, can.id) == ("cuboid", 0.8, "cylinder", 2)
+    np.testing.assert_allclose([can.size, can.rotation[:, 2]], [[0.1, 0.1, 0.2], [1, 0, 0]], atol=1e-9)
+
+
+def test_resizing_depth_invents_no_point_between_two_surfaces():
+    depth = np.where(np.arange(301) < 150, 0.5, 2.0) * np.ones((200, 1))
+    depth[50:60] = np.nan
+    small = resize_depth(depth, 111, 73)
+    np.testing.assert_allclose(np.unique(small[np.isfinite(small)].round(5)), [0.5, 2.0])
+    assert 0.03 < np.isnan(small).mean() < 0.07
+
+
+def test_the_working_camera_has_square_pixels_and_one_area():
+    small = working_camera(Camera(1920, 540, 1000, 500, 960, 270))
+    assert small.fx == pytest.approx(small.fy, rel=0.01)
+    assert small.width * small.height == pytest.approx(448 * 256, rel=0.01)
