@@ -1,0 +1,114 @@
+"""The models of a BOP data set: reading them as objects that wait for a pose, and writing them."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...geometry.errors import UserError
+from ...geometry.poses.groups import CUBE, box_namings
+from ...geometry.poses.space import EXTRA_KEY, PoseSpace
+from ...geometry.shapes import PosedObject
+from ...geometry.transforms import rigid
+from .fields import blamed, entries, number, numbers, read_by_id, rotation
+from .meshes import object_mesh, ply_text, read_triangles, widest_span
+from .solids import OWN, describe_model, described_model, own_symmetries, with_space
+from .writing import put
+
+MM = 1000.0
+"""BOP's lengths in a metre."""
+
+_FOLDERS = ("models_eval", "models", "models_cad", "models_reconst")
+_HALF_TURN_ABOUT_X = np.diag([1.0, -1.0, -1.0])[None]
+
+
+def find_models(root: Path) -> Path | None:
+    """The `models_info.json` of a data set; that of the lighter meshes if there are several."""
+    files = [
+        *(root / name / "models_info.json" for name in _FOLDERS),
+        *sorted(root.glob("models*/models_info.json")),
+    ]
+    return next((file for file in files if file.is_file()), None)
+
+
+class BopModels:
+    """`models[obj_id]` is the model's box in the model's frame, in metres, with its mesh and symmetries."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._info = path, read_by_id(path)
+        self._meshes: dict[int, PosedObject] = {}
+
+    def __getitem__(self, obj_id: int) -> PosedObject:
+        if obj_id in self._meshes:
+            return self._meshes[obj_id]
+        if obj_id not in self._info:
+            raise UserError(f"`obj_id` is {obj_id}, which {self._path} lacks; use this data set's own ids")
+        info, file = self._info[obj_id], self._path.with_name(f"obj_{obj_id:06d}.ply")
+        with blamed(f"{self._path}, model {obj_id}"):
+            if isinstance(info, dict) and OWN in info:
+                return described_model(info[OWN])
+            return self._meshes.setdefault(obj_id, _read_model(info, file))
+
+
+def _read_model(info: Any, file: Path) -> PosedObject:
+    low, size = (np.array([number(info, f"{key}_{x}") for x in "xyz"]) / MM for key in ("min", "size"))
+    if (size <= 0).any():
+        raise UserError("`size_x`, `size_y` and `size_z` must be above zero")
+    key, centre = "symmetries_discrete", low + size / 2
+    listed = info.get(key) or []
+    matrices = numbers({key: listed}, key, 16 * len(listed) if isinstance(listed, list) else 16)
+    turns = np.array([rotation({key: m[:3, :3]}, key) for m in matrices.reshape(-1, 4, 4)]).reshape(-1, 3, 3)
+    spins = entries(info.get("symmetries_continuous") or [], "`symmetries_continuous`")
+    axes = np.array([numbers(spin, "axis", 3) for spin in spins]).reshape(-1, 3)
+    z = int(np.abs(axes[0]).argmax()) if len(axes) else 2  # Our objects revolve about z.
+    order = [(z + 1) % 3, (z + 2) % 3, z]
+    turn = np.eye(3)[:, order]
+    turns, axes, triangles = turn.T @ turns @ turn, axes @ turn, None
+    if file.is_file():
+        triangles = (read_triangles(file) / MM - centre) @ turn
+        if not 0.5 < np.ptp(triangles, axis=(0, 1)).max() / size.max() < 2:
+            raise UserError(f"{file.name} is not of this size; give both in millimetres")
+    space = (
+        PoseSpace.of_cuboid(size[order], turns, axes)
+        if triangles is None
+        else PoseSpace.of_mesh(triangles, turns, axes)
+    )
+    return replace(with_space(file.stem, size[order], triangles, space), rotation=turn, translation=centre)
+
+
+def write_model(path: Path, thing: PosedObject) -> dict[str, Any]:
+    """Write the object's mesh in its own frame, and return its entry of `models_info.json`."""
+    mesh = object_mesh(thing)
+    mesh = mesh._replace(vertices=mesh.vertices * MM)
+    put(path, ply_text(mesh))
+    low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
+    info: dict[str, Any] = {"diameter": round(widest_span(mesh.vertices), 6)}
+    for key, values in (("min", low), ("size", high - low)):
+        info |= {f"{key}_{x}": value for x, value in zip("xyz", values.round(6).tolist(), strict=True)}
+    turns, axes, pivot = _symmetries(thing)
+    if len(turns):
+        info["symmetries_discrete"] = [rigid(turn, pivot - turn @ pivot).ravel() for turn in turns]
+    if len(axes):
+        info["symmetries_continuous"] = [{"axis": axis, "offset": pivot} for axis in axes]
+    return info if EXTRA_KEY in thing.extra else info | {OWN: describe_model(thing)}
+
+
+def _symmetries(thing: PosedObject) -> tuple[Array, Array, Array]:
+    """Rotations without the identity, axes of revolution, and the point in millimetres that they fix."""
+    if EXTRA_KEY in thing.extra:
+        space = PoseSpace.of(thing)
+        return space.symmetries[1:], np.array(space.to_dict()["axes"]), space.centroid * MM
+    x, y, z = thing.size.tolist()
+    turns, axes = CUBE[:0], np.eye(3)[:0]
+    if thing.symmetry == "sphere" and math.isclose(min(x, y, z), max(x, y, z), rel_tol=0.02):
+        axes = np.eye(3)[::-1]
+    elif thing.symmetry == "revolution" and math.isclose(x, y, rel_tol=0.02):
+        turns, axes = _HALF_TURN_ABOUT_X, np.eye(3)[2:]
+    elif thing.symmetry != "none":
+        turns = CUBE[box_namings(thing.size)][1:]
+    return turns if thing.shape == "cuboid" else own_symmetries(thing, turns), axes, np.zeros(3)

@@ -1,0 +1,238 @@
+"""Writing a BOP data set: the left eye under the plain names, the right eye with the suffix `_right`."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...geometry.camera import Camera
+from ...geometry.shapes import PosedObject
+from ...geometry.transforms import rigid
+from ..encoding import DEPTH_STEPS
+from ..folder import FRAMES_PER_FOLDER
+from ..images import encode_scaled
+from ..photo_header import photo_suffix
+from .bop_models import MM, write_model
+from .mask_files import mask_png
+from .masks import Silhouette, in_right_eye, left_silhouettes, pixel_box, pixels_of, right_silhouettes
+from .solids import OWN, solid_key, with_fixed_axes
+from .writing import Item, JsonStream, Writer, put, to_json
+
+MAX_MODELS = 999_999
+MODELS_PER_PART = 100_000
+
+_TARGET_VISIBILITY = 0.1
+_FARTHEST = 65.0  # Metres. One pixel beyond would coarsen the steps of a whole depth map.
+
+
+class _Place(NamedTuple):
+    root: Path
+    split: str
+    scene: int
+    image: int
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self.split / f"{self.scene:06d}"
+
+
+class _Record(NamedTuple):
+    """A frame's entries: JSON by file name, JSON by new `obj_id`, and the count of each visible `obj_id`."""
+
+    place: _Place
+    tables: dict[str, str]
+    models: dict[int, str]
+    targets: dict[int, int]
+
+
+class BopWriter(Writer):
+    """Every solid gets one exact model. When `models_per_part` are used up, another data set begins."""
+
+    def __init__(self, out: Path, files: ExitStack, split: str, models_per_part: int) -> None:
+        super().__init__(out, files)
+        self._limit, self._parts, self._suffix = models_per_part, 0, ""
+        self._place = _Place(out, split, -1, 0)
+        self._models: dict[bytes, tuple[int, bytes]] = {}
+        self._open: dict[Path, JsonStream] = {}
+        files.callback(self._close, ())
+
+    def plan(self, item: Item) -> Callable[[], _Record]:
+        fixed = [with_fixed_axes(thing) for thing in item.frame.objects]
+        keys = [solid_key(thing) for thing in fixed]
+        place = self._place._replace(image=self._place.image + 1)
+        full = self._models and len(self._models) + len(set(keys) - self._models.keys()) > self._limit
+        if full or not self._parts:
+            place = place._replace(root=self.out / f"part_{self._parts:03d}", image=FRAMES_PER_FOLDER)
+            self._parts, self._models = self._parts + 1, {}
+            camera = {
+                key: getattr(item.frame.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")
+            }
+            put(place.root / "camera.json", to_json(camera | {"depth_scale": DEPTH_STEPS[0] * MM}))
+        if place.image == FRAMES_PER_FOLDER:
+            place = place._replace(scene=place.scene + 1, image=0)
+        self._place = place
+        if "left" in item.frame.files:  # BOP's tools take one ending for a whole split.
+            self._suffix = self._suffix or item.view_suffix("left")
+        poses, new = [], {}
+        for thing, renamed, key in zip(item.frame.objects, fixed, keys, strict=True):
+            if key not in self._models:  # The model has the axes of its first instance.
+                new[len(self._models) + 1] = thing
+                self._models[key] = (
+                    len(self._models) + 1,
+                    np.linalg.solve(renamed.rotation, thing.rotation).tobytes(),
+                )
+            obj_id, turn = self._models[key]
+            poses.append((obj_id, renamed.rotation @ np.frombuffer(turn).reshape(3, 3)))
+        return partial(_write_frame, item, place, self._suffix or ".png", poses, new)
+
+    def add(self, result: _Record) -> None:
+        place, root = result.place, result.place.root
+        self._close((place.folder, root, root / "models"))
+        for name, text in result.tables.items():
+            self._stream(place.folder / name, "{}").add(text, place.image)
+        models = self._stream(root / "models" / "models_info.json", "{}")
+        for obj_id, text in result.models.items():
+            models.add(text, obj_id)
+        if place.split.startswith("test"):
+            image = {"im_id": place.image, "scene_id": place.scene}
+            self._stream(root / "test_targets_bop24.json", "[]").add(to_json(image))
+            targets = self._stream(root / "test_targets_bop19.json", "[]")
+            for obj_id, count in result.targets.items():
+                targets.add(to_json(image | {"obj_id": obj_id, "inst_count": count}))
+
+    def finish(self) -> None:
+        self._close(())
+        parts = sorted(self.out.iterdir())
+        for part in parts:
+            with contextlib.suppress(OSError):  # Only the toolkit's scoring looks there.
+                (part / "models_eval").symlink_to("models", target_is_directory=True)
+        if len(parts) == 1:
+            for child in list(parts[0].iterdir()):
+                child.rename(self.out / child.name)
+            parts[0].rmdir()
+        else:
+            self.notes.append(
+                f"there are over {self._limit:,} models, so there are {len(parts)} data sets, part_*"
+            )
+
+    def _stream(self, path: Path, brackets: str) -> JsonStream:
+        if path not in self._open:
+            self._open[path] = JsonStream(path, *brackets)
+        return self._open[path]
+
+    def _close(self, kept: tuple[Path, ...]) -> None:
+        for path in [path for path in self._open if path.parent not in kept]:
+            self._open.pop(path).close()
+
+
+def _write_frame(
+    item: Item, place: _Place, suffix: str, poses: list[tuple[int, Array]], new: dict[int, PosedObject]
+) -> _Record:
+    frame, camera = item.frame, item.frame.camera
+    models = {n: to_json(write_model(place.root / "models" / f"obj_{n:06d}.ply", t)) for n, t in new.items()}
+    depth, instances = item.picture("depth"), item.instances()
+    own = {"name": item.name, "width": camera.width, "height": camera.height}
+    pair = {} if camera.baseline is None else {"baseline": camera.baseline, "doffs": camera.doffs}
+    left = _Eye(item, place, "left", camera, frame.world_to_camera, own | pair)
+    seen = left_silhouettes(camera, frame.objects, depth, instances)
+    tables = left.write(
+        suffix, poses, list(frame.objects), seen, item.sensed_depth() if depth is None else depth
+    )
+    shown = (np.count_nonzero(one.visible) >= max(_TARGET_VISIBILITY * one.area, 1) for one in seen)
+    targets = Counter(obj_id for (obj_id, _), is_shown in zip(poses, shown, strict=True) if is_shown)
+    if pair and "right" in frame.files:
+        pose = frame.world_to_camera
+        pose = None if pose is None else rigid(pose[:3, :3], pose[:3, 3] - (camera.stereo_baseline, 0, 0))
+        right = _Eye(item, place, "right", camera.right_eye(), pose, own)
+        moved = in_right_eye(camera, frame.objects)
+        tables |= right.write(
+            suffix, poses, moved, *right_silhouettes(camera, frame.objects, depth, instances)
+        )
+    return _Record(place, tables, models, targets)
+
+
+class _Eye(NamedTuple):
+    item: Item
+    place: _Place
+    view: str
+    camera: Camera
+    world_to_camera: Array | None
+    own: dict[str, Any]
+
+    @property
+    def sensor(self) -> str:
+        return "_right" if self.view == "right" else ""
+
+    def write(
+        self,
+        suffix: str,
+        poses: list[tuple[int, Array]],
+        objects: list[PosedObject],
+        silhouettes: list[Silhouette],
+        depth: Array | None,
+    ) -> dict[str, str]:
+        """Write the pictures, and return the entry of each of the scene's tables."""
+        if self.view in self.item.frame.files:
+            self._put("rgb", suffix, self.item.view(self.view, suffix))
+        entry: dict[str, Any] = {
+            "cam_K": self.camera.matrix.ravel(),
+            "depth_scale": self._put_depth(depth) * MM,
+        }
+        if (pose := self.world_to_camera) is not None:
+            entry |= {"cam_R_w2c": pose[:3, :3].ravel(), "cam_t_w2c": (pose[:3, 3] * MM).round(6)}
+        truths = [
+            {"cam_R_m2c": turn.ravel(), "cam_t_m2c": (thing.translation * MM).round(6), "obj_id": obj_id}
+            | ({} if thing.score is None else {"score": thing.score})
+            for (obj_id, turn), thing in zip(poses, objects, strict=True)
+        ]
+        infos = [self._put_masks(count, seen, depth) for count, seen in enumerate(silhouettes)]
+        tables = {"camera": entry | {OWN: self.own}, "gt": truths, "gt_info": infos}
+        return {f"scene_{kind}{self.sensor}.json": to_json(value) for kind, value in tables.items()}
+
+    def _put(self, folder: str, ending: str, data: bytes) -> None:
+        put(self.place.folder / f"{folder}{self.sensor}/{self.place.image:06d}{ending}", data)
+
+    def _put_depth(self, depth: Array | None) -> float:
+        frame, scale = self.item.frame, DEPTH_STEPS[0]
+        if depth is not None:
+            data = b""
+            if self.view == "left" and "depth" in frame.files and frame.depth_scale:
+                data, scale = self.item.stored("depth"), frame.depth_scale
+            if photo_suffix(data) != ".png":
+                near = np.where(depth < _FARTHEST, depth, np.float32(np.nan))
+                data, scale = encode_scaled(near, DEPTH_STEPS[0], smooth=True)
+            self._put("depth", ".png", data)
+        return scale
+
+    def _put_masks(self, count: int, seen: Silhouette, depth: Array | None) -> dict[str, Any]:
+        size = self.camera.width, self.camera.height
+        inside, visible = np.count_nonzero(seen.full), np.count_nonzero(seen.visible)
+        data = mask_png(seen.full, seen.window, *size)
+        self._put("mask", f"_{count:06d}.png", data)
+        self._put(
+            "mask_visib",
+            f"_{count:06d}.png",
+            data if visible == inside else mask_png(seen.visible, seen.window, *size),
+        )
+        boxes = [[-1] * 4] * 2
+        if seen.reach and (shown := pixel_box(seen.visible, seen.window)):
+            boxes = [[x0, y0, x1 - x0, y1 - y0] for x0, y0, x1, y1 in (seen.reach, shown)]
+        return {
+            "bbox_obj": boxes[0],
+            "bbox_visib": boxes[1],
+            "px_count_all": seen.area,
+            "px_count_valid": 0
+            if depth is None
+            else np.count_nonzero(depth[pixels_of(seen.window)][seen.full] > 0),
+            "px_count_visib": visible,
+            "visib_fract": round(visible / max(seen.area, 1), 9),
+            OWN: {"px_count_inside": inside, "bbox": pixel_box(seen.full, seen.window)},
+        }

@@ -1,0 +1,84 @@
+"""Writing COCO instance annotations of the left views."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from ...geometry.shapes import Shape
+from ..frame import frame_to_dict
+from .mask_files import mask_rle
+from .masks import left_silhouettes, pixel_box
+from .writing import Item, JsonStream, Writer, put, to_json
+
+CATEGORIES = {shape: number for number, shape in enumerate(get_args(Shape), start=1)}
+"""The same in every export, so that separately converted training and validation sets agree."""
+
+_KEPT = ("name", "symmetry", "rotation", "translation", "size", "occlusion", "truncation", "score")
+
+_Record = tuple[dict[str, Any], list[dict[str, Any]]]
+
+
+class CocoWriter(Writer):
+    def __init__(self, out: Path, files: ExitStack) -> None:
+        super().__init__(out, files)
+        categories = [{"id": n, "name": shape, "supercategory": "object"} for shape, n in CATEGORIES.items()]
+        head = {"info": {"description": "PrimitivePose"}, "licenses": [], "categories": categories}
+        self._whole, self._tail = out / "annotations.json", out / "tail"
+        self._images = files.enter_context(
+            closing(JsonStream(self._whole, f'{to_json(head)[:-1]},\n"images": [', "],"))
+        )
+        self._annotations = files.enter_context(closing(JsonStream(self._tail, '"annotations": [', "]}")))
+        self._image_id = self._annotation_id = self._blank = 0
+
+    def plan(self, item: Item) -> Callable[[], _Record]:
+        self._blank += "left" not in item.frame.files
+        return partial(_write_image, item, self.out / "images")
+
+    def add(self, result: _Record) -> None:
+        image, annotations = result
+        self._image_id += 1
+        self._images.add(to_json({"id": self._image_id} | image))
+        for annotation in annotations:
+            self._annotation_id += 1
+            self._annotations.add(
+                to_json({"id": self._annotation_id, "image_id": self._image_id} | annotation)
+            )
+
+    def finish(self) -> None:
+        self.files.close()
+        with self._whole.open("ab") as whole, self._tail.open("rb") as tail:
+            shutil.copyfileobj(tail, whole)
+        self._tail.unlink()
+        if self._blank:
+            self.notes.append(f"frames with no left view, and so with annotations only: {self._blank:,}")
+
+
+def _write_image(item: Item, folder: Path) -> _Record:
+    frame, camera, suffix = item.frame, item.frame.camera, item.view_suffix("left")
+    if "left" in frame.files:
+        put(folder / (item.name + suffix), item.view("left", suffix))
+    data, instances = frame_to_dict(frame), item.instances()
+    depth = item.picture("depth") if instances is None else None
+    silhouettes = left_silhouettes(camera, frame.objects, depth, instances)
+    annotations = []
+    for entry, seen in zip(data["objects"], silhouettes, strict=True):
+        if box := pixel_box(seen.visible, seen.window):
+            x0, y0, x1, y1 = box
+            annotation = {
+                "category_id": CATEGORIES[entry["shape"]],
+                "iscrowd": 0,
+                "bbox": [x0, y0, x1 - x0 + 1, y1 - y0 + 1],
+                "area": np.count_nonzero(seen.visible),
+                "segmentation": mask_rle(seen.visible, seen.window, camera.width, camera.height),
+                "object_id": entry["id"],
+            }
+            annotations.append(annotation | {key: entry[key] for key in _KEPT if key in entry})
+    image = {"file_name": item.name + suffix, "width": camera.width, "height": camera.height}
+    return image | {"camera": data["camera"]}, annotations

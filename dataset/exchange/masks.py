@@ -1,0 +1,150 @@
+"""Each object's whole and visible silhouette in either eye."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...geometry.camera import Camera
+from ...geometry.raycast import Window, cast_object, screen_window
+from ...geometry.shapes import PosedObject
+
+SENSOR_SLACK = 0.015
+"""Sensed depth hides an object only from this far in front of it, in metres, as in BOP."""
+
+_EXACT_SLACK = 0.002
+_WIDEST_STRETCH = 4
+
+PixelBox = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouette:
+    """`full` and `visible` (bool) cover `window` of the image. `area` and `reach` go on beyond the image."""
+
+    window: Window
+    full: Array
+    visible: Array
+    area: int
+    reach: PixelBox | None
+
+
+class _Cast(NamedTuple):
+    window: Window
+    depth: Array
+    area: int
+    reach: PixelBox | None
+
+
+def pixel_box(mask: Array, window: Window) -> PixelBox | None:
+    """The first and last pixel (x0, y0, x1, y1) of a mask that covers `window`."""
+    xs, ys = np.flatnonzero(mask.any(axis=0)) + window.x0, np.flatnonzero(mask.any(axis=1)) + window.y0
+    return (int(xs[0]), int(ys[0]), int(xs[-1]), int(ys[-1])) if len(xs) else None
+
+
+def pixels_of(window: Window) -> tuple[slice, slice]:
+    return window.within(Window(0, 0, 0, 0))
+
+
+def left_silhouettes(
+    camera: Camera, objects: Sequence[PosedObject], depth: Array | None, instances: Array | None
+) -> list[Silhouette]:
+    """The instance map says what is visible. Without one, the objects and the depth map hide each other."""
+    casts = [_cast(camera, thing) for thing in objects]
+    if instances is None:
+        return _hidden_by(camera, casts, None if depth is None else depth + SENSOR_SLACK)[0]
+    silhouettes = []
+    for thing, cast in zip(objects, casts, strict=True):
+        owners = instances[pixels_of(cast.window)]
+        visible, full, area = owners == thing.id, np.isfinite(cast.depth), cast.area
+        if thing.shape in ("mesh", "composite") and not thing.parts and thing.triangles is None:
+            full &= owners > 0  # Only its box is known, and where nothing covers that, the map is better.
+            share = (1 - (thing.occlusion or 0)) * (1 - (thing.truncation or 0))
+            area = round(np.count_nonzero(visible) / share) if share and thing.occlusion is not None else 0
+        full |= visible
+        reach = cast.reach or pixel_box(full, cast.window)
+        silhouettes.append(Silhouette(cast.window, full, visible, max(area, np.count_nonzero(full)), reach))
+    return silhouettes
+
+
+def in_right_eye(camera: Camera, objects: Sequence[PosedObject]) -> list[PosedObject]:
+    return [thing.moved(np.eye(3), np.array([-camera.stereo_baseline, 0, 0])) for thing in objects]
+
+
+def right_silhouettes(
+    camera: Camera, objects: Sequence[PosedObject], depth: Array | None, instances: Array | None
+) -> tuple[list[Silhouette], Array | None]:
+    """As `left_silhouettes`, from the left eye's maps, and the right eye's depth, with NaN where unknown.
+
+    Of the unlabelled things, such as a bin's wall, only the surfaces that the left eye sees can hide.
+    """
+    eye = camera.right_eye()
+    casts = [_cast(eye, thing) for thing in in_right_eye(camera, objects)]
+    if depth is None:
+        return _hidden_by(eye, casts, None)[0], None
+    if instances is None:
+        moved = _moved_right(camera, depth)
+        return _hidden_by(eye, casts, moved + SENSOR_SLACK)[0], np.where(moved < np.inf, moved, np.nan)
+    moved = _moved_right(camera, np.where(instances > 0, np.float32(np.nan), depth))
+    silhouettes, nearest = _hidden_by(eye, casts, moved + _EXACT_SLACK)
+    moved = np.where(moved + _EXACT_SLACK < nearest, moved, nearest)
+    return silhouettes, np.where(moved < np.inf, moved, np.nan)
+
+
+def _cast(camera: Camera, thing: PosedObject) -> _Cast:
+    """The silhouette is followed for one image size beyond each edge, as in BOP."""
+    width, height = camera.width, camera.height
+    whole = screen_window(camera, thing, Window(-width, -height, 2 * width, 2 * height))
+    inner = Window(max(whole.x0, 0), max(whole.y0, 0), min(whole.x1, width), min(whole.y1, height))
+    depth = cast_object(camera, thing, whole)
+    met = np.isfinite(depth)
+    if 0 in inner.shape:
+        inner = Window(0, 0, 0, 0)
+    return _Cast(inner, depth[inner.within(whole)], np.count_nonzero(met), pixel_box(met, whole))
+
+
+def _hidden_by(camera: Camera, casts: list[_Cast], cover: Array | None) -> tuple[list[Silhouette], Array]:
+    """Also returns the nearest object's depth. `cover` hides what lies behind it; NaN hides nothing."""
+    nearest = np.full((camera.height, camera.width), np.inf, np.float32)
+    owner = np.full(nearest.shape, -1, np.int32)
+    for count, cast in enumerate(casts):
+        where = pixels_of(cast.window)
+        nearer = cast.depth < nearest[where]
+        np.copyto(nearest[where], cast.depth, where=nearer)
+        np.copyto(owner[where], count, where=nearer)
+    silhouettes = []
+    for count, cast in enumerate(casts):
+        where = pixels_of(cast.window)
+        visible = owner[where] == count
+        if cover is not None:
+            visible &= ~(cover[where] < cast.depth)
+        silhouettes.append(Silhouette(cast.window, np.isfinite(cast.depth), visible, cast.area, cast.reach))
+    return silhouettes, nearest
+
+
+def _moved_right(camera: Camera, depth: Array) -> Array:
+    """The left eye's surfaces in the right eye: z, with infinity where none lands.
+
+    Neighbours in a row that land close together are joined, and inverse depth is linear between them.
+    """
+    height, width = depth.shape
+    shift = camera.depth_to_disparity(depth).astype(np.float32, copy=False)
+    lands = np.arange(width, dtype=np.float32) - shift
+    start, end = lands[:, :-1], lands[:, 1:]
+    joined = np.abs(end - start - 1) < _WIDEST_STRETCH - 1
+    joined &= (end > start) & (end >= 0) & (start <= width - 1)
+    at = np.flatnonzero(np.pad(joined, ((0, 0), (0, 1))))
+    start, end, left = lands.ravel()[at], lands.ravel()[at + 1], (at % width).astype(np.float32)
+    x = np.maximum(np.ceil(start), 0)
+    widest = np.full(height * width, -np.inf, np.float32)
+    while len(at):
+        inside = (x <= end) & (x < width)
+        at, start, end, left, x = (values[inside] for values in (at, start, end, left, x))
+        np.maximum.at(widest, at + (x - left).astype(np.intp), left + (x - start) / (end - start) - x)
+        x = x + 1
+    moved = camera.disparity_to_depth(widest.reshape(height, width))
+    return np.where(moved > 0, moved, np.float32(np.inf)).astype(np.float32, copy=False)

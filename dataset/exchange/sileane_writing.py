@@ -1,0 +1,165 @@
+"""Writing Siléane files: a data set for each model and camera, or results if the frames are detections."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...geometry.camera import Camera
+from ...geometry.errors import UserError
+from ...geometry.poses.space import EXTRA_KEY, PoseSpace
+from ...geometry.shapes import PosedObject
+from ...geometry.visibility import measure_visibility, trace_instances
+from ..encoding import DEPTH_STEPS
+from ..folder import FRAMES_PER_FOLDER
+from ..images import encode_image
+from .meshes import object_mesh, ply_text
+from .sileane_reading import CAMERA_PARAMS, POSEUTILS, flat_name
+from .solids import OWN, describe_model, solid_key, with_fixed_axes
+from .source import FrameSource
+from .writing import Item, Writer, put, to_json
+
+_WHITE = 65535
+_REMEMBERED = (
+    100_000  # Models. Beyond that one that comes again starts a new data set, and memory stays flat.
+)
+
+
+def sileane_writer(out: Path, files: ExitStack, frames: FrameSource) -> Writer:
+    scored = False
+    for thing in (thing for frame in frames.values() for thing in frame.objects):
+        scored = thing.score is not None
+        if not scored:
+            break
+    return (_ResultsWriter if scored else _TruthWriter)(out, files)
+
+
+class _ResultsWriter(Writer):
+    def plan(self, item: Item) -> Callable[[], None]:
+        return partial(_write_results, item, self.out)
+
+
+class _TruthWriter(Writer):
+    def __init__(self, out: Path, files: ExitStack) -> None:
+        super().__init__(out, files)
+        self._numbers: dict[tuple[bytes, Camera], int] = {}
+        self._count = self._empty = 0
+
+    def plan(self, item: Item) -> Callable[[], None]:
+        if len(self._numbers) > _REMEMBERED:
+            self._numbers.clear()
+        groups: dict[Path, list[PosedObject]] = {}
+        new = set()
+        for thing in map(with_fixed_axes, item.frame.objects):
+            number = self._numbers.setdefault((solid_key(thing), item.frame.camera), self._count)
+            folder = self.out / f"{number // FRAMES_PER_FOLDER:03d}" / f"{number:06d}"
+            groups.setdefault(folder, []).append(thing)
+            if number == self._count:
+                self._count += 1
+                new.add(folder)
+        self._empty += not groups
+        return partial(_write_scene, item, groups, new)
+
+    def finish(self) -> None:
+        if not self._count:
+            raise UserError(
+                "the frames have no objects, and a Siléane data set needs one; annotate them first"
+            )
+        self.notes.append(f"a Siléane data set has one model, so there are {self._count:,}")
+        if self._empty:
+            self.notes.append(f"frames with no objects, which belong to no data set: {self._empty:,}")
+
+
+def _pose(thing: PosedObject, centroid: Array) -> dict[str, Any]:
+    """The authors' code turns a model about its origin, so that has to be the centroid."""
+    return {"R": thing.rotation, "t": thing.translation + thing.rotation @ centroid}
+
+
+def _write_results(item: Item, out: Path) -> None:
+    results = []
+    for thing in map(with_fixed_axes, item.frame.objects):
+        centroid = PoseSpace.of(thing).centroid
+        model = describe_model(thing) | {"translation": -centroid}
+        results.append(_pose(thing, centroid) | {"score": thing.score, OWN: model})
+    put(out / f"{flat_name(item.name)}.json", to_json(results))
+
+
+def _write_scene(item: Item, groups: dict[Path, list[PosedObject]], new: set[Path]) -> None:
+    if not groups:
+        return
+    name, camera, instances = flat_name(item.name), item.frame.camera, item.instances()
+    if instances is None:
+        instances = trace_instances(camera, item.frame.objects)[1]
+    pictures = {"segmentation": encode_image(instances)}
+    if "left" in item.frame.files:
+        pictures["rgb"] = item.view("left", ".png")
+    if (depth := item.sensed_depth()) is not None:
+        pictures["depth"] = _depth_png(depth)
+    if {"disparity", "instances"} <= item.frame.files.keys() and (depth := item.picture("depth")) is not None:
+        pictures["depth_gt"] = _depth_png(depth)
+    first = next(iter(groups))
+    for folder, objects in groups.items():
+        space = PoseSpace.of(objects[0])
+        if folder in new:
+            _write_model(folder, objects[0], space, camera)
+        truths = []
+        for thing in objects:
+            seen = measure_visibility(camera, thing, instances) if thing.occlusion is None else thing
+            shown = 0.0 if seen.occlusion is None else (1 - seen.occlusion) * (1 - (seen.truncation or 0))
+            truths.append(
+                _pose(thing, space.centroid)
+                | {"occlusion_rate": round(1 - shown, 6), "segmentation_id": thing.id}
+            )
+        put(folder / "gt" / f"{name}.json", to_json(truths))
+        for kind, data in pictures.items():
+            if folder == first:
+                put(folder / kind / f"{name}.PNG", data)
+            else:
+                _share(first / kind / f"{name}.PNG", folder / kind / f"{name}.PNG")
+
+
+def _share(file: Path, twin: Path) -> None:
+    twin.parent.mkdir(exist_ok=True)
+    try:
+        os.link(file, twin)
+    except OSError:
+        shutil.copyfile(file, twin)
+
+
+def _depth_png(depth: Array) -> bytes:
+    steps = np.rint(depth / np.float32(DEPTH_STEPS[0]))
+    return encode_image(np.where(steps < _WHITE, steps, _WHITE).astype(np.uint16), smooth=True)
+
+
+def _write_model(folder: Path, thing: PosedObject, space: PoseSpace, camera: Camera) -> None:
+    mesh = object_mesh(thing)
+    put(folder / "mesh.ply", ply_text(mesh._replace(vertices=mesh.vertices - space.centroid)))
+    utils: dict[str, Any] = {"type": "AffinePoseUtils", "Lambda": space.spread, "G": space.symmetries}
+    if space.kind != "finite":  # The format has no spheres, but with no arm only the centre counts.
+        utils = {
+            "type": "RevolutionPoseUtils",
+            "lambda": space.arm,
+            "rotoreflection_symmetry": space.reversible,
+        }
+    utils |= {"Rref2i": np.eye(3), "tref2i": np.zeros((3, 1)), "distance_threshold": space.threshold}
+    if EXTRA_KEY not in thing.extra:
+        utils[OWN] = describe_model(thing) | {"translation": -space.centroid}
+    put(folder / POSEUTILS, to_json(utils))
+    lines = {
+        "width": camera.width,
+        "height": camera.height,
+        "fu": camera.fx,
+        "fv": camera.fy,
+        "cu": camera.cx,
+    }
+    lines |= {"cv": camera.cy, "clip_start": 0, "clip_end": round(_WHITE * DEPTH_STEPS[0], 9)}
+    text = "".join(f"{key}\t{value}\n" for key, value in lines.items())
+    put(folder / CAMERA_PARAMS, f"{text}location\t0\t0\t0\nrotation\t1\t0\t0\t0\n")

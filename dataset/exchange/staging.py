@@ -1,0 +1,71 @@
+"""A folder that appears whole or not at all."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from ...geometry.errors import UserError
+
+_ENDING = ".converting"
+_LITTER = (_ENDING, "lost+found", ".DS_Store")
+
+
+@contextlib.contextmanager
+def staged(out: Path) -> Iterator[Path]:
+    """A hidden folder to fill, which becomes `out` if all goes well. `out` must be new or empty.
+
+    What a killed run left behind is removed by the next one.
+    """
+    out = out.resolve()
+    _check_free(out)
+    # An existing folder may be a mount point or the working directory, so it is filled, not replaced.
+    inside = out.is_dir()
+    hidden = out / _ENDING if inside else out.with_name(f".{out.name[:200]}{_ENDING}")
+    try:
+        hidden.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(hidden / "lock")
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise UserError(f"another `convert` is writing {out}; wait for it, or give another --out") from None
+    except OSError as error:
+        raise UserError(f"cannot write {out}: {error.strerror}; give another --out") from None
+    try:
+        for old in hidden.glob("run*"):
+            shutil.rmtree(old, ignore_errors=True)
+        folder = Path(tempfile.mkdtemp(prefix="run", dir=hidden), "out")
+        folder.mkdir()
+        yield folder
+        _sync(folder)
+        _check_free(out)
+        if out.is_dir():
+            for child in sorted(folder.iterdir(), key=Path.is_file):  # Indexes last.
+                child.rename(out / child.name)
+        else:
+            folder.rename(out)
+    finally:
+        for run in hidden.glob("run*"):
+            shutil.rmtree(run, ignore_errors=True)
+        lock.release()
+        shutil.rmtree(hidden, ignore_errors=True)
+
+
+def _check_free(out: Path) -> None:
+    if out.exists() and (not out.is_dir() or any(child.name not in _LITTER for child in out.iterdir())):
+        raise UserError(f"{out} exists and is not an empty folder; give a new --out, or remove it first")
+
+
+def _sync(folder: Path) -> None:
+    """Put the files on the disk before their folder gets its name, in case the power fails."""
+    if sys.platform == "linux":
+        descriptor = os.open(folder, os.O_RDONLY)
+        ctypes.CDLL(None).syncfs(descriptor)
+        os.close(descriptor)
