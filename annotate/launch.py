@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import importlib.util
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 from ..geometry.errors import UserError
+from ..geometry.extras import has_extra, require_extra
 
 _SCRIPT = Path(__file__).with_name("export.py")
 
@@ -30,13 +30,15 @@ def export_poses(
         raise UserError(f"there is no file {scene}; give the path of a .blend")
     options = [str(Path(scene).absolute()), f"--out={out}"]
     options += ["--only-done"] * only_done + ["--gt-yml"] * gt_yml
-    if blender is None and importlib.util.find_spec("bpy"):
+    if blender is None and has_extra("blender"):
         command = [sys.executable, "-P", str(_SCRIPT)]
     elif executable := shutil.which(blender or "blender"):
         command = [executable, "-b", "--factory-startup", "--python-exit-code", "1", "-P", str(_SCRIPT), "--"]
     else:
-        missing = f"{blender} is not a program" if blender else "neither bpy nor Blender is installed"
-        raise UserError(f"{missing}; give Blender's executable with --blender")
+        cure = "give Blender's executable with --blender"
+        if blender is None:
+            require_extra("blender", "without Blender on the PATH, export-poses", cure)
+        raise UserError(f"{blender} is not a program; {cure}")
     # Blender chatters on standard output; only the script's last line is a result.
     done = subprocess.run(
         [*command, *options], stdout=subprocess.PIPE, text=True, errors="replace", check=False

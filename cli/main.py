@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
+import atexit
+import errno
+import gc
 import importlib
+import io
+import os
 import pkgutil
 import sys
+from typing import Any
 
 import typer
 
 from ..geometry.errors import UserError
 from . import commands
+
+# Click's, which Typer does not export and whose module moves between its releases.
+_UsageError: Any = typer.BadParameter.__base__
+_CURES = {
+    errno.EACCES: "change its permissions, or choose another place",
+    errno.EROFS: "choose a place that can be written to",
+    errno.ENOSPC: "free some space, and run the command again",
+    errno.EDQUOT: "free some space, and run the command again",
+    errno.ENOENT: "check the path",
+    errno.EISDIR: "give the name of a file",
+    errno.ENOTDIR: "a file stands where a folder is needed",
+    errno.EEXIST: "a file stands where a folder is needed",
+}
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:
@@ -18,7 +37,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
     @app.callback()
     def primitivepose() -> None:
-        """Synthetic stereo data, stereo matching and pose annotation for oriented 3D boxes."""
+        """Oriented 3D boxes round unseen objects: generate data, annotate, detect and evaluate."""
 
     modules = {
         module.name.replace("_", "-").rstrip("-"): module.name
@@ -30,12 +49,30 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    # OpenCV would print its own account of a damaged file before our one line.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # for paths that the terminal cannot spell
+    if "--help" in sys.argv:
+        gc.disable()  # Help is nearly all imports, which leave nothing to collect.
+        atexit.register(gc.freeze)
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="primitivepose")
+        app = build_app(sys.argv[1] if len(sys.argv) > 1 else None)
+        sys.exit(app(prog_name="primitivepose", standalone_mode=False))
+    except _UsageError as error:
+        if cause := " ".join(error.format_message().split()).rstrip("."):  # Empty once the help is shown.
+            command = error.ctx.command_path if error.ctx else "primitivepose"
+            print(f"error: {cause}{'' if cause[-1] == '?' else '.'} See `{command} --help`.", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except typer.Abort as error:
+        sys.exit(f"error: stopped early: {error.__cause__ or 'aborted'}")
     except UserError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        sys.exit(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+        sys.exit(f"error: {cause}" + (f"; {_CURES[error.errno]}" if error.errno in _CURES else ""))
+    except MemoryError:
+        sys.exit("error: there is not enough memory; use smaller images or fewer workers")
 
 
 if __name__ == "__main__":

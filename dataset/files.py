@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,11 @@ from ..geometry.errors import UserError
 MAX_TEXT_BYTES = 32 << 20
 
 
-def read_text(path: Path) -> str:
-    """A UTF-8 text file, with or without a byte order mark, with any line ends."""
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """A UTF-8 text file, with or without a byte order mark, with any line ends, of up to `limit` bytes."""
     try:
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise UserError(f"{path} is over {MAX_TEXT_BYTES >> 20} MB; check that it is the right file")
+        if path.stat().st_size > limit:
+            raise UserError(f"{path} is over {limit >> 20} MB; check that it is the right file")
         return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; check the file, or save it as UTF-8") from None
@@ -25,19 +27,50 @@ def read_text(path: Path) -> str:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
 
 
-def read_json(path: Path) -> Any:
+def with_plain_spaces(text: str) -> str:
+    """Typed or pasted text with spaces for its tabs and no-break spaces, which YAML does not take.
+
+    A tab is as wide as the smallest indentation of the other lines, so that the two can be mixed.
+    """
+    text = text.replace("\N{NO-BREAK SPACE}", " ")
+    indents = re.findall(r"^ +(?=[^\s#])", text, re.MULTILINE)
+    return text.expandtabs(min(*map(len, indents), 8) if indents else 2)
+
+
+def read_json(path: Path, limit: int = MAX_TEXT_BYTES) -> Any:
+    text = read_text(path, limit)
     try:
-        return json.loads(read_text(path))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise UserError(f"{path} is not valid JSON: {error}") from None
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is not valid JSON: {_json_fault(error)}") from None
+    except (ValueError, RecursionError):
+        raise UserError(f"{path} is not valid JSON: it has a huge number or is nested too deeply") from None
+
+
+def _json_fault(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip("\0 \t\n")
+    if not before and not after:
+        return "it is empty; restore or delete it"
+    if not after or error.msg.startswith("Unterminated"):
+        return "it is cut short; copy or save it again"
+    if after.startswith(("//", "/*", "#")):
+        return f"line {error.lineno} has a comment; remove it"
+    if re.match(r",\s*[]}]", before[-1:] + after) or "trailing comma" in error.msg:
+        line = error.lineno if after[0] == "," else before.count("\n") + 1
+        return f"line {line} has a comma after the last item; remove it"
+    return f"line {error.lineno}, at {after.splitlines()[0][:20]!r}: {error.msg.removesuffix(' at').lower()}"
 
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Write a file so that it is whole or absent, making its folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}-{threading.get_ident()}.partial")
+    partial = Path(path.parent, f".{os.getpid()}-{threading.get_ident()}.partial")
     try:
         partial.write_bytes(data)
         partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    except BaseException as error:
+        with suppress(OSError):
+            partial.unlink()
+        if isinstance(error, OSError):  # The user knows nothing of the partial file.
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise

@@ -80,6 +80,8 @@ def _has_mark(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             head = file.read(256)
+            if not head.strip(b"\0 \t\r\n"):  # What a failed copy leaves of a frame; `read_frame` says so.
+                return path.name != MANIFEST
             # Without its zero bytes, a frame saved as UTF-16 is found too, and `read_frame` names the fault.
             return bool(
                 _MARK.search(head) or _MARK.search((head + file.read(_PEEK_BYTES)).replace(b"\0", b""))

@@ -71,7 +71,9 @@ def frame_to_json(frame: Frame) -> str:
     """The text of a frame file, one line for each key and each object."""
 
     def dump(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=False, allow_nan=False)
+        # A file name that is not UTF-8 holds lone surrogates, which only JSON's escapes can carry.
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        return text.encode(errors="backslashreplace").decode()
 
     data = frame_to_dict(frame)
     objects = ",".join(f"\n  {dump(thing)}" for thing in data.pop("objects"))
@@ -196,6 +198,8 @@ def _entries(data: dict[str, Any], key: str) -> list[dict[str, Any]]:
     entries = data.get(key) or []
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise UserError(f"`{key}` must be a list of JSON objects")
+    if len(entries) > MAX_ID:
+        raise UserError(f"`{key}` has {len(entries):,} entries; the limit is {MAX_ID:,}")
     return entries
 
 

@@ -17,6 +17,7 @@ from ..geometry.arrays import Array
 from ..geometry.camera import MAX_SIDE
 from ..geometry.errors import UserError
 from .files import write_atomically
+from .photo_header import check_photo
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 MAX_FILE_BYTES = 1 << 30
@@ -174,13 +175,7 @@ def read_bytes(path: Path | str) -> bytes:
 
 
 def _decode(data: bytes, flags: int, name: Path | str) -> Array:
-    # The decoders fill in a file that was cut short, or complain on standard error, so look first.
-    png, jpeg = data.startswith(b"\x89PNG"), data.startswith(b"\xff\xd8")
-    if (png and data.rfind(b"IEND") < 0) or (jpeg and data.rfind(b"\xff\xd9") < data.find(b"\xff\xda")):
-        raise UserError(f"{name} is cut short; copy or save it again")
-    too_large = UserError(f"{name} is over {MAX_SIDE} pixels wide or high; scale it down")
-    if png and max(int.from_bytes(data[at : at + 4], "big") for at in (16, 20)) > MAX_SIDE:
-        raise too_large
+    check_photo(data, name)
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:
@@ -188,7 +183,7 @@ def _decode(data: bytes, flags: int, name: Path | str) -> Array:
     if image is None:
         raise UserError(f"{name} is not an image, or is damaged; give a PNG, JPEG, TIFF, BMP or WebP file")
     if max(image.shape) > MAX_SIDE:
-        raise too_large
+        raise UserError(f"{name} is over {MAX_SIDE} pixels wide or high; scale it down")
     return image
 
 

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import struct
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 
+from ..geometry.camera import MAX_SIDE
 from ..geometry.errors import UserError
 
 _SIGNATURES = {b"\x89PNG": ".png", b"\xff\xd8": ".jpg", b"BM": ".bmp", b"GIF8": ".gif", b"RIFF": ".webp"}
@@ -26,6 +29,28 @@ def photo_size(data: bytes) -> tuple[int, int]:
     if width <= 0 or height <= 0:
         raise UserError("the photo is damaged, or is not a PNG, JPEG, BMP, GIF or WebP; save it as a PNG")
     return width, height
+
+
+def check_photo(data: bytes, name: object) -> None:
+    """Refuse a file that is too large, cut short or fails its checksums.
+
+    Decoders fill in what is missing, or complain on standard error, so this comes before them.
+    """
+    suffix = photo_suffix(data)
+    with suppress(struct.error):
+        if suffix in (".png", ".jpg", ".webp") and max(_stored_size(data)) > MAX_SIDE:
+            raise UserError(f"{name} is over {MAX_SIDE} pixels wide or high; scale it down")
+    try:
+        for kind, body, checksum in _png_chunks(data) if suffix == ".png" else ():
+            if kind[:1].isupper() and zlib.crc32(body, zlib.crc32(kind)) != checksum:
+                raise UserError(f"{name} is damaged; copy or save it again")
+        # The search starts after the EXIF block, whose thumbnail has an end mark of its own.
+        header = sum(4 + len(body) for _, body in _jpeg_segments(data))
+        whole = suffix != ".jpg" or data.rfind(b"\xff\xd9", header) >= 0
+    except struct.error:
+        whole = False
+    if not whole:
+        raise UserError(f"{name} is cut short; copy or save it again")
 
 
 def upright_size(data: bytes) -> tuple[int, int]:
@@ -51,14 +76,21 @@ def exif_orientation(data: bytes) -> int:
 
 def _exif(data: bytes) -> bytes:
     if photo_suffix(data) == ".png":
-        at = 8
-        while True:  # until struct.error at the end of the file
-            length, kind = struct.unpack_from(">I4s", data, at)
-            if kind == b"eXIf":
-                return data[at + 8 : at + 8 + length]
-            at += length + 12
+        return next((bytes(body) for kind, body, _ in _png_chunks(data) if kind == b"eXIf"), b"")
     blocks = (body for marker, body in _jpeg_segments(data) if marker == 0xE1 and body.startswith(b"Exif"))
     return next(blocks, b"")[6:]
+
+
+def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview, int]]:
+    """The kind, body and checksum of each chunk; `struct.error` if the file ends before its last."""
+    at, kind = 8, b""
+    while kind != b"IEND":
+        length, kind = struct.unpack_from(">I4s", data, at)
+        if not kind.isalpha():
+            raise struct.error
+        end = at + 8 + length
+        yield kind, memoryview(data)[at + 8 : end], struct.unpack_from(">I", data, end)[0]
+        at = end + 4
 
 
 def _jpeg_segments(data: bytes) -> Iterator[tuple[int, bytes]]:

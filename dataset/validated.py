@@ -10,7 +10,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from ..geometry.errors import UserError
-from .files import read_text
+from .files import read_text, with_plain_spaces
 
 MAX_CHARACTERS = 1 << 20
 
@@ -46,7 +46,7 @@ def read_validated(path: Path | str, model: type[_Model]) -> _Model:
     if len(text) > MAX_CHARACTERS:
         raise UserError(f"{path} is over {MAX_CHARACTERS >> 20} MB; check that it is the right file")
     try:
-        loader = _Loader(text.expandtabs(2))
+        loader = _Loader(with_plain_spaces(text))
         root = loader.get_single_node()
         if not isinstance(root, yaml.MappingNode):
             raise UserError(

@@ -49,8 +49,10 @@ def _evenly(value: Any) -> Any:
 
 def _among(names: Collection[str]) -> AfterValidator:
     def check(weights: dict[str, float]) -> dict[str, float]:
-        for name in weights:
-            _known(name, names)
+        given = len(weights)
+        weights = {_known(name.lower(), names): weight for name, weight in weights.items()}
+        if len(weights) < given:
+            raise ValueError("a name is given twice; remove one")
         if not any(weights.values()):
             raise ValueError("give at least one weight above zero")
         # A fixed order, so that scenes do not depend on the order in the file.
@@ -68,8 +70,10 @@ class _Section(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _null(cls, value: Any) -> Any:
-        return None if value in ("null", "Null", "NULL", "~", "none", "None") else value
+    def _keyword(cls, value: Any) -> Any:
+        """All text in a preset is keywords, which mean the same in any case."""
+        value = value.lower() if isinstance(value, str) else value
+        return None if value in ("null", "~", "none") else value
 
 
 class Rig(_Section):
@@ -161,9 +165,9 @@ class Preset(_Section):
             if missing and settings.keys() <= cls.model_fields.keys():
                 raise ValueError(f"`{missing[0]}` is missing; add it, or start with `extends: tabletop`")
             return settings
-        if settings["extends"] not in PRESETS:
+        if (base := str(settings["extends"]).lower()) not in PRESETS:
             raise ValueError(f"`extends` must name one of {', '.join(PRESETS)}")
-        merged = load_preset(settings["extends"]).model_dump()
+        merged = load_preset(base).model_dump()
         for name, section in settings.items():
             both = isinstance(section, dict) and isinstance(merged.get(name), dict)
             merged[name] = merged[name] | section if both else section

@@ -9,7 +9,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...dataset.photo_header import exif_orientation, upright_size
+from ...dataset.photo_header import check_photo, exif_orientation, upright_size
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 
@@ -41,14 +41,14 @@ def path_of(image: Any) -> Path:
 def orientation_of(image: Any) -> int:
     """The EXIF orientation, 1 to 8; 1 for a file that cannot be read."""
     try:
-        return exif_orientation(_header(image))
+        return exif_orientation(_bytes(image))
     except UserError:
         return 1
 
 
 def size_of(image: Any) -> tuple[int, int]:
     """Width and height of the upright photo."""
-    header = _header(image)
+    header = _bytes(image)
     try:
         return upright_size(header)
     except UserError:
@@ -58,7 +58,7 @@ def size_of(image: Any) -> tuple[int, int]:
 
 def read_pixels(image: Any) -> Array:
     """The upright photo as RGBA uint8, top row first."""
-    _header(image)
+    check_photo(_bytes(image, -1), path_of(image))
     shown = image.has_data
     width, height = image.size
     if not width:
@@ -101,12 +101,12 @@ def write_jpeg(path: Path, pixels: Array) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _header(image: Any) -> bytes:
+def _bytes(image: Any, count: int = _HEADER_BYTES) -> bytes:
     if image.packed_file:
         return bytes(image.packed_file.data)
     try:
         with path_of(image).open("rb") as file:
-            return file.read(_HEADER_BYTES)
+            return file.read(count)
     except FileNotFoundError:
         cure = "put it back, or use File > External Data > Find Missing Files"
         raise UserError(f"the photo {path_of(image)} is missing; {cure}") from None

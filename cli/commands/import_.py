@@ -7,10 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ...geometry.errors import UserError
 from ..camera_option import CAMERA_HELP, Baseline, CameraCommand, Check, Rectified, Rescale
-
-_MAX_LINES = 10
+from ..failures import note_skipped, raise_failures
 
 
 def register(app: typer.Typer) -> None:
@@ -50,17 +48,8 @@ def command(
             check=check,
             progress=lambda _: bar.advance(task),
         )
-    if report.skipped:
-        count, first = len(report.skipped), report.skipped[0]
-        typer.echo(f"Pictures that belong to no pair were left out ({count}), such as {first}.", err=True)
+    note_skipped(report.skipped)
     if report.written or report.kept:
         kept = f"; {len(report.kept)} were there already" if report.kept else ""
         typer.echo(f"Frames written to {out}: {len(report.written)}{kept}.")
-    if report.failures:
-        # A wrong calibration fails every recording alike, which is worth one line.
-        causes = {line.partition(": ")[2] or line: line for line in reversed(report.failures)}
-        *others, last = list(causes.values())[:_MAX_LINES][::-1]
-        for line in others:
-            typer.echo(f"error: {line}", err=True)
-        more = len(report.failures) - len(others) - 1
-        raise UserError(last + (f" ({more} more failed)" if more else ""))
+    raise_failures(report.failures)

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import yaml
 
+from ...dataset.files import with_plain_spaces
 from ...geometry.errors import UserError
 
 Document = dict[str, Any]
@@ -22,7 +23,7 @@ def parse_document(text: str) -> Document:
 
     Keys are in lower case. Text that is none of these gives an empty dictionary.
     """
-    text = text.replace("\N{NO-BREAK SPACE}", " ").expandtabs(4)
+    text = with_plain_spaces(text)
     try:
         if text.lstrip().startswith("<"):
             document = _xml(ElementTree.fromstring(text.strip())) if "<opencv_storage" in text else {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
+from typing import Any
 
 import numpy as np
 
@@ -47,14 +48,19 @@ def read_middlebury(document: Document) -> Calibration:
     )
 
 
+def _section(document: Document) -> Any:
+    """STIOS puts its rectified camera under `color`."""
+    return document.get("camera", document.get("color", document))
+
+
 def is_plain(document: Document) -> bool:
-    camera = document.get("camera", document)
+    camera = _section(document)
     return isinstance(camera, dict) and bool({"fx", "fy", "cx", "cy"} & camera.keys())
 
 
 def read_plain(document: Document) -> Calibration:
     """A `camera` object, alone or in a frame file, where lengths are certain to be metres."""
-    camera = {key: value for key, value in document.get("camera", document).items() if value not in _ABSENT}
+    camera = {key: value for key, value in _section(document).items() if value not in _ABSENT}
     for key in camera.keys() - set(_KEYS):
         if re.fullmatch(r"[kp]\d|d|dist.*|coeffs", key) and re.search("[1-9]", str(camera[key])):
             if "model" not in key:
