@@ -122,10 +122,12 @@ def read_scaled(path: Path | str, scale: float | None = None) -> Array:
         values = _decode_pfm(data, path)
     else:
         stored = _decode_integers(data, path)
-        scale = scale or _carried_scale(data)
+        scale = scale or carried_scale(data)
         if scale is None:
             raise UserError(f"{path} has no scale; give `depth_scale` or `disparity_scale` in its frame file")
         return np.where(stored > 0, stored * np.float32(scale), np.float32(np.nan))
+    if values.shape[2:] == (1,):
+        values = values[..., 0]
     if values.ndim != 2:
         raise UserError(f"{path} has the shape {values.shape}; it must hold one number for each pixel")
     return np.where(np.isfinite(values), values, np.float32(np.nan))
@@ -201,7 +203,8 @@ def _decode_integers(data: bytes, name: Path | str) -> Array:
     return image.astype(np.uint16, copy=False)
 
 
-def _carried_scale(data: bytes) -> float | None:
+def carried_scale(data: bytes) -> float | None:
+    """The scale that `encode_scaled` named in a PNG, if any."""
     start = data.find(_SCALE_TEXT, 0, data.find(b"IDAT"))
     if start < 0:
         return None

@@ -10,7 +10,7 @@ import pytest
 from primitivepose.dataset.files import MAX_TEXT_BYTES, write_atomically
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.frame import MAX_ID, Frame, frame_to_dict, read_frame, write_frame
-from primitivepose.dataset.images import MAX_FILE_BYTES, encode_image, read_image
+from primitivepose.dataset.images import MAX_FILE_BYTES, encode_image, read_image, read_scaled
 from primitivepose.dataset.photo_header import check_photo
 from primitivepose.generator.preset import load_preset
 from primitivepose.geometry.camera import ZED2
@@ -124,3 +124,8 @@ def test_a_calibration_in_the_form_of_stios_is_read(tmp_path):
     text = f"color: {{{eye}, baseline: 0.12}}\ndepth: {{{eye}, unit: mm}}\n"
     camera = load_camera(saved(tmp_path, "zed.yaml", text))
     assert (camera.fx, camera.baseline) == (500, 0.12)
+
+
+def test_a_depth_map_may_have_one_channel_as_its_last_axis(tmp_path):
+    np.save(tmp_path / "depth.npy", np.full((4, 6, 1), 0.5))
+    assert np.array_equal(read_scaled(tmp_path / "depth.npy"), np.full((4, 6), 0.5))
