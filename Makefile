@@ -7,9 +7,10 @@ FOLDERS := annotate blender_addon cli dataset detector evaluation generator geom
 setup: system .venv/.ready
 
 demo: setup
-	rm -rf build/demo
+	rm -rf build/demo build/demo-detected
 	$(BIN)/primitivepose generate --n 6 --out build/demo
-	$(BIN)/primitivepose view build/demo
+	$(BIN)/primitivepose detect build/demo --out build/demo-detected
+	$(BIN)/primitivepose view build/demo --predicted build/demo-detected
 
 test: setup lint types .venv-bpy5/.ready
 	PRIMITIVEPOSE_TEST_BPY="$${PRIMITIVEPOSE_TEST_BPY:-$(CURDIR)/.venv-bpy5/bin/python}" \
