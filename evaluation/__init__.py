@@ -1,1 +1,7 @@
-"""Matching predictions to truth, and the metrics."""
+"""Matching and metrics: `evaluate` scores one method, and `compare` several."""
+
+from .results import Evaluation
+from .run import compare, evaluate
+from .settings import Settings
+
+__all__ = ["Evaluation", "Settings", "compare", "evaluate"]

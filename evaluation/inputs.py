@@ -1,0 +1,145 @@
+"""Truth and predictions as frames by name, from files or from memory, and checks of their units."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..dataset.exchange.opening import open_frames
+from ..dataset.exchange.source import FrameSource
+from ..dataset.frame import Frame
+from ..geometry.arrays import Array
+from ..geometry.errors import UserError
+from .columns import Objects
+
+Frames = Path | str | Frame | Mapping[str, Frame] | Iterable[Frame]
+
+MAX_SIDE = 25.0
+MAX_DISTANCE = 250.0
+"""Metres. A frame whose median object is larger or farther is taken to be in another unit."""
+
+_FIELDS = (("translation", slice(9, 12), MAX_DISTANCE), ("size", slice(12, 15), MAX_SIDE))
+
+
+class Side:
+    """The truth, or one method's predictions. `frames` is lazy if it comes from files."""
+
+    def __init__(
+        self, frames: Frames, role: str, truth: Side | None = None, sensor: str | None = None
+    ) -> None:
+        self.frames: Mapping[str, Frame]
+        self._positional = False
+        self._single = isinstance(frames, Frame)
+        self.label = role
+        if isinstance(frames, str | os.PathLike):
+            self.frames = open_frames(frames, truth.frames if truth else None, sensor=sensor)
+            self.label, self._single = str(frames), Path(frames).is_file() and len(self.frames) == 1
+        elif isinstance(frames, Mapping):
+            self.frames = frames
+        else:
+            listed = [frames] if isinstance(frames, Frame) else frames
+            self.frames, self._positional = {f"{at:06d}": frame for at, frame in enumerate(listed)}, True
+        self._own_names: dict[str, str] = {}
+        if truth is not None:
+            self._pair_with(truth)
+
+    def _pair_with(self, truth: Side) -> None:
+        if self._positional and len(self.frames) != len(truth.frames):
+            raise UserError(
+                f"there are {len(truth.frames)} true frames and {len(self.frames)} predicted ones; "
+                "give one for each, or two mappings from names to frames"
+            )
+        if self._positional or (self._single and truth._single):
+            self._own_names = dict(zip(truth.frames, self.frames, strict=True))
+        else:
+            self._own_names = {name: name for name in truth.frames if name in self.frames}
+        if self.frames and not self._own_names:
+            raise UserError(
+                f"{truth.label} and {self.label} have no frame names in common, such as "
+                f"{next(iter(truth.frames))!r} and {next(iter(self.frames))!r}; "
+                "give each prediction the relative path of its true frame"
+            )
+
+    def has(self, name: str) -> bool:
+        """Whether there is a frame for the true frame of this name."""
+        return name in self._own_names or (not self._own_names and name in self.frames)
+
+    def frame(self, name: str) -> Frame:
+        frame = self.frames[self._own_names.get(name, name)]
+        if not isinstance(frame, Frame):
+            raise UserError(f"{self.where(name)} is a {type(frame).__name__}; give a `Frame`")
+        return frame
+
+    def path(self, name: str) -> Path | None:
+        """The frame's file, beside which its pictures lie; None for a frame in memory."""
+        own = self._own_names.get(name, name)
+        return self.frames.path(own) if isinstance(self.frames, FrameSource) else None
+
+    def where(self, name: str) -> str:
+        """The frame, for messages."""
+        path = self.path(name)
+        if path is None:
+            return f"frame {name} of {self.label}"
+        return (
+            str(path) if path.stem == Path(self._own_names.get(name, name)).name else f"{path}, frame {name}"
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        return self.frames.notes if isinstance(self.frames, FrameSource) else []
+
+
+class UnitCheck:
+    """Finds lengths that are not metres. One wild prediction among sound ones is only a bad prediction."""
+
+    def __init__(self, truth: Side, predicted: Side) -> None:
+        self._truth, self._predicted = truth, predicted
+        self._ratios: dict[str, list[tuple[float, str]]] = {field: [] for field, _, _ in _FIELDS}
+
+    def add(self, names: list[str], truth: Objects, predicted: Objects) -> None:
+        """Check some frames, each on its own."""
+        huge = np.ones(len(predicted.frame), dtype=bool)
+        for field, columns, limit in _FIELDS:
+            lengths = [np.abs(things.boxes[:, columns]).max(axis=1) for things in (truth, predicted)]
+            true, found = (
+                _medians(lengths[0], truth.frame, len(names)),
+                _medians(lengths[1], predicted.frame, len(names)),
+            )
+            for side, values, bound in (
+                (self._truth, true, limit),
+                (self._predicted, found, np.fmin(limit, 200 * true)),
+            ):
+                for at in np.flatnonzero(values > np.maximum(bound, limit / 100))[:1]:
+                    raise UserError(
+                        f"{side.where(names[at])}: `{field}` is about {values[at]:.4g}, which looks like "
+                        "millimetres; give metres"
+                    )
+            huge &= lengths[1] > 100 * true[predicted.frame]
+            self._ratios[field] += [
+                (found[at] / true[at], names[at]) for at in np.flatnonzero(found * true > 0)
+            ]
+        for at in np.flatnonzero(huge)[:1]:
+            raise UserError(
+                f"{self._predicted.where(names[predicted.frame[at]])}: `translation` and `size` of entry "
+                f"{predicted.place[at] + 1} of `objects` look like millimetres; give metres"
+            )
+
+    def finish(self) -> None:
+        """Check the sets against each other, which also finds centimetres."""
+        for field, ratios in self._ratios.items():
+            ratio, name = sorted(ratios)[len(ratios) // 2] if ratios else (1.0, "")
+            if not 1 / 25 < ratio < 25:
+                raise UserError(
+                    f"{self._predicted.where(name)}: `{field}` is {ratio:.2g} times that in "
+                    f"{self._truth.where(name)}, and so in most frames; give both in metres"
+                )
+
+
+def _medians(values: Array, frame: Array, frames: int) -> Array:
+    """The lower median for each frame; NaN for one without values."""
+    counts = np.bincount(frame, minlength=frames)
+    ordered = np.append(values[np.lexsort((values, frame))], np.nan)
+    return ordered[np.where(counts > 0, np.cumsum(counts) - 1 - counts // 2, -1)]

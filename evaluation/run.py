@@ -1,0 +1,176 @@
+"""Scoring predictions against the truth, a batch of frames at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..dataset.frame import Frame
+from ..geometry.errors import UserError
+from .columns import Objects, joined, to_columns
+from .disparity import StereoScores, score_frames
+from .inputs import Frames, Side, UnitCheck
+from .instances import InstanceMatches, match_instances
+from .results import Evaluation
+from .scoring import PredictionScores, TruthScores, score_boxes
+from .settings import Settings
+
+MAX_PAIRS = 4_000_000
+"""True times predicted objects in one frame."""
+
+Progress = Callable[[int, int], None]
+
+_BATCH_FRAMES, _BATCH_PAIRS = 256, 100_000
+
+
+def evaluate(
+    truth: Frames, predicted: Frames, *, on_progress: Progress | None = None, **options: Any
+) -> Evaluation:
+    """Score one method. Each side is a path, a mapping from names to frames, or frames in order.
+
+    `options` are the fields of `Settings`, such as `cap=True` or `min_score=0.2`. `on_progress` is called
+    with the frames done and their total.
+    """
+    (result,) = compare(truth, {"the predictions": predicted}, on_progress=on_progress, **options).values()
+    return result
+
+
+def compare(
+    truth: Frames, methods: Mapping[str, Frames], *, on_progress: Progress | None = None, **options: Any
+) -> dict[str, Evaluation]:
+    """As `evaluate` for several methods by name, reading the truth once."""
+    settings = Settings(**options)
+    true = Side(truth, "the truth", sensor=settings.sensor)
+    if not true.frames:
+        raise UserError(f"there are no frames in {true.label}; give at least one")
+    sides = {name: Side(frames, name, true, settings.sensor) for name, frames in methods.items()}
+    tallies = {name: _Tally(true, side, settings) for name, side in sides.items()}
+    done = objects = 0
+    for batch in _batches(true):
+        columns = _columns(true, batch)
+        for tally in tallies.values():
+            tally.add(batch, columns, done)
+        done, objects = done + len(batch), objects + len(columns.frame)
+        if on_progress:
+            on_progress(done, len(true.frames))
+    if not objects:
+        raise UserError(f"there are no `objects` in {true.label}; give the labelled frames first")
+    return {name: tally.finish() for name, tally in tallies.items()}
+
+
+class _Tally:
+    """One method's scores so far."""
+
+    def __init__(self, truth: Side, predicted: Side, settings: Settings) -> None:
+        self._truth, self._predicted, self._settings = truth, predicted, settings
+        self._units = UnitCheck(truth, predicted)
+        self._scores: list[tuple[TruthScores, PredictionScores]] = []
+        self._instances: list[InstanceMatches] = []
+        self._stereo: list[str] = []
+        self._unscored = 0
+
+    def add(self, batch: dict[str, Frame], truth: Objects, first: int) -> None:
+        found, places = {}, []
+        for name, true in batch.items():
+            frame = self._predicted.frame(name) if self._predicted.has(name) else Frame(true.camera)
+            kept = self._kept(frame, len(true.objects))
+            if len(kept) * len(true.objects) > MAX_PAIRS:
+                raise UserError(
+                    f"{self._predicted.where(name)} has {len(kept):,} predictions for {len(true.objects):,} "
+                    f"objects, over {MAX_PAIRS:,} pairs; drop the weak ones with a least score or the cap"
+                )
+            found[name] = replace(frame, objects=tuple(frame.objects[at] for at in kept))
+            places += kept
+            self._unscored += sum(thing.score is None for thing in frame.objects)
+            if "disparity" in frame.files and "depth" in true.files and true.camera.baseline:
+                self._stereo.append(name)
+        predicted = replace(_columns(self._predicted, found), place=np.array(places, dtype=int))
+        self._units.add(list(batch), truth, predicted)
+        self._scores.append(score_boxes(truth, predicted, first))
+        scenes = [(batch[name].objects, found[name].objects) for name in batch]
+        self._instances.append(
+            match_instances(scenes, self._settings.pose_occlusion, self._settings.pose_threshold)
+        )
+
+    def _kept(self, frame: Frame, true_objects: int) -> list[int]:
+        scores = [1.0 if thing.score is None else thing.score for thing in frame.objects]
+        least = self._settings.min_score
+        kept = [at for at, score in enumerate(scores) if least is None or not score < least]
+        return (
+            sorted(kept, key=lambda at: -scores[at])[: 2 * true_objects + 2] if self._settings.cap else kept
+        )
+
+    def finish(self) -> Evaluation:
+        self._units.finish()
+        names = tuple(self._truth.frames)
+        missing = tuple(name for name in names if not self._predicted.has(name))
+        notes = [*self._truth.notes, *self._predicted.notes]
+        if missing:
+            notes.append(
+                f"No prediction file for {len(missing):,} of {len(names):,} frames, such as {missing[0]}: "
+                "their objects count as missed."
+            )
+        if strangers := len(self._predicted.frames) - len(names) + len(missing):
+            notes.append(f"No true frame for {strangers:,} of the predicted frames: they are left out.")
+        if self._unscored:
+            notes.append(f"No `score` in {self._unscored:,} of the predictions: it counts as 1.")
+        stereo = self._score_stereo(self._settings.stereo_frames, notes)
+        return Evaluation(
+            names=names,
+            missing=missing,
+            notes=tuple(notes),
+            truth=joined([scores[0] for scores in self._scores]),
+            predictions=joined([scores[1] for scores in self._scores]),
+            instances=InstanceMatches.concatenate(self._instances).scores(),
+            stereo=stereo,
+            settings=self._settings,
+            sides=(self._truth, self._predicted),
+        )
+
+    def _score_stereo(self, most: int, notes: list[str]) -> StereoScores | None:
+        spread = np.linspace(0, len(self._stereo) - 1, min(most, len(self._stereo))).round().astype(int)
+        names = [self._stereo[at] for at in spread]
+        names = [
+            n for n in names if _stored(self._truth, n, "depth") and _stored(self._predicted, n, "disparity")
+        ]
+        scores = score_frames(self._truth, self._predicted, names)
+        if scores and scores.frames < len(self._truth.frames):
+            more = f"; --stereo-frames {len(self._stereo)} scores more" * (most < len(self._stereo))
+            notes.append(
+                f"Stereo is scored on {scores.frames:,} of {len(self._truth.frames):,} frames{more}."
+            )
+        return scores
+
+
+def _stored(side: Side, name: str, kind: str) -> bool:
+    """Frame files are often copied without their pictures, which should not keep boxes from being scored."""
+    path = side.path(name)
+    return path is not None and (path.parent / side.frame(name).files[kind]).is_file()
+
+
+def _batches(truth: Side) -> Iterator[dict[str, Frame]]:
+    batch, pairs = {}, 0
+    for name in truth.frames:
+        batch[name] = truth.frame(name)
+        pairs += len(batch[name].objects) ** 2
+        if len(batch) == _BATCH_FRAMES or pairs > _BATCH_PAIRS:
+            yield batch
+            batch, pairs = {}, 0
+    if batch:
+        yield batch
+
+
+def _columns(side: Side, frames: dict[str, Frame]) -> Objects:
+    """Frames in memory have passed no reader, so a fault is traced to its frame here."""
+    try:
+        return to_columns(list(frames.values()))
+    except ValueError:
+        for name, frame in frames.items():
+            try:
+                to_columns([frame])
+            except UserError as error:
+                raise UserError(f"{side.where(name)}: {error}") from None
+        raise
