@@ -1,0 +1,112 @@
+"""`primitivepose detect`."""
+
+from __future__ import annotations
+
+import gc
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ...geometry.errors import UserError
+from ..camera_option import Baseline, CameraCommand, CameraFiles, Check, Rectified, Rescale
+from ..failures import note_skipped, raise_failures
+
+
+def _maps(text: str, metavar: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Depth and disparity images")
+
+
+def _networks(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="Networks", **more)
+
+
+def register(app: typer.Typer) -> None:
+    app.command("detect", cls=CameraCommand)(command)
+
+
+def command(
+    out: Annotated[
+        Path, typer.Option(metavar="FILE.json|DIR", help="The frame file, or the folder for several.")
+    ],
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[LEFT|FOLDER]",
+            help="The left or side-by-side image or video, a frame file, or a folder of any of these. "
+            "With --depth, the colour picture to draw on.",
+        ),
+    ] = None,
+    right: Annotated[Path | None, typer.Argument(help="The right image or video.")] = None,
+    camera: CameraFiles = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The lowest score to keep, 0 to 1.", show_default="the model's")
+    ] = None,
+    overlay: Annotated[bool, typer.Option(help="Draw the boxes in NAME.overlay.jpg.")] = True,
+    every: Annotated[int, typer.Option(metavar="N", help="Take each Nth frame of a video.")] = 1,
+    depth: Annotated[Path | None, _maps("16-bit .png, .npy, .pfm or .tif, or a folder.", "FILE|DIR")] = None,
+    depth_scale: Annotated[float | None, _maps("Metres in one unit: 0.001 for mm.", "METRES")] = None,
+    disparity: Annotated[Path | None, _maps("As --depth, for a disparity map.", "FILE|DIR")] = None,
+    disparity_scale: Annotated[float | None, _maps("Pixels in one unit.", "PIXELS")] = None,
+    weights: Annotated[Path | None, _networks("From `train detector`.", metavar="FILE")] = None,
+    device: Annotated[str | None, _networks("cpu or cuda.", show_default="cuda if present")] = None,
+    matcher: Annotated[str, _networks("aanet or sgbm.")] = "aanet",
+    matcher_weights: Annotated[Path | None, _networks("As --weights of `stereo`.", metavar="FILE")] = None,
+    nearest: Annotated[float | None, _networks("The nearest depth to match.", metavar="METRES")] = None,
+    baseline: Baseline = None,
+    rescale: Rescale = False,
+    rectified: Rectified = None,
+    check: Check = True,
+) -> None:
+    """Put oriented 3D boxes round the objects in stereo pairs, depth images or frames."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from ...detector.detector import Detector
+    from ...detector.running import detect_files
+
+    if (depth_scale is not None and disparity) or (disparity_scale is not None and depth):
+        raise UserError("--depth-scale goes with --depth, and --disparity-scale with --disparity")
+
+    def load() -> Detector:
+        # Importing torch makes a million lasting objects, which the collector would walk again and again.
+        gc.disable()
+        try:
+            return Detector(
+                weights,
+                device=device,
+                threshold=threshold,
+                matcher=matcher,
+                matcher_weights=matcher_weights,
+                nearest=nearest,
+            )
+        finally:
+            gc.freeze()
+            gc.enable()
+
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Detecting", total=None)
+        report = detect_files(
+            source,
+            right,
+            out=out,
+            camera=camera,
+            depth=depth,
+            disparity=disparity,
+            scale=disparity_scale if depth_scale is None else depth_scale,
+            detector=load,
+            overlay=overlay,
+            every=every,
+            baseline=baseline,
+            rescale=rescale,
+            rectified=rectified,
+            check=check,
+            progress=lambda done, total: bar.update(task, completed=done, total=total),
+        )
+    note_skipped(report.skipped)
+    if count := len(report.written):
+        boxes = f"{report.boxes} box{'es' * (report.boxes != 1)}"
+        typer.echo(f"{boxes} in {report.written[0]}" if count == 1 else f"{boxes} in {count} frames in {out}")
+    raise_failures(report.failures)

@@ -1,0 +1,103 @@
+"""What `detect` writes, and where it may write it."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..dataset.commit import commit_files
+from ..dataset.draw import draw_objects, object_colour
+from ..dataset.files import read_json
+from ..dataset.frame import Frame, frame_to_json
+from ..dataset.images import encode_image, encode_scaled
+from ..dataset.paths import relative_path
+from ..dataset.storage import load_picture
+from ..geometry.arrays import Array
+from ..geometry.errors import UserError
+from ..stereo.pair_check import Pair
+from ..stereo.preview import colour_disparity
+from .sources import MADE_PICTURES, OVERLAY, Observation
+
+MARK = "detection"
+"""The key that only `detect` puts in a frame file."""
+
+_DEPTH_STEP = 0.00025
+
+logger = logging.getLogger(__name__)
+
+
+def is_detection(path: Path) -> bool:
+    """Whether a file is one that `detect` wrote, with nothing annotated in it since."""
+    try:
+        data = read_json(path)
+        return MARK in data and "annotation" not in data and all("score" in o for o in data["objects"])
+    except (UserError, TypeError, KeyError):
+        return False
+
+
+def check_free(path: Path) -> None:
+    if path.exists() and not is_detection(path):
+        raise UserError(f"{path} exists and is not a detection, so it is kept; give another --out")
+
+
+def write_result(path: Path, seen: Observation, found: Frame, overlay: bool) -> None:
+    """Write the frame file, its overlay and the pictures that were made for it, all or none."""
+    check_free(path)
+    files = {kind: relative_path(file, path.parent) for kind, file in seen.files.items()}
+    frame = replace(seen.frame, objects=found.objects, extra={MARK: True})
+    contents: dict[str, bytes] = {}
+    for kind, picture in seen.made.items():
+        name = files[kind] = path.stem + MADE_PICTURES[kind]
+        if kind == "depth":
+            # One far pixel would coarsen the steps of all the others.
+            near = np.where(picture < 65, picture, np.float32(np.nan))
+            contents[name], scale = encode_scaled(near, _DEPTH_STEP)
+            frame = replace(frame, depth_scale=scale)
+        else:
+            contents[name] = encode_image(picture, ".jpg")
+    drawn = path.with_name(path.stem + OVERLAY)
+    inputs = {file.resolve() for file in seen.files.values()}
+    if taken := inputs & {(path.parent / name).resolve() for name in (*contents, drawn.name)}:
+        raise UserError(f"{taken.pop()} is also an input; give another --out")
+    if overlay:
+        contents[drawn.name] = encode_image(draw_detections(_background(seen), frame), ".jpg", 90)
+    elif path.exists():
+        drawn.unlink(missing_ok=True)  # It shows the boxes of an earlier run.
+    commit_files(path.parent, contents | {path.name: frame_to_json(replace(frame, files=files)).encode()})
+
+
+def draw_detections(image: Array, frame: Frame) -> Array:
+    """A copy of the frame's RGB picture with each box, and its score above it."""
+    canvas = draw_objects(image, frame)
+    size = max(0.35, max(canvas.shape[:2]) / 2000)
+    for thing in frame.objects:
+        corners = thing.corners()
+        if thing.score is None or corners[:, 2].min() < 0.01:
+            continue
+        text, pixels = f"{thing.score:.2f}", frame.camera.project(corners)
+        (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
+        x = int(np.clip(pixels[:, 0].mean() - width / 2, 0, canvas.shape[1] - width))
+        y = int(np.clip(pixels[:, 1].min() - 4, height + 2, canvas.shape[0] - 3))
+        cv2.rectangle(canvas, (x - 1, y - height - 2), (x + width, y + 2), (0, 0, 0), cv2.FILLED)
+        ink, weight = object_colour(thing.id), max(1, round(1.6 * size))
+        cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, ink, weight, cv2.LINE_AA)
+    return canvas
+
+
+def _background(seen: Observation) -> Array:
+    """The left picture, or else the depth in dim colours."""
+    if isinstance(seen.measured, Pair):
+        return seen.measured.left
+    if "left" in seen.made:
+        return seen.made["left"]
+    if "left" in seen.files:
+        left = seen.files["left"]
+        try:
+            return load_picture(left, replace(seen.frame, files={"left": left.name}), "left")
+        except UserError:
+            logger.warning("%s is missing, damaged or of another size, so boxes are drawn on depth.", left)
+    return colour_disparity(1 / seen.measured) // 2

@@ -1,0 +1,97 @@
+"""The shipped detector, from Python and from the command line."""
+
+import numpy as np
+import pytest
+
+from primitivepose.dataset.frame import read_frame
+from primitivepose.dataset.images import write_image
+from primitivepose.detector.detector import Detector
+from primitivepose.generator.raycast.render import render_views
+from primitivepose.geometry.camera import ZED2
+from primitivepose.geometry.iou import iou_matrix
+from support.cameras import ideal_pair, write_camera, write_pair, write_video
+from support.detect import bare, primitivepose, table_scene
+
+
+@pytest.fixture(scope="module")
+def detector():
+    return Detector(device="cpu")
+
+
+def inputs(scene):
+    views, camera = render_views(scene, antialias=True), scene.camera
+    return {
+        "pair": {"left": views.left, "right": views.right, "camera": camera},
+        "depth": {"depth": views.depth, "camera": camera},
+        "disparity": {"disparity": camera.depth_to_disparity(views.depth), "camera": camera},
+    }
+
+
+def check_seven_boxes(frame):
+    truth = table_scene()[1].objects
+    ious = iou_matrix(truth, frame.objects, [thing.symmetry for thing in truth]).max(axis=1)
+    assert ious.mean() > 0.65 and ious.min() > 0.35 and len(frame.objects) <= 9
+    scores = [thing.score for thing in frame.objects]
+    assert scores == sorted(scores, reverse=True)
+    assert [thing.id for thing in frame.objects] == list(range(1, len(scores) + 1))
+
+
+@pytest.mark.parametrize("kind", ["pair", "depth", "disparity"])
+def test_seven_objects_get_their_boxes_and_the_bare_table_gets_none(detector, kind):
+    scene = table_scene()[0]
+    check_seven_boxes(detector(**inputs(scene)[kind]))
+    assert detector(**inputs(bare(scene))[kind]).objects == ()
+
+
+@pytest.mark.parametrize("value", [np.float32(0), np.float32("nan"), np.inf, np.uint16(0), np.uint16(65535)])
+def test_depth_with_no_valid_pixel_gives_no_boxes(detector, value):
+    depth = np.full((ZED2.height, ZED2.width), value)
+    assert detector(depth=depth, camera=ZED2).objects == ()
+    assert detector(disparity=depth, camera=ZED2).objects == ()
+
+
+def test_a_blank_pair_and_a_few_stray_pixels_give_no_boxes(detector):
+    camera = ZED2.resized(224, 128)
+    grey, depth = np.full((128, 224, 3), 120, np.uint8), np.zeros((128, 224), np.float32)
+    depth[::40, ::50] = 0.7
+    assert detector(grey, grey, camera).objects == detector(depth=depth, camera=camera).objects == ()
+
+
+@pytest.mark.parametrize("size", [(1, 1), (7, 3), (33, 301)])
+def test_a_wall_gives_no_boxes_at_any_image_size(detector, size):
+    assert detector(depth=np.ones(size[::-1]), camera=ZED2.cropped(440, 100, *size)).objects == ()
+
+
+def test_the_command_writes_the_boxes_of_a_pair(tmp_path):
+    pair = inputs(table_scene()[0])["pair"]
+    write_pair(tmp_path, [pair["left"], pair["right"]])
+    write_camera(tmp_path / "camera.json", pair["camera"])
+    done = primitivepose("detect left.png right.png --camera camera.json --out boxes.json", tmp_path)
+    frame = read_frame(tmp_path / "boxes.json")
+    assert (done.stdout, done.stderr) == (f"{len(frame.objects)} boxes in boxes.json\n", "")
+    assert (tmp_path / "boxes.overlay.jpg").is_file()
+    check_seven_boxes(frame)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("left.png right.png --out b.json", "give it with --camera"),
+        ("right.png left.png --camera camera.json --out b.json", "swapped"),
+        ("left.png right.png --camera camera.json --out camera.json", "is not a detection"),
+        ("z.png --camera camera.json --out b.json", "with --depth"),
+        ("--depth z.png --camera camera.json --out b.json", "--depth-scale"),
+        ("v.avi --camera camera.json --out b.json", "give --out a folder"),
+        ("absent --out out", "no file or folder absent"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_writes_nothing(tmp_path, line, message):
+    views = ideal_pair()
+    write_pair(tmp_path, views)
+    write_video(tmp_path / "v.avi", [np.hstack(views)])
+    write_image(tmp_path / "z.png", np.full((240, 320), 800, np.uint16))
+    write_camera(tmp_path / "camera.json")
+    before = sorted(tmp_path.rglob("*"))
+    done = primitivepose(f"detect {line}", tmp_path)
+    assert done.returncode == 1 and message in done.stderr and done.stderr.count("\n") == 1, done.stderr
+    assert sorted(tmp_path.rglob("*")) == before

@@ -1,0 +1,104 @@
+"""The ONNX file against torch, and the Python examples of docs/detect.md."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from primitivepose.detector.checkpoints import new_model, save_model
+from primitivepose.detector.detector import Detector
+from primitivepose.detector.export import export_onnx, whole_detector
+from primitivepose.detector.export_graph import SHAPES
+from primitivepose.detector.resampling import resize_depth
+from primitivepose.detector.voting.results import to_objects
+from primitivepose.generator.raycast.render import render_views
+from primitivepose.geometry.camera import Camera
+from primitivepose.geometry.errors import UserError
+from primitivepose.geometry.iou import iou_matrix, pack_arrays
+from primitivepose.stereo.rig import load_camera
+from support.cameras import write_camera
+from support.detect import VGA, bare, raw_photo, table_scene, zed_conf
+
+PAGE = (Path(__file__).parents[2] / "docs" / "detect.md").read_text(encoding="utf-8")
+CAMERA = Camera(640, 480, 420.0, 421.0, 325.0, 236.0, baseline=0.12)
+INTRINSICS = np.float32([CAMERA.fx, CAMERA.fy, CAMERA.cx, CAMERA.cy])
+
+
+def sensed(scene):
+    """Depth with holes of both kinds."""
+    depth = render_views(replace(scene, camera=CAMERA)).depth
+    depth[100:130, 50:200], depth[np.random.default_rng(0).random(depth.shape) < 0.02] = 0, np.nan
+    return depth
+
+
+def test_the_exported_file_and_the_manuals_examples_give_the_detectors_boxes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert export_onnx("detector.onnx", (640, 480)) < 1e-3
+    assert str(Path(__file__).parents[2]).encode() not in Path("detector.onnx").read_bytes()
+    scene = table_scene()[0]
+    depth = sensed(scene)
+
+    session = onnxruntime.InferenceSession("detector.onnx")
+    for nothing in (sensed(bare(scene)), depth * np.nan, np.zeros_like(depth)):
+        assert not session.run(["score"], {"depth": nothing, "intrinsics": INTRINSICS})[0].any()
+    outputs = session.run(None, {"depth": depth, "intrinsics": INTRINSICS})
+    count = (outputs[0] > 0).sum()
+    by_torch = whole_detector((640, 480))(torch.from_numpy(depth), torch.from_numpy(INTRINSICS))
+    for found, expected in zip(outputs, by_torch, strict=True):
+        np.testing.assert_allclose(found[:count], expected[:count], atol=5e-3)
+
+    Path("SN21558623.conf").write_text(zed_conf())
+    write_camera(Path("camera.yaml"), CAMERA)
+    left, right = np.hsplit(raw_photo(scene), 2)
+    names = {"left": left, "right": right, "metres": depth, "K": CAMERA.matrix}
+    names |= dict(zip(("fx", "fy", "cx", "cy"), INTRINSICS, strict=True))
+    names["millimetres"] = np.nan_to_num(depth * 1000).astype(np.uint16)
+    names["pixels"] = CAMERA.depth_to_disparity(np.where(depth > 0, depth, np.nan))
+    for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
+        exec(example, names)
+    assert names["frame"].camera == load_camera("SN21558623.conf", VGA) and len(names["boxes"]) >= 7
+
+    # `Detector` may run in bfloat16, so the boxes are alike and not equal.
+    sure = [thing for thing in Detector()(depth=depth, camera=CAMERA).objects if thing.score > 0.5]
+    boxes = pack_arrays(*(names[key][:count].astype(float) for key in ("rotation", "translation", "size")))
+    ious = iou_matrix(sure, boxes, [thing.symmetry for thing in sure]).max(axis=1)
+    assert len(sure) >= 5 and ious.min() > 0.8 and len(names["centres"]) == count
+
+
+def test_the_graph_resizes_depth_as_the_detector_does():
+    depth = sensed(table_scene()[0])
+    found = whole_detector((640, 480))._resized(torch.from_numpy(depth))[0, 0].numpy()
+    expected = resize_depth(np.where(depth > 0, depth, np.nan), *found.shape[::-1])
+    assert np.array_equal(found > 50, np.isnan(expected))
+    assert np.isclose(found, expected, rtol=1e-4)[found < 50].mean() > 0.995
+
+
+def test_the_graph_drops_duplicates_and_names_shapes_as_the_detector_does():
+    graph, rng, count = whole_detector((640, 480), threshold=0.3), np.random.default_rng(0), 48
+    places = np.c_[np.arange(count) % 12 * 0.2, np.zeros(count), np.ones(count)]
+    turns = np.linalg.qr(rng.normal(size=(12, 3, 3)))[0][np.arange(count) % 12]
+    outputs = [
+        places + rng.normal(0, 0.004, (count, 3)),
+        turns * np.linalg.det(turns)[:, None, None],
+        rng.uniform(0.07, 0.12, (count, 3)),
+        rng.uniform(0, 0.5, count),
+        rng.dirichlet([0.2] * 5, count),
+        np.array([0, -0.7, -0.7]),
+    ]
+    graph.model.forward = lambda *_: [torch.from_numpy(output).float()[None] for output in outputs]
+    score, centre, rotation, size, shape = (x.numpy() for x in graph(torch.ones(480, 640), torch.ones(4)))
+    expected = to_objects(outputs, CAMERA, 0.3)
+    kept = len(expected)
+    assert (score > 0).sum() == kept and [SHAPES[i] for i in shape[:kept]] == [t.shape for t in expected]
+    boxes = pack_arrays(*(x[:kept].astype(float) for x in (rotation, centre, size)))
+    assert iou_matrix(expected, boxes, [thing.symmetry for thing in expected]).diagonal().min() > 0.99
+
+
+def test_the_papers_model_is_refused_by_name(tmp_path):
+    save_model(tmp_path / "paper.safetensors", new_model("paper"))
+    with pytest.raises(UserError, match="paper preset"):
+        export_onnx(tmp_path / "a.onnx", (640, 480), tmp_path / "paper.safetensors")
