@@ -31,7 +31,13 @@ FORMATS = ("bop", "coco", "webdataset", "sileane", "frames")
 
 _FRAMES_PER_WORKER = 16  # Fewer do not pay for starting a process.
 _IDLE_SECONDS = 20  # After which a worker leaves, and so does not outlive a killed run.
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_WORKER_SETTINGS = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    # Or glibc hands each freed picture back to the system, and a fifth of the time goes on page faults.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,7 @@ def _results(jobs: Iterator[Callable[[], Any]], workers: int) -> Generator[Any, 
         yield from (job() for job in jobs)
         return
     pool = loky.ProcessPoolExecutor(
-        workers, timeout=_IDLE_SECONDS, initializer=_start_worker, env=_ONE_THREAD
+        workers, timeout=_IDLE_SECONDS, initializer=_start_worker, env=_WORKER_SETTINGS
     )
     waiting: deque[Any] = deque()
     try:

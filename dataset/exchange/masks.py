@@ -17,7 +17,6 @@ SENSOR_SLACK = 0.015
 """Sensed depth hides an object only from this far in front of it, in metres, as in BOP."""
 
 _EXACT_SLACK = 0.002
-_WIDEST_STRETCH = 4
 
 PixelBox = tuple[int, int, int, int]
 
@@ -54,11 +53,18 @@ def left_silhouettes(
     camera: Camera, objects: Sequence[PosedObject], depth: Array | None, instances: Array | None
 ) -> list[Silhouette]:
     """The instance map says what is visible. Without one, the objects and the depth map hide each other."""
-    casts = [_cast(camera, thing) for thing in objects]
     if instances is None:
+        casts = [_cast(camera, thing) for thing in objects]
         return _hidden_by(camera, casts, None if depth is None else depth + SENSOR_SLACK)[0]
     silhouettes = []
-    for thing, cast in zip(objects, casts, strict=True):
+    for thing in objects:
+        if thing.occlusion == 0 and thing.truncation == 0:  # The map shows all of it, so no rays are needed.
+            window = screen_window(camera, thing, Window(0, 0, camera.width, camera.height))
+            visible = instances[pixels_of(window)] == thing.id
+            if (box := pixel_box(visible, window)) and box == thing.bbox:
+                silhouettes.append(Silhouette(window, visible, visible, np.count_nonzero(visible), box))
+                continue
+        cast = _cast(camera, thing)
         owners = instances[pixels_of(cast.window)]
         visible, full, area = owners == thing.id, np.isfinite(cast.depth), cast.area
         if thing.shape in ("mesh", "composite") and not thing.parts and thing.triangles is None:
@@ -82,14 +88,16 @@ def right_silhouettes(
 
     Of the unlabelled things, such as a bin's wall, only the surfaces that the left eye sees can hide.
     """
+    from .warp import depth_in_right_eye
+
     eye = camera.right_eye()
     casts = [_cast(eye, thing) for thing in in_right_eye(camera, objects)]
     if depth is None:
         return _hidden_by(eye, casts, None)[0], None
     if instances is None:
-        moved = _moved_right(camera, depth)
+        moved = depth_in_right_eye(camera, depth)
         return _hidden_by(eye, casts, moved + SENSOR_SLACK)[0], np.where(moved < np.inf, moved, np.nan)
-    moved = _moved_right(camera, np.where(instances > 0, np.float32(np.nan), depth))
+    moved = depth_in_right_eye(camera, np.where(instances > 0, np.float32(np.nan), depth))
     silhouettes, nearest = _hidden_by(eye, casts, moved + _EXACT_SLACK)
     moved = np.where(moved + _EXACT_SLACK < nearest, moved, nearest)
     return silhouettes, np.where(moved < np.inf, moved, np.nan)
@@ -124,27 +132,3 @@ def _hidden_by(camera: Camera, casts: list[_Cast], cover: Array | None) -> tuple
             visible &= ~(cover[where] < cast.depth)
         silhouettes.append(Silhouette(cast.window, np.isfinite(cast.depth), visible, cast.area, cast.reach))
     return silhouettes, nearest
-
-
-def _moved_right(camera: Camera, depth: Array) -> Array:
-    """The left eye's surfaces in the right eye: z, with infinity where none lands.
-
-    Neighbours in a row that land close together are joined, and inverse depth is linear between them.
-    """
-    height, width = depth.shape
-    shift = camera.depth_to_disparity(depth).astype(np.float32, copy=False)
-    lands = np.arange(width, dtype=np.float32) - shift
-    start, end = lands[:, :-1], lands[:, 1:]
-    joined = np.abs(end - start - 1) < _WIDEST_STRETCH - 1
-    joined &= (end > start) & (end >= 0) & (start <= width - 1)
-    at = np.flatnonzero(np.pad(joined, ((0, 0), (0, 1))))
-    start, end, left = lands.ravel()[at], lands.ravel()[at + 1], (at % width).astype(np.float32)
-    x = np.maximum(np.ceil(start), 0)
-    widest = np.full(height * width, -np.inf, np.float32)
-    while len(at):
-        inside = (x <= end) & (x < width)
-        at, start, end, left, x = (values[inside] for values in (at, start, end, left, x))
-        np.maximum.at(widest, at + (x - left).astype(np.intp), left + (x - start) / (end - start) - x)
-        x = x + 1
-    moved = camera.disparity_to_depth(widest.reshape(height, width))
-    return np.where(moved > 0, moved, np.float32(np.inf)).astype(np.float32, copy=False)

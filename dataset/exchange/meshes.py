@@ -14,7 +14,7 @@ from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject, Primitive
 from ..images import read_bytes
 
-_CYLINDER_SIDES, _SPHERE_SIDES = 64, 32
+_CYLINDER_SIDES, _SPHERE_SIDES = 48, 32
 _PLY_HEADER = (
     "ply\nformat ascii 1.0\nelement vertex {}\n"
     + "".join(f"property float {name}\n" for name in ("x", "y", "z", "nx", "ny", "nz"))
@@ -50,6 +50,7 @@ def widest_span(vertices: Array) -> float:
     radii = np.linalg.norm(vertices, axis=1)
     span = float(np.linalg.norm(vertices - vertices[radii.argmax()], axis=1).max())
     outer = vertices[radii + radii.max() > span * (1 + 1e-7)]  # Only these can lie farther apart.
+    outer = outer[np.unique(outer @ (1, np.e, np.pi), return_index=True)[1]]
     squares = (outer**2).sum(axis=1)
     for at in range(0, len(outer), 256):
         apart = squares[at : at + 256, None] + squares[at:] - 2 * outer[at : at + 256] @ outer[at:].T
@@ -58,12 +59,14 @@ def widest_span(vertices: Array) -> float:
 
 
 def ply_text(mesh: Mesh) -> str:
-    vertices, faces = np.hstack([mesh.vertices, mesh.normals.round(3)]) + 0.0, mesh.faces
-    return (
-        _PLY_HEADER.format(len(vertices), len(faces))
-        + ("%.6g %.6g %.6g %g %g %g\n" * len(vertices)) % tuple(vertices.round(8).ravel().tolist())
-        + ("3 %d %d %d\n" * len(faces)) % tuple(faces.ravel().tolist())
+    """Few distinct numbers occur in a mesh of primitives, so each is spelt once."""
+    values, places = np.unique(
+        np.hstack([mesh.vertices.round(8), mesh.normals.round(3)]) + 0.0, return_inverse=True
     )
+    words = np.array([f"{value:.7g}" for value in values.tolist()], dtype=object)[places.ravel()]
+    vertices = ("%s %s %s %s %s %s\n" * len(mesh.vertices)) % tuple(words)
+    faces = ("3 %d %d %d\n" * len(mesh.faces)) % tuple(mesh.faces.ravel().tolist())
+    return _PLY_HEADER.format(len(mesh.vertices), len(mesh.faces)) + vertices + faces
 
 
 def read_triangles(path: Path) -> Array:

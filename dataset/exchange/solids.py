@@ -59,6 +59,8 @@ def solid_key(thing: PosedObject) -> bytes:
 
 def own_symmetries(thing: PosedObject, turns: Array) -> Array:
     """Those of the rotations (n, 3, 3) that leave the solid itself, not just its box, as it is."""
+    if not len(turns):
+        return turns
     features = _features(thing)
     centres, stretches = features[:, :6].reshape(-1, 2, 3), features[:, 6:24].reshape(-1, 2, 3, 3)
     turn = turns[:, None, None]
@@ -76,20 +78,23 @@ def own_symmetries(thing: PosedObject, turns: Array) -> Array:
 
 def _features(thing: PosedObject) -> Array:
     """For each part, 26 lengths that do not depend on the naming of the part's own axes."""
-    rows = []
-    for part in own_parts(thing):
-        axis, length = part.rotation[:, 2] * (part.shape == "cylinder"), part.size.max()
-        # A cuboid with equal sides is not round, so its axes count too.
-        mark = (part.rotation**4).sum() if part.shape == "cuboid" else 0
-        stretch = part.rotation * part.size @ part.rotation.T
-        narrowing = axis * (1 - part.taper) * length
-        ending = (part.bore * length, mark * length)
-        rows.append(
-            np.hstack(
-                [part.translation, narrowing, stretch.ravel(), np.outer(axis, axis).ravel() * length, ending]
-            )
-        )
-    return np.array(rows)
+    parts = own_parts(thing)
+    turns, sizes = np.array([part.rotation for part in parts]), np.array([part.size for part in parts])
+    flat, tube, taper, bore = np.array(
+        [(p.shape == "cuboid", p.shape == "cylinder", p.taper, p.bore) for p in parts]
+    ).T[..., None]
+    axes, lengths = turns[:, :, 2] * tube, sizes.max(axis=1, keepdims=True)
+    columns = (
+        np.array([part.translation for part in parts]),
+        axes * (1 - taper) * lengths,
+        (turns * sizes[:, None] @ turns.swapaxes(1, 2)).reshape(-1, 9),
+        (axes[:, :, None] * axes[:, None]).reshape(-1, 9) * lengths,
+        bore * lengths,
+        (turns**4).sum(axis=(1, 2))[:, None]
+        * flat
+        * lengths,  # A cuboid with equal sides is still not round.
+    )
+    return np.hstack(columns)
 
 
 def describe_model(thing: PosedObject) -> dict[str, Any]:
