@@ -11,7 +11,7 @@ import torch
 from ..detector.checkpoints import new_model, read_model
 from ..detector.model import Model
 from ..detector.resampling import WIDTH
-from ..detector.training.feed import Source, stored_source
+from ..detector.training.feed import Source, fingerprint, stored_source
 from ..generator.preset import load_preset
 from ..generator.run.resources import usable_cores
 from ..generator.training_frames import RandomFrames
@@ -19,18 +19,21 @@ from ..geometry.camera import ZED2
 from ..geometry.errors import UserError
 
 
-def first_model(preset: str, representation: str | None, start_from: Path | None, seed: int) -> Model:
+def first_model(
+    preset: str, representation: str | None, start_from: Path | None, seed: int
+) -> tuple[Model, str]:
+    """The model to train, and where its weights come from."""
     if representation is not None and preset != "paper":
         raise UserError("only the paper's model has a --representation; add --preset paper, or leave it out")
     settings = {} if representation is None else {"representation": representation}
     if start_from is None:
         torch.manual_seed(seed)
-        return new_model(preset, **settings)
+        return new_model(preset, **settings), "random weights"
     model = read_model(start_from)
     if model.preset != preset or not settings.items() <= model.settings.items():
         options = "".join(f" --{name} {value}" for name, value in model.settings.items())
         raise UserError(f"{start_from} holds another model; use --preset {model.preset}{options}")
-    return model
+    return model, f"weights {fingerprint(start_from.read_bytes())}"
 
 
 def open_sources(data: list[str], stream: list[str], matched: float | None, preset: str) -> list[Source]:
@@ -38,11 +41,14 @@ def open_sources(data: list[str], stream: list[str], matched: float | None, pres
     paper = preset == "paper"
     if not data and not stream:
         stream = ["tabletop"] if paper else ["desk:3", "tabletop"]
+    if matched and not stream:
+        raise UserError("--matched is for streamed frames; add --stream, or leave it out")
     share = matched if matched is not None else 0.0 if data else 0.2
     sources = [stored_source(Path(name), weight) for name, weight in map(_weighted, data)]
     for name, weight in map(_weighted, stream):
         frames = RandomFrames(load_preset(name), ZED2.width if paper else WIDTH, share)
-        sources.append(Source(f"{Path(name).name} (streamed, {share:g} matched)", frames, weight))
+        mark = fingerprint(frames.preset.model_dump_json().encode())
+        sources.append(Source(f"{Path(name).name} (streamed, {share:g} matched, {mark})", frames, weight))
     return sources
 
 

@@ -13,7 +13,7 @@ from ..geometry.camera import Camera
 WIDTH, HEIGHT = 448, 256
 """The size of a training example. Other pictures are scaled to the same area."""
 
-_SAME_SURFACE = 0.015
+SAME_SURFACE = 0.015
 
 
 def working_camera(camera: Camera) -> Camera:
@@ -31,4 +31,4 @@ def resize_depth(depth: Array, width: int, height: int) -> Array:
         inverse = 1 / depth.astype(np.float32, copy=False)
         nearest = cv2.resize(inverse, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
         linear = cv2.resize(inverse, (width, height), interpolation=cv2.INTER_LINEAR)
-        return 1 / np.where(np.abs(linear - nearest) < _SAME_SURFACE * nearest, linear, nearest)
+        return 1 / np.where(np.abs(linear - nearest) < SAME_SURFACE * nearest, linear, nearest)

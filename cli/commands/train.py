@@ -23,7 +23,7 @@ def stereo(
     steps: Annotated[
         int, typer.Option(min=1, help="The step to stop at; a larger one extends a run.")
     ] = 14_000,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1)] = 0,
     rate: Annotated[float, typer.Option(min=0, help="Peak learning rate.")] = 6e-3,
     start_from: Annotated[Path | None, typer.Option(help="Weights to begin with, not random ones.")] = None,
     data: Annotated[Path | None, typer.Option(help="Stored frames to learn from, not fresh scenes.")] = None,
@@ -84,11 +84,14 @@ def detector(
         int | None,
         typer.Option(min=0, max=256, help="Processes that make examples; by default one a spare core."),
     ] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Annotated[int, typer.Option(min=0, max=2**63 - 1)] = 0,
     start_from: Annotated[
         Path | None, typer.Option(help="Weights to begin with; they set the model.")
     ] = None,
     device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N; CUDA if there is one.")] = None,
+    rate: Annotated[
+        float, typer.Option(min=0, help="Scales the learning rate; 0.2 suits fine-tuning.")
+    ] = 1.0,
     save_every: Annotated[float, typer.Option(min=0, help="Seconds between checkpoints.")] = 30.0,
 ) -> None:
     """Train the detector, and print the path of its weights. Under torchrun, it uses several GPUs."""
@@ -96,8 +99,9 @@ def detector(
     from ..detector_training import first_model, open_sources, spare_cores
 
     budget = Budget(30_000 if steps is None and minutes is None else steps, minutes)
+    model, origin = first_model(preset, representation, start_from, seed)
     run = train_detector(
-        first_model(preset, representation, start_from, seed),
+        model,
         open_sources(data or [], stream or [], matched, preset),
         out,
         budget,
@@ -107,6 +111,8 @@ def detector(
         workers=spare_cores() if workers is None else workers,
         device=device,
         save_every=save_every,
+        rate=rate,
+        origin=origin,
     )
     for step, seconds, spent, terms in run:
         left = seconds / spent * (1 - spent) / 60

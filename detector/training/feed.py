@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 from collections import abc
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -15,11 +16,13 @@ from numpy.random import Generator
 from torch.utils.data import DataLoader, Dataset
 
 from ...dataset.folder import find_frames
+from ...dataset.frame import read_frame
 from ...dataset.sample import Sample
 from ...dataset.storage import load_sample
 from ...geometry.errors import UserError
 from ..model import Batch, Example, ExampleMaker
 
+_PROBED = 100
 _WINDOW = 96
 """The steps for which an example stays in the pool, when examples are reused."""
 
@@ -41,7 +44,16 @@ def stored_source(folder: Path, weight: float = 1.0) -> Source:
     paths = np.array([str(path) for path in find_frames(folder)])
     if not len(paths):
         raise UserError(f"there are no frames in {folder}; make some with `primitivepose generate`")
-    return Source(f"{folder.resolve().name} ({len(paths)} frames)", _Stored(paths), weight)
+    probed = [Path(path) for path in paths[:: -(-len(paths) // _PROBED)]]
+    if not any(read_frame(path).objects for path in probed):
+        raise UserError(f"the frames in {folder} have no `objects`; train on generated or annotated ones")
+    mark = fingerprint(b"".join(path.read_bytes() for path in probed))
+    return Source(f"{folder.resolve().name} ({len(paths)} frames, {mark})", _Stored(paths), weight)
+
+
+def fingerprint(content: bytes) -> str:
+    """A short mark by which a resumed run knows its data."""
+    return hashlib.sha256(content).hexdigest()[:8]
 
 
 @dataclass(frozen=True)
@@ -49,7 +61,9 @@ class _Stored:
     paths: np.ndarray  # Not a list, whose reference counts would copy it into every worker.
 
     def __call__(self, rng: Generator) -> Sample:
-        return load_sample(str(rng.choice(self.paths)), ("disparity", "depth", "instances"))
+        path = str(rng.choice(self.paths))
+        sample = load_sample(path, ("disparity", "depth", "instances"))
+        return replace(sample, frame=replace(sample.frame, extra=sample.frame.extra | {"path": path}))
 
 
 @dataclass(frozen=True)
@@ -65,10 +79,13 @@ class _Chunks(Dataset[Example | UserError]):
         rng, weights = np.random.default_rng([*self.key, step]), np.array([s.weight for s in self.sources])
         examples = []
         for number in rng.choice(len(weights), self.size, p=weights / weights.sum()):
+            where = self.sources[number].name
             try:
-                examples.append(self.make(self.sources[number].draw(rng), rng))
+                sample = self.sources[number].draw(rng)
+                where = sample.frame.extra.get("path", where)
+                examples.append(self.make(sample, rng))
             except UserError as error:
-                return UserError(f"{self.sources[number].name}: {error}")
+                return UserError(f"{where}: {error}")
         return {name: np.stack([example[name] for example in examples]) for name in examples[0]}
 
 

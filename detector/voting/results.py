@@ -14,8 +14,8 @@ from ...geometry.shapes import CORNER_SIGNS, SHAPE_SYMMETRY, PosedObject, Primit
 from ...geometry.symmetry import canonical
 from .surface import NEAREST
 
-_SAME_IOU, _SAME_INSIDE = 0.25, 0.6
-_SURELY_ROUND = 0.6
+SAME_IOU, SAME_INSIDE = 0.25, 0.6
+SURELY_ROUND = 0.6
 
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), np.zeros_like(_ANGLES)], 1)
@@ -59,7 +59,7 @@ def _distinct(centre: Array, rotation: Array, size: Array) -> list[int]:
     boxes, volume = pack_arrays(rotation, centre, size), size.prod(1)
     iou = iou_matrix(boxes, boxes)
     shared = iou / (1 + iou) * np.add.outer(volume, volume)
-    same = (iou > _SAME_IOU) | (shared > _SAME_INSIDE * np.minimum.outer(volume, volume))
+    same = (iou > SAME_IOU) | (shared > SAME_INSIDE * np.minimum.outer(volume, volume))
     kept: list[int] = []
     for i in range(len(boxes)):
         if not same[i, kept].any():
@@ -69,9 +69,9 @@ def _distinct(centre: Array, rotation: Array, size: Array) -> list[int]:
 
 def _shaped(rotation: Array, size: Array, chances: Array) -> tuple[PrimitiveShape, Array, Array]:
     """A cylinder's axis becomes its z, and the sides of a round shape are made equal."""
-    if chances[4] > _SURELY_ROUND:
+    if chances[4] > SURELY_ROUND:
         return "sphere", rotation, np.full(3, size.mean())
-    if chances[:3].max() > _SURELY_ROUND:
+    if chances[:3].max() > SURELY_ROUND:
         shift = 2 - int(chances[:3].argmax())
         x, y, z = np.roll(size, shift)
         return "cylinder", np.roll(rotation, shift, 1), np.array([(x + y) / 2, (x + y) / 2, z])

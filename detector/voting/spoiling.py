@@ -89,7 +89,7 @@ def _roughen(inverse: Tensor, dice: _Dice, focal: Tensor, active: Tensor) -> Ten
 
 
 def _holes(inverse: Tensor, instances: Tensor, dice: _Dice, focal: Tensor) -> Tensor:
-    """Along edges, on steep slopes, in the projector's shadow, on dark or shiny objects, and at the border."""
+    """At edges and borders, on steep slopes, in the projector's shadow, and on dark or shiny objects."""
     du, dv = gradients(inverse)
     slope, fine, coarse = (du * du + dv * dv).sqrt() * focal / inverse, dice.field(3), dice.field(14)
     edge = (slope > dice.log_uniform(4, 25)).float()

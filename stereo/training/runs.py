@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -45,9 +46,16 @@ class RunState:
             if self.weights.exists():
                 raise UserError(f"{out} holds weights but no run to resume; choose another --out")
             return 0, 0.0
-        state = torch.load(out / "state.pt", map_location="cpu", weights_only=True)
+        try:
+            state = torch.load(out / "state.pt", map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, pickle.UnpicklingError):
+            raise UserError(
+                f"{out / 'state.pt'} is damaged; go on in another --out with --start-from {self.weights}"
+            ) from None
         if state["settings"] != self.settings:
-            raise UserError(f"{out} holds a run with {state['settings']}; use those, or choose another --out")
+            changed = {name: was for name, was in state["settings"].items() if self.settings.get(name) != was}
+            told = ", ".join(f"{name} {was}" for name, was in changed.items())
+            raise UserError(f"{out} holds a run with {told}; use those, or choose another --out")
         self.network.load_state_dict(state["network"])
         for part, saved in zip(self.optimisers, state["optimisers"], strict=True):
             part.load_state_dict(saved)
