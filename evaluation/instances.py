@@ -46,17 +46,17 @@ class Curve(NamedTuple):
 
     @property
     def average_precision(self) -> float:
-        return float(self.precision @ np.diff(self.recall, prepend=0))
+        return _figure(self.precision @ np.diff(self.recall, prepend=0))
 
     @property
     def best_f1(self) -> float:
-        return float(
+        return _figure(
             (2 * self.precision * self.recall / np.maximum(self.precision + self.recall, 1e-12)).max()
         )
 
     def recall_at(self, precision: float) -> float:
         """The highest recall with at least this precision."""
-        return float(self.recall[self.precision >= precision - 1e-9].max(initial=0))
+        return _figure(self.recall[self.precision >= precision - 1e-9].max(initial=0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,6 +211,11 @@ def _holders(pairs: Pairs) -> tuple[Array, Array]:
     holders = order[keys == np.minimum.accumulate(keys)]
     same = np.diff(pairs.instance[holders], prepend=-1) == 0
     return holders, np.where(same, np.roll(pairs.prediction[holders], 1), -1)
+
+
+def _figure(value: float) -> float:
+    """Without the noise of running sums, so that a perfect result scores exactly 1."""
+    return round(float(value), 10)
 
 
 def _ranks(counts: Array) -> Array:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,12 +76,24 @@ def gap(start: Array, end: Array) -> Array:
 
 def check_rotations(rotations: Array, name: str) -> None:
     flat = rotations.reshape(-1, 9)
-    a, b, c, d, e, f, g, h, i = flat[0].tolist() if len(flat) == 1 else np.ascontiguousarray(flat.T)
-    # The first two rows are orthonormal, and the third is their cross product.
-    error = (a * a + b * b + c * c - 1) ** 2 + (d * d + e * e + f * f - 1) ** 2 + (a * d + b * e + c * f) ** 2
-    error += (b * f - c * e - g) ** 2 + (c * d - a * f - h) ** 2 + (a * e - b * d - i) ** 2
-    if np.count_nonzero(error > 6 * _ROUNDING**2):
+    entries = flat[0].tolist() if len(flat) == 1 else np.ascontiguousarray(flat.T)
+    if np.count_nonzero(_is_rotation(*entries)) < len(flat):
         raise UserError(f"`{name}` holds a scaled, mirrored or sheared matrix; give proper rotations")
+
+
+def is_one_pose(pose: object) -> TypeGuard[Array]:
+    """Whether it is a sound (4, 4) array of floats, found quickly."""
+    if not isinstance(pose, np.ndarray) or pose.shape != (4, 4) or pose.dtype.kind != "f":
+        return False
+    (a, b, c, x), (d, e, f, y), (g, h, i, z), last = pose.tolist()
+    return last == [0, 0, 0, 1] and math.isfinite(x + y + z) and _is_rotation(a, b, c, d, e, f, g, h, i)
+
+
+def _is_rotation(a: Any, b: Any, c: Any, d: Any, e: Any, f: Any, g: Any, h: Any, i: Any) -> Any:
+    """Whether the first two rows are orthonormal and the third is their cross product."""
+    p, q, r = a * a + b * b + c * c - 1, d * d + e * e + f * f - 1, a * d + b * e + c * f
+    u, v, w = b * f - c * e - g, c * d - a * f - h, a * e - b * d - i
+    return p * p + q * q + r * r + u * u + v * v + w * w <= 8 * _ROUNDING**2
 
 
 def as_weights(weights: ArrayLike | None, count: int, name: str) -> Array:

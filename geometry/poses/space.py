@@ -16,6 +16,7 @@ from .arrays import (
     as_weights,
     check_rotations,
     gap,
+    is_one_pose,
     nearest_rotation,
     numbers,
     positive,
@@ -91,6 +92,10 @@ class PoseSpace:
         self.arms: Array = self.symmetries @ (arms[:, :0] if self.kind == "sphere" else arms)
         """(g, 3, k): a rotation times each of these, followed by the centroid, is a representative."""
         self._overlaps = (self.arms[0] @ self.arms.transpose(0, 2, 1)).reshape(-1, 9).T.copy()
+        # The arms and the centroid as homogeneous rows, for each symmetry, and the first's as many times.
+        rows = np.zeros((len(self.arms), self.arms.shape[2] + 1, 4))
+        rows[:, :-1, :3], rows[:, -1] = self.arms.swapaxes(1, 2), (*self.centroid, 1)
+        self._rows, self._first_rows = rows.reshape(-1, 4), np.tile(rows[0], (len(rows), 1))
 
     @classmethod
     def of(cls, thing: PosedObject) -> PoseSpace:
@@ -164,6 +169,10 @@ class PoseSpace:
 
     def distance(self, first: Poses, second: Poses) -> Array:
         """The smallest RMS displacement of the surface between poses. Leading dimensions broadcast."""
+        if is_one_pose(first) and is_one_pose(second):
+            moved = self._rows.dot(second.T) - self._first_rows.dot(first.T)
+            squared = np.add.reduce((moved * moved).reshape(len(self.arms), -1), 1)
+            return squared[squared.argmin()] ** 0.5
         (r1, t1), (r2, t2) = split(first), split(second)
         return self.distance_unchecked(r1, r2, gap(t1, t2))
 
@@ -185,10 +194,9 @@ class PoseSpace:
 
     def representatives_unchecked(self, rotations: Array, translations: Array, count: int) -> Array:
         """The first `count` of them, from rotations and translations."""
-        arms = (rotations[..., None, :, :] @ self.arms[:count]).swapaxes(-1, -2)
-        centres = (rotations @ self.centroid + translations)[..., None, None, :]
-        points = np.concatenate([arms, np.broadcast_to(centres, (*arms.shape[:-2], 1, 3))], axis=-2)
-        return points.reshape(*points.shape[:-2], 3 * points.shape[-2])
+        poses = np.concatenate([rotations, translations[..., None]], axis=-1)
+        rows = self._rows[: count * (self.arms.shape[2] + 1)]
+        return (rows @ poses.swapaxes(-1, -2)).reshape(*poses.shape[:-2], count, 3 * len(rows) // count)
 
     def average(self, poses: Poses, weights: ArrayLike | None = None) -> Array:
         """The pose (4, 4) with the least weighted sum of squared distances to a cluster of poses.

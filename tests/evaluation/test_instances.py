@@ -123,6 +123,12 @@ def test_weighting_frames_is_repeating_them_and_batches_join_up():
     assert joined.average_precision(weights, limit=3) == pytest.approx(repeated)
 
 
+def test_the_truth_scores_exactly_one():
+    truth = [_at(x) for x in range(7)]
+    scores = match_instances([(truth, truth)] * 300).scores()
+    assert {scores.ap, scores.ap1, scores.ap3, scores.best_f1, scores.recall_at_99} == {1}
+
+
 def test_no_frames_and_no_predictions_score_zero():
     assert match_instances([]).scores().ap == match_instances([([_at(0)], [])]).scores().ap == 0
 

@@ -102,6 +102,7 @@ def test_the_distance_is_a_metric_that_no_change_of_camera_alters(name):
     assert space.distance(a, a).max() < 1e-14 < 1e-4 < ab.min()
     np.testing.assert_allclose(space.distance(b, a), ab, atol=1e-13)
     np.testing.assert_allclose(space.distance(camera @ a, camera @ b), ab, atol=1e-13)
+    np.testing.assert_allclose(list(map(space.distance, a[:50], b[:50])), ab[:50], atol=1e-13)
     assert (space.distance(a, c) <= ab + space.distance(b, c) + 1e-13).all()
 
 
@@ -246,7 +247,7 @@ def test_adds_accepts_an_upside_down_cup_that_the_pose_distance_rejects():
     ("call", "cause"),
     [
         (lambda: CUBOID.distance(np.eye(3), np.eye(4)), "4 x 4"),
-        (lambda: CUBOID.distance(np.diag([2, 2, 2, 1]), np.eye(4)), "scaled"),
+        (lambda: CUBOID.distance(np.diag([2.0, 2, 2, 1]), np.eye(4)), "scaled"),
         (lambda: CUBOID.distance([np.diag([1, 1, -1, 1])] * 2, np.eye(4)), "mirrored"),
         (lambda: CUBOID.distance(pose(None, SHIFT).T, np.eye(4)), "transpose"),
         (lambda: CUBOID.distance(np.full((4, 4), np.nan), np.eye(4)), "NaN"),
