@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..shapes import PosedObject, Primitive
 _CUBOID, _CYLINDER, _SPHERE = range(3)
 _CODES = {"cuboid": _CUBOID, "cylinder": _CYLINDER, "sphere": _SPHERE}
 _FACES = (6, 4, 1)
+_gauss_nodes: Callable[[int], tuple[Array, Array]] = np.polynomial.legendre.leggauss
 _compiled = njit(cache=True, error_model="numpy")
 _inlined = njit(inline="always", error_model="numpy")
 
@@ -39,7 +40,7 @@ def integrate(
     )
     starts = np.cumsum([0, *map(len, unions)])
     sums = np.zeros((len(unions), 11))
-    _sum_moments(table, starts, *np.polynomial.legendre.leggauss(nodes), _circle(2 * nodes, 0.5), sums)
+    _sum_moments(table, starts, *_gauss_nodes(nodes), _circle(2 * nodes, 0.5), sums)
     means = sums[:, 1:] / sums[:, :1]
     centroid = means[:, :3]
     covariance = means[:, [3, 4, 5, 4, 6, 7, 5, 7, 8]].reshape(-1, 3, 3)
