@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +15,7 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
+from .commit import damage_mark
 from .encoding import CHECKSUMS, SAMPLE_KINDS
 from .files import read_json
 from .folder import MANIFEST, frame_path, json_files, read_manifest
@@ -26,64 +29,105 @@ _BOX_SLACK = 0.0005
 
 @dataclass
 class Verdict:
-    """`problems` has one line for each damaged file; `missing` counts what generated sets still lack."""
+    """`problems` has one line for each damaged file; `missing` counts what generated sets still lack.
+
+    `marked` counts the problems that the next run of `generate` will mend.
+    """
 
     frames: int = 0
     missing: int = 0
     problems: list[str] = field(default_factory=list)
+    marked: int = 0
 
 
 def verify_folder(
     folder: Path | str,
     *,
     quick: bool = False,
+    mark: bool = True,
     threads: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Verdict:
     """Check every frame under `folder`. With `quick`, pictures are only looked for, and not read.
 
+    With `mark`, a damaged frame of a generated set gets a hidden mark, and `generate` makes it again.
     `on_progress` is given the number of frames checked so far and their total.
     """
-    verdict = Verdict()
+    verdict, sets = Verdict(), _GeneratedSets()
     frames: list[Path] = []
-    manifests: dict[Path, dict[str, Any] | None] = {}
+    wanted: dict[Path, int] = {}
     for path, is_frame in json_files(folder):
-        if is_frame:
+        if is_frame or sets.manifest_of(path):  # An emptied frame file no longer says that it is one.
             frames.append(path)
             continue
         try:
-            read_json(path)  # A frame file that has been emptied no longer says that it is one.
-            if path.name == MANIFEST:
-                manifests[path.parent] = read_manifest(path.parent)
+            read_json(path)
+            if path.name == MANIFEST and (manifest := read_manifest(path.parent)):
+                wanted[path.parent] = manifest["n"]
         except UserError as error:
             verdict.problems.append(str(error))
-    if not frames and not verdict.problems:
+    if not frames and not verdict.problems and not wanted:
         raise UserError(
             f"there is no frame file in {folder}; give a folder that `generate` or `import` wrote"
         )
     verdict.frames = len(frames)
-    verdict.missing = sum(manifest["n"] for manifest in manifests.values() if manifest)
+    present = sum(
+        int(path.stem) < wanted[path.parent.parent]
+        for path in frames
+        if path.parent.parent in wanted and sets.manifest_of(path)
+    )
+    verdict.missing = sum(wanted.values()) - present
 
-    def check(path: Path) -> tuple[bool, str | None]:
-        manifest = manifests.get(path.parent.parent)
-        index = int(path.stem) if manifest and path.stem.isdecimal() else None
-        if index is None or path != frame_path(path.parent.parent, index):
-            manifest = None
-        counts = manifest is not None and index is not None and index < manifest["n"]
+    def check(path: Path) -> tuple[str | None, bool]:
+        """The frame's fault, and whether it is marked."""
+        manifest = sets.manifest_of(path)
+        may_mark = mark and manifest is not None
         try:
             check_frame(path, quick=quick, settings=manifest and manifest["settings"])
         except UserError as error:
-            return counts, str(error)
-        return counts, None
+            return str(error), may_mark and _set_mark(path, damaged=True)
+        if may_mark and not quick:
+            _set_mark(path, damaged=False)
+        return None, False
 
     with ThreadPoolExecutor(1 if quick else threads) as pool:
         for first in range(0, len(frames), _BATCH):
-            for counts, problem in pool.map(check, frames[first : first + _BATCH]):
-                verdict.missing -= counts
+            for problem, marked in pool.map(check, frames[first : first + _BATCH]):
                 verdict.problems += [problem] if problem else []
+                verdict.marked += marked
             if on_progress:
                 on_progress(min(first + _BATCH, len(frames)), len(frames))
     return verdict
+
+
+class _GeneratedSets:
+    """Knows a generated frame by its place, also when only a part of its set is checked."""
+
+    def __init__(self) -> None:
+        self._above: dict[Path, tuple[str, dict[str, Any] | None]] = {}
+
+    def manifest_of(self, path: Path) -> dict[str, Any] | None:
+        if not path.stem.isdecimal():
+            return None
+        if path.parent not in self._above:
+            folder, manifest = Path(os.path.abspath(path.parent)), None  # noqa: PTH100 - keeps links
+            with contextlib.suppress(UserError):  # A damaged manifest is reported as a file of its own.
+                manifest = read_manifest(folder.parent)
+            self._above[path.parent] = folder.name, manifest
+        name, manifest = self._above[path.parent]
+        return manifest if frame_path("", int(path.stem)).parts == (name, path.name) else None
+
+
+def _set_mark(path: Path, damaged: bool) -> bool:
+    """False where the folder cannot be written."""
+    try:
+        if damaged:
+            damage_mark(path).touch()
+        else:
+            damage_mark(path).unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True
 
 
 def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | None = None) -> None:

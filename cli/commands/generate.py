@@ -47,13 +47,18 @@ def command(
         ),
     ] = None,
     png: Annotated[bool, typer.Option("--png", help="Store the views as PNG instead of JPEG.")] = False,
-    workers: Annotated[int | None, typer.Option(help="Processes.", show_default="one a core")] = None,
+    workers: Annotated[
+        int | None, typer.Option(help="Processes on each computer.", show_default="one a core")
+    ] = None,
     shard: Annotated[str, typer.Option(metavar="I/N", help="Make every Nth frame, from frame I.")] = "0/1",
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on a Ray cluster: auto or HOST:PORT.")
+    ] = None,
     blender: Annotated[
         str | None, typer.Option(metavar="PATH", help="Blender's executable.", show_default="the bpy module")
     ] = None,
     device: Annotated[
-        str | None, typer.Option(help="Where AANet runs: cpu or cuda.", show_default="cuda if there is one")
+        str | None, typer.Option(help="Where AANet runs: cpu, cuda or cuda:N.", show_default="every GPU")
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print no progress.")] = False,
 ) -> None:
@@ -62,25 +67,27 @@ def command(
     try:
         from ...generator.run.generate import generate
 
-        summary = generate(
-            n,
-            out,
-            seed=seed,
-            preset=preset,
-            camera=camera,
-            size=parse_size(size),
-            baseline=baseline,
-            engine=engine,
-            matcher=matcher,
-            weights=weights,
-            keep=keep or None,
-            png=png,
-            workers=workers,
-            shard=shard,
-            blender=blender,
-            device=device,
-            quiet=quiet,
-        )
+        with contextlib.redirect_stdout(sys.stderr):  # Ray prints news of its nodes.
+            summary = generate(
+                n,
+                out,
+                seed=seed,
+                preset=preset,
+                camera=camera,
+                size=parse_size(size),
+                baseline=baseline,
+                engine=engine,
+                matcher=matcher,
+                weights=weights,
+                keep=keep or None,
+                png=png,
+                workers=workers,
+                shard=shard,
+                ray=ray,
+                blender=blender,
+                device=device,
+                quiet=quiet,
+            )
     except _Stop as stop:
         if not quiet:
             with contextlib.suppress(OSError):

@@ -17,9 +17,9 @@ def register(app: typer.Typer) -> None:
         folder: Annotated[Path, typer.Argument(metavar="DIR", help="Any folder of frames, or one frame.")],
         quick: Annotated[bool, typer.Option("--quick", help="Look for the pictures; read none.")] = False,
         complete: Annotated[bool, typer.Option("--complete", help="Fail on an unfinished set too.")] = False,
+        mark: Annotated[bool, typer.Option(help="Mark damaged frames, for `generate` to make again.")] = True,
     ) -> None:
         """Check that every frame is whole and that its labels agree with its pictures."""
-        from ...dataset.folder import read_manifest
         from ...dataset.verify import verify_folder
         from ...generator.run.progress import Reporter, frame_count
         from ...generator.run.resources import usable_cores
@@ -32,16 +32,17 @@ def register(app: typer.Typer) -> None:
                 reporter = reporter or stack.enter_context(Reporter(0, total))
                 reporter.advance(done - reporter.done)
 
-            verdict = verify_folder(folder, quick=quick, threads=usable_cores(), on_progress=show)
+            verdict = verify_folder(folder, quick=quick, mark=mark, threads=usable_cores(), on_progress=show)
         for problem in verdict.problems:
             print(problem)
         count = frame_count(verdict.frames)
         unfinished = f"; {verdict.missing:,} missing, which `generate` will make" if verdict.missing else ""
         if verdict.problems:
             cure = "restore the files named above"
-            with contextlib.suppress(UserError):
-                if read_manifest(folder):
-                    cure = "delete the files named above, and the same `generate` command remakes them"
+            if verdict.marked == len(verdict.problems):
+                cure = "run the set's `generate` command again, and it mends just these"
+            elif verdict.marked:
+                cure = f"the set's `generate` command mends {verdict.marked:,} of them; restore the others"
             raise UserError(f"{folder}: {count}, {len(verdict.problems):,} damaged{unfinished}; {cure}")
         if complete and verdict.missing:
             raise UserError(f"{folder}: {count}, all whole{unfinished}")

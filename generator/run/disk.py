@@ -10,7 +10,7 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from ...dataset.commit import commit_files
+from ...dataset.commit import commit_files, damage_mark
 from ...dataset.folder import frame_path
 from ...geometry.errors import UserError
 from .progress import frame_count
@@ -54,7 +54,7 @@ class FrameWriter:
                 f"the disk of {self.out} is almost full ({decimal(space.free)} free); "
                 f"free some space or move the folder, {_RESUME}"
             )
-        self._pending.append((self._threads.submit(commit_files, path.parent, files), size))
+        self._pending.append((self._threads.submit(_store, path, files), size))
 
     def collect(self, leave: int | None = None) -> None:
         """Count the frames that are on disk, waiting until no more than `leave` are still on their way."""
@@ -88,6 +88,11 @@ class FrameWriter:
                 "the run will stop before the disk is full, and can then be resumed"
             )
         return lines
+
+
+def _store(path: Path, files: Mapping[str, bytes]) -> None:
+    commit_files(path.parent, files)
+    damage_mark(path).unlink(missing_ok=True)
 
 
 def _kind(name: str) -> str:

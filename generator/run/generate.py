@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from ...geometry.camera import Camera
@@ -15,9 +15,11 @@ from .disk import FrameWriter
 from .inventory import Inventory, take_inventory
 from .locks import folder_lock, shard_lock
 from .manifest import Tools, check_folder, record
-from .pool import WorkerPool
+from .pool import Crew, WorkerPool
+from .process import LocalCrew
 from .progress import Reporter, duration, frame_count
-from .resources import default_workers, usable_cores
+from .ray_session import ray_session
+from .resources import plan_workers
 from .settings import MAX_FRAMES, Job, Shard, make_settings
 
 MAX_WORKERS = 1024
@@ -54,6 +56,7 @@ def generate(
     png: bool = False,
     workers: int | None = None,
     shard: Shard | str = "0/1",
+    ray: str | None = None,
     blender: Path | str | None = None,
     device: str | None = None,
     quiet: bool = False,
@@ -73,17 +76,26 @@ def generate(
     if weights is not None and settings.matcher != "aanet":
         raise UserError(f"--matcher {settings.matcher} takes no weights; leave out one of the two options")
     job = Job(settings, None if weights is None else Path(weights).expanduser(), blender, device)
+    if ray is not None and device not in (None, "cpu", "cuda"):
+        raise UserError(f"--device is {device!r}, but Ray hands out the GPUs; use cpu or cuda")
 
     with contextlib.ExitStack() as stack:
         folder = _Folder(out, job, shard, n, stack)
         missing, total = len(folder.inventory), len(shard.frames(n))
-        # With nothing to make, one worker still checks that the weights and Blender are the set's own.
-        workers = min(workers or default_workers(job), max(missing, 1))
-        job = replace(job, blender_threads=max(usable_cores() // workers, 1))
         reporter = stack.enter_context(Reporter(total - missing, total, quiet))
-        _announce(reporter, folder, job, workers)
+        # With nothing to make, one worker still checks that the weights and Blender are the set's own.
+        most = max(missing, 1)
+        crew: Crew
+        if ray is None:
+            crew = LocalCrew(plan_workers(job, workers, most))
+        else:
+            stack.enter_context(ray_session(ray))
+            from .ray_crew import RayCrew
+
+            crew = RayCrew(job, workers, most, reporter.say)
+        _announce(reporter, folder, job, crew)
         losses = Losses(shard, reporter.say)
-        with WorkerPool(job, workers, folder.check, losses.add, reporter.say) as pool:
+        with WorkerPool(crew, folder.check, losses.add, reporter.say) as pool:
             _write_frames(pool, folder, reporter, settings.png)
     losses.check()
     return Summary(out, missing, total - missing, time.monotonic() - start)
@@ -132,7 +144,10 @@ class _Folder:
             check_folder(self.out, self._settings, tools)
             self._tools = tools
         elif tools != self._tools:
-            raise UserError("Blender or the weights changed during the run; put them back and resume")
+            raise UserError(
+                f"a worker has other weights or another Blender ({tools.blender_version}) than the first "
+                f"had ({self._tools.blender_version}); make them the same everywhere, and resume"
+            )
 
     def claim(self) -> None:
         assert self._tools is not None
@@ -144,15 +159,15 @@ class _Folder:
             path.unlink(missing_ok=True)
 
 
-def _announce(reporter: Reporter, folder: _Folder, job: Job, workers: int) -> None:
+def _announce(reporter: Reporter, folder: _Folder, job: Job, crew: Crew) -> None:
     shard = f" (shard {folder.shard})" if folder.shard.count > 1 else ""
     found = f", {reporter.done:,} already there" if reporter.done else ""
     reporter.say(
         f"{folder.out}{shard}: {frame_count(reporter.total - reporter.done)} to make{found}; "
-        f"engine {job.settings.engine}, matcher {job.settings.matcher}, workers {workers}"
+        f"engine {job.settings.engine}, matcher {job.settings.matcher}, {crew}"
     )
     if folder.inventory.damaged:
-        reporter.say(f"frames that have lost a picture are made again: {folder.inventory.damaged:,}")
+        reporter.say(f"damaged frames are made again: {folder.inventory.damaged:,}")
 
 
 def _write_frames(pool: WorkerPool, folder: _Folder, reporter: Reporter, png: bool) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...dataset.commit import PARTIAL
+from ...dataset.commit import DAMAGED, PARTIAL
 from ...dataset.encoding import NEGATIVE, picture_ending
 from ...dataset.folder import FRAMES_PER_FOLDER, frame_path
 from .settings import Settings, Shard
@@ -33,7 +33,7 @@ class Inventory:
 
 
 def take_inventory(out: Path, settings: Settings, shard: Shard, n: int) -> Inventory:
-    """The frames of `shard` below `n` that lack their frame file or one of its pictures."""
+    """The frames of `shard` below `n` that lack a file, or that `verify` has marked as damaged."""
     endings = [".json", *(picture_ending(kind, png=settings.png) for kind in settings.keep)]
     optional = picture_ending(NEGATIVE, png=True)
     ours = re.compile(rf"\.?([0-9]{{6,}})(?:{'|'.join(map(re.escape, [*endings, optional]))})({PARTIAL})?")
@@ -50,7 +50,7 @@ def take_inventory(out: Path, settings: Settings, shard: Shard, n: int) -> Inven
         for index in wanted:
             stem = f"{index:06d}"
             files = [stem + ending for ending in endings]
-            if names.issuperset(files):
+            if names.issuperset(files) and f".{stem}{DAMAGED}" not in names:
                 names.difference_update(files)
             else:
                 inventory.missing.append(range(index, index + 1))

@@ -1,43 +1,65 @@
-"""Worker processes, which are replaced when they fail, die or hang, and never outlive the run."""
+"""Handing frames to workers, wherever they run, and replacing those that fail, die or hang."""
 
 from __future__ import annotations
 
 import contextlib
-import os
-import pickle
 import queue
-import signal
-import subprocess
-import sys
-import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
-
-import psutil
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from typing import Any, Protocol
 
 from ...geometry.errors import UserError
 from .manifest import Tools
-from .settings import Job
 
 ATTEMPTS = 3
 """How often a frame is tried, each time by a new worker."""
 
-STALL_SECONDS = 60.0
-"""A busy worker counts as hung when neither it nor its Blender has used the processor for this long."""
+TICK_SECONDS = 0.25
 
-_LIMIT_SECONDS = 3600.0
-_TICK_SECONDS = 0.25
-_EXIT_SECONDS = 3.0
-_ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA")
-_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD} | {"VECLIB_MAXIMUM_THREADS": "1"}
+_DEPARTURES = 10  # A frame that has lost this many machines is taken for the cause.
 
 Made = tuple[int, dict[str, bytes]]
 
 
+class Worker:
+    """Makes one frame at a time, that of `index`, and tells of it in `Messages`.
+
+    Its events are `ready` with its `Tools`; `made` with the files; `refused` with the reason; `failed` with
+    the reason and a traceback; `died`; and `gone` when its machine is out of reach. The last three end it.
+    """
+
+    ready = False
+    index: int | None = None
+    place = ""
+    """What messages about a worker on another computer begin with."""
+
+    def give(self, index: int) -> None:
+        raise NotImplementedError
+
+    def kill_if_hung(self) -> None:
+        """Called often while it is starting or busy."""
+
+    def fate(self) -> str:
+        """Why it ended without a word."""
+        return "a worker was lost"
+
+
+Messages = queue.SimpleQueue[tuple[Worker, str, Any]]
+
+
+class Crew(Protocol):
+    """Where workers run. As text, it says how many there are."""
+
+    def seats(self) -> Collection[Hashable]:
+        """One name for each worker that there is room for now."""
+
+    def start(self, seat: Any, messages: Messages) -> Worker: ...
+
+    def end(self, workers: Collection[Any]) -> None: ...
+
+
 class WorkerPool:
-    """Makes frames in `size` processes; use it in a `with`.
+    """Makes frames with the workers of a `crew`; use it in a `with`.
 
     `on_ready` sees the tools of every worker before any of its frames, and may refuse them by raising.
     `on_lost` is told the number of a frame that cannot be made, and why.
@@ -45,64 +67,101 @@ class WorkerPool:
 
     def __init__(
         self,
-        job: Job,
-        size: int,
+        crew: Crew,
         on_ready: Callable[[Tools], None],
         on_lost: Callable[[int, str], None],
         report: Callable[[str], None],
     ) -> None:
-        self._job, self._size = job, size
-        self._on_ready, self._on_lost, self._report = on_ready, on_lost, report
-        self._messages: queue.SimpleQueue[tuple[_Worker, str, Any]] = queue.SimpleQueue()
-        self._workers: list[_Worker] = []
+        self._crew, self._on_ready, self._on_lost, self._report = crew, on_ready, on_lost, report
+        self._messages = Messages()
+        self._workers: dict[Worker, Hashable] = {}
+        self._seats: Collection[Hashable] = ()
         self._again: list[int] = []
         self._failures: Counter[int | None] = Counter()
+        self._departures: Counter[int] = Counter()
         self._started = False
 
     def __enter__(self) -> WorkerPool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        _end(self._workers)
+        self._crew.end(self._workers)
 
     def make(self, indices: Iterable[int]) -> Iterator[Made | None]:
-        """Frames in the order in which they are finished, and None now and then while there is none."""
+        """Frames in the order in which they are finished, and None now and then while there is none.
+
+        A frame is with one worker at a time, and a dismissed worker is not heard, so none comes twice.
+        """
         fresh = iter(indices)
-        for _ in range(self._size):
-            self._workers.append(_Worker(self._job, self._messages))
-        while not self._started or any(worker.index is not None for worker in self._workers) or self._again:
+        upcoming = next(fresh, None)
+        while not self._started or upcoming is not None or self._again or self._busy():
+            self._fill_seats()
             made = None
             with contextlib.suppress(queue.Empty):
-                made = self._handle(*self._messages.get(timeout=_TICK_SECONDS))
+                made = self._handle(*self._messages.get(timeout=TICK_SECONDS))
             for worker in self._workers:
                 if worker.ready and worker.index is None:
-                    worker.give(self._again.pop() if self._again else next(fresh, None))
+                    if self._again:
+                        worker.index = self._again.pop()
+                    else:
+                        worker.index, upcoming = upcoming, next(fresh, None)
+                    if worker.index is not None:
+                        worker.give(worker.index)
                 elif self._messages.empty():
                     worker.kill_if_hung()
             yield made
 
-    def _handle(self, worker: _Worker, event: str, content: Any) -> Made | None:
+    def _busy(self) -> bool:
+        return any(worker.index is not None for worker in self._workers)
+
+    def _fill_seats(self) -> None:
+        seats = self._crew.seats()
+        if seats == self._seats and len(seats) == len(self._workers):
+            return
+        self._seats = seats
+        for worker in [worker for worker, seat in self._workers.items() if seat not in seats]:
+            self._handle(worker, "gone", None)
+        taken = set(self._workers.values())
+        for seat in seats:
+            if seat not in taken:
+                self._workers[self._crew.start(seat, self._messages)] = seat
+
+    def _handle(self, worker: Worker, event: str, content: Any) -> Made | None:
         if worker not in self._workers:
             return None
+        index = worker.index
         if event == "ready":
-            self._on_ready(content)
+            try:
+                self._on_ready(content)
+            except UserError as error:
+                raise UserError(f"{worker.place}{error}") from None
             worker.ready = self._started = True
             del self._failures[None]
         elif event in ("made", "refused"):
-            assert worker.index is not None
-            index, worker.index = worker.index, None
+            assert index is not None
+            worker.index = None
             if event == "made":
                 return index, content
             self._on_lost(index, content)
         else:
-            self._replace(worker, content)
+            self._crew.end([worker])
+            del self._workers[worker]
+            if event != "gone":
+                self._count_failure(worker, content)
+            elif index is not None:
+                self._count_departure(index)
         return None
 
-    def _replace(self, worker: _Worker, explanation: tuple[str, str] | None) -> None:
-        _end([worker])
-        self._workers.remove(worker)
+    def _count_departure(self, index: int) -> None:
+        self._departures[index] += 1
+        if self._departures[index] < _DEPARTURES:
+            self._again.append(index)
+        else:
+            self._on_lost(index, f"{_DEPARTURES} workers were lost while they made it")
+
+    def _count_failure(self, worker: Worker, explanation: tuple[str, str] | None) -> None:
         reason, trace = explanation or (worker.fate(), "")
-        index = worker.index
+        reason, index = worker.place + reason, worker.index
         if index is not None or not worker.ready:
             self._failures[index] += 1
         last = self._failures[index] >= ATTEMPTS
@@ -117,102 +176,3 @@ class WorkerPool:
         else:
             self._report(f"frame {index}: {reason}; trying again with a new worker")
             self._again.append(index)
-        self._workers.append(_Worker(self._job, self._messages))
-
-
-class _Worker:
-    """One process. `index` is the frame that it is making."""
-
-    def __init__(self, job: Job, messages: queue.SimpleQueue[tuple[_Worker, str, Any]]) -> None:
-        self.ready = False
-        self.index: int | None = None
-        self._hung = False
-        self._used = 0.0
-        self._since = self._active = self._looked = time.monotonic()
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ENVIRONMENT,
-            process_group=0 if os.name == "posix" else None,  # Ctrl-C is for the parent to act on.
-        )
-        threading.Thread(target=self._listen, args=(messages,), daemon=True).start()
-        self._send(pickle.dumps(job))
-
-    def give(self, index: int | None) -> None:
-        if index is not None:
-            self.index = index
-            self._since = self._active = self._looked = time.monotonic()
-            self._send(index)
-
-    def family(self) -> list[psutil.Process]:
-        """The process and all below it."""
-        with contextlib.suppress(psutil.Error):
-            if self.process.poll() is None:
-                process = psutil.Process(self.process.pid)
-                return [process, *process.children(recursive=True)]
-        return []
-
-    def kill_if_hung(self) -> None:
-        now = time.monotonic()
-        if now - self._looked < STALL_SECONDS / 10:
-            return
-        self._looked = now
-        with contextlib.suppress(psutil.Error):
-            used = sum(sum(process.cpu_times()[:4]) for process in self.family())
-            if abs(used - self._used) > 0.05:
-                self._active, self._used = now, used
-        if now - self._active > STALL_SECONDS or now - self._since > _LIMIT_SECONDS:
-            self._hung = True
-            self.process.kill()
-
-    def fate(self) -> str:
-        """Why the process ended without a word."""
-        status = self.process.returncode
-        if self._hung:
-            return "a worker hung"
-        if status >= 0:
-            return f"a worker ended with status {status}"
-        hint = " (if memory ran out, use fewer --workers)" if status == -signal.SIGKILL else ""
-        return f"a worker was ended by signal {-status}{hint}"
-
-    def _send(self, message: object) -> None:
-        assert self.process.stdin is not None
-        with contextlib.suppress(OSError):  # `_listen` reports a dead worker.
-            pickle.dump(message, self.process.stdin)
-            self.process.stdin.flush()
-
-    def _listen(self, messages: queue.SimpleQueue[tuple[_Worker, str, Any]]) -> None:
-        assert self.process.stdout is not None
-        with contextlib.suppress(EOFError, pickle.UnpicklingError), self.process.stdout as replies:
-            while True:
-                event, content = pickle.load(replies)
-                messages.put((self, event, content))
-        messages.put((self, "died", None))
-
-
-def _end(workers: list[_Worker]) -> None:
-    """Ask the workers to leave, then see to it that they and their Blenders have."""
-    family = [process for worker in workers for process in worker.family()]
-    for worker in workers:
-        assert worker.process.stdin is not None
-        with contextlib.suppress(OSError):
-            worker.process.stdin.close()
-    deadline = time.monotonic() + _EXIT_SECONDS
-    for worker in workers:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            worker.process.wait(max(deadline - time.monotonic(), 0))
-        worker.process.kill()
-        worker.process.wait()
-    deadline = time.monotonic() + _EXIT_SECONDS  # Blender's guard clears up once its worker has gone.
-    while (family := list(filter(_alive, family))) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    for process in family:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
-
-
-def _alive(process: psutil.Process) -> bool:
-    with contextlib.suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    return False

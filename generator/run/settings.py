@@ -104,6 +104,12 @@ class Job:
     blender: Path | str | None = None
     device: str | None = None
     blender_threads: int = 1
+    gpu: str | None = None
+    """The one GPU that the worker sees, as CUDA_VISIBLE_DEVICES names it."""
+
+    @property
+    def wants_gpu(self) -> bool:
+        return self.device != "cpu" and self.settings.matches and self.settings.matcher == "aanet"
 
 
 def make_settings(

@@ -7,7 +7,7 @@ from primitivepose.dataset.storage import save_sample
 from primitivepose.dataset.verify import Verdict, verify_folder
 from primitivepose.generator.run.generate import generate
 from primitivepose.geometry.errors import UserError
-from support.run import SMALL, contents, primitivepose, two_cubes
+from support.run import SMALL, contents, primitivepose, stamps, two_cubes
 
 
 @pytest.fixture(scope="module")
@@ -61,14 +61,44 @@ def test_damage_is_found_and_its_file_named(out, message):
     assert name in problem
 
 
-def test_the_cure_that_the_command_names_restores_the_set(out, original):
-    flip_a_bit(out / "000/000002_right.jpg")
+def test_generate_mends_just_what_verify_found(tmp_path):
+    out = generate(len(DAMAGE) + 3, tmp_path, **SMALL).out
+    whole = contents(out)
+    for index, (name, damage) in enumerate(DAMAGE.values(), start=3):
+        damage(out / "000" / name.replace("000001", f"{index:06d}"))
+    untouched = {path: stamp for path, stamp in stamps(out).items() if path.name[:6] in ("000000", "000002")}
+    (out / "000/000001.json").unlink()
     result = primitivepose("verify", out)
-    assert result.returncode == 1
-    assert "3 frames, 1 damaged; delete the files" in result.stderr
-    (out / result.stdout.split()[0]).unlink()
-    assert generate(3, out, **SMALL).made == 1
+    assert (result.returncode, len(result.stdout.splitlines())) == (1, len(DAMAGE))
+    assert "7 damaged; 1 missing" in result.stderr
+    assert "mends just these" in result.stderr
+    assert generate(len(DAMAGE) + 3, out, **SMALL).made == len(DAMAGE) + 1
+    assert contents(out) == whole
+    assert untouched.items() <= stamps(out).items()
+
+
+def test_a_mark_is_left_only_on_request_and_goes_when_the_file_is_restored(out, original):
+    flip_a_bit(out / "000/000002_right.jpg")
+    before = contents(out)
+    assert "restore the files" in primitivepose("verify", out, "--no-mark").stderr
+    assert contents(out) == before
+    assert verify_folder(out).marked == 1
+    flip_a_bit(out / "000/000002_right.jpg")
+    assert verify_folder(out) == Verdict(frames=3)
     assert contents(out) == contents(original)
+
+
+@pytest.mark.parametrize("part", [".", "000002.json", "../000"])
+def test_a_part_of_a_set_is_checked_as_closely_as_the_whole(out, monkeypatch, part):
+    flip_a_bit(out / "000/000002_right.jpg")
+    monkeypatch.chdir(out / "000")
+    verdict = verify_folder(part)
+    assert (verdict.marked, verdict.missing) == (1, 0)
+
+
+def test_a_set_killed_before_its_first_frame_is_unfinished(out):
+    shutil.rmtree(out / "000")
+    assert verify_folder(out) == Verdict(missing=3)
 
 
 def test_an_unfinished_set_fails_only_on_request(out):

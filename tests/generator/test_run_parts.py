@@ -11,7 +11,7 @@ from primitivepose.generator.run.disk import FrameWriter
 from primitivepose.generator.run.generate import Losses
 from primitivepose.generator.run.inventory import take_inventory
 from primitivepose.generator.run.progress import Reporter
-from primitivepose.generator.run.resources import default_workers, usable_cores, usable_memory
+from primitivepose.generator.run.resources import plan_workers, usable_cores, usable_memory
 from primitivepose.generator.run.settings import Job, Shard, make_settings
 from primitivepose.geometry.errors import UserError
 
@@ -64,7 +64,18 @@ def test_the_cores_follow_a_control_groups_quota(tmp_path, groups, files):
 def test_little_memory_means_one_worker(tmp_path, groups, name):
     write_groups(tmp_path, groups, {name: "300000000"})
     assert usable_memory(tmp_path) == 300_000_000
-    assert default_workers(Job(SETTINGS), tmp_path) == 1
+    assert len(plan_workers(Job(SETTINGS), None, 100, tmp_path)) == 1
+
+
+def test_what_a_container_holds_already_is_not_offered(tmp_path):
+    files = {"job/memory.max": "900000000", "job/memory.stat": "anon 600000000\nfile 200000000"}
+    write_groups(tmp_path, "0::/job", files)
+    assert usable_memory(tmp_path) == 300_000_000
+
+
+def test_the_cores_follow_what_slurm_granted(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    assert usable_cores() == 1
 
 
 def write_groups(root, groups, files):

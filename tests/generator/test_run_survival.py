@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from primitivepose.dataset.verify import verify_folder
-from primitivepose.generator.run import pool
+from primitivepose.generator.run import process
 from primitivepose.generator.run.generate import generate
 from primitivepose.geometry.errors import UserError
 from support.run import (
@@ -84,9 +84,9 @@ def test_a_dead_or_hung_worker_is_replaced(tmp_path, unbroken, monkeypatch, caps
         wait_until(lambda: frame_files(tmp_path))
         (worker,) = set(psutil.Process().children()) - before
         worker.send_signal(number)
-        monkeypatch.setattr(pool, "STALL_SECONDS", 0.5)
+        monkeypatch.setattr(process, "STALL_SECONDS", 0.5)
         wait_until(lambda: not living([worker]))
-        monkeypatch.setattr(pool, "STALL_SECONDS", 60.0)
+        monkeypatch.setattr(process, "STALL_SECONDS", 60.0)
 
     striker = threading.Thread(target=strike)
     striker.start()

@@ -1,0 +1,90 @@
+"""How workers are spread over GPUs and Ray nodes. A script stands in for `nvidia-smi`."""
+
+import importlib.metadata
+import os
+from collections import Counter
+from dataclasses import replace
+
+import psutil
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from primitivepose.generator.run import resources
+from primitivepose.generator.run.pool import Messages
+from primitivepose.generator.run.process import LocalCrew
+from primitivepose.generator.run.settings import Job, make_settings
+
+JOB = Job(make_settings(0, "tabletop", None, None, None, None, "aanet", None, False))
+ROWS = ["0, GPU-aaa, 80000", "1, GPU-bbb, 80000", "2, GPU-ccc, 3300", "3, GPU-ddd, 100", "4, GPU-eee, [N/A]"]
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """64 cores, ample memory, and the GPUs of `ROWS`."""
+    script = tmp_path / "nvidia-smi"
+    script.write_text("#!/bin/sh\n" + "".join(f"echo '{row}'\n" for row in ROWS))
+    script.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(resources, "usable_cores", lambda root: 64)
+    monkeypatch.setattr(resources, "usable_memory", lambda root: 1 << 40)
+    monkeypatch.setattr(importlib.metadata, "version", lambda name: "2.13.0")
+
+
+def spread(job=JOB, workers=None):
+    return Counter(job.gpu for job in resources.plan_workers(job, workers, 1000))
+
+
+def test_every_core_works_and_each_gpu_takes_what_fits_on_it(server):
+    assert spread() == {"GPU-aaa": 27, "GPU-bbb": 27, "GPU-ccc": 2, "GPU-eee": 8}
+    assert spread(workers=3) == {"GPU-aaa": 1, "GPU-bbb": 1, "GPU-ccc": 1}
+
+
+@pytest.mark.parametrize(
+    ("visible", "expected"),
+    [
+        ("1,2", {"1": 50, "2": 2}),
+        ("GPU-c", {"GPU-c": 2}),
+        ("3", {"3": 1}),
+        ("MIG-x", {"MIG-x": 8}),
+        ("2,9,0", {"2": 2}),
+        ("", {None: 64}),
+        ("-1", {None: 64}),
+    ],
+)
+def test_only_the_visible_gpus_are_used(server, monkeypatch, visible, expected):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert spread() == expected
+
+
+def test_a_named_device_is_kept(server):
+    assert spread(replace(JOB, device="cuda:2")) == {None: 2}
+    assert spread(replace(JOB, device="cpu")) == {None: 64}
+
+
+def test_gpus_limit_nothing_where_torch_cannot_use_them(server, monkeypatch):
+    monkeypatch.setattr(importlib.metadata, "version", lambda name: "2.13.0+cpu")
+    assert spread() == {None: 64}
+
+
+def test_a_worker_sees_only_its_own_gpu():
+    crew = LocalCrew([replace(JOB, gpu="GPU-bbb")])
+    worker = crew.start(0, Messages())
+    try:
+        assert psutil.Process(worker.process.pid).environ()["CUDA_VISIBLE_DEVICES"] == "GPU-bbb"
+    finally:
+        crew.end([worker])
+
+
+@given(st.integers(1, 256), st.integers(0, 8), st.integers(1, 2000), st.none() | st.integers(1, 300))
+def test_the_workers_of_a_ray_node_fit_on_it(cpus, gpus, gigabytes, workers):
+    crew = pytest.importorskip("primitivepose.generator.run.ray_crew")
+    share = crew.share_node(JOB, {"CPU": cpus, "GPU": gpus, "memory": gigabytes << 30}, workers)
+    assert share.workers * share.cpus <= cpus + 1e-9
+    assert share.workers * share.memory <= gigabytes << 30
+    assert bool(share.gpus) == bool(gpus)
+    if gpus:
+        assert int(1 / share.gpus + 1e-9) * gpus >= share.workers
+    if workers is None and gigabytes > 2 * cpus:
+        assert share.workers == min(cpus, 8 * gpus or cpus)
