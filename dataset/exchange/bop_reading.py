@@ -19,6 +19,7 @@ from .fields import MAX_TABLE_BYTES, blamed, entries, number, numbers, read_by_i
 from .solids import OWN
 from .source import FrameSource
 
+_SCENE = "[0-9]" * 6
 _SPLITS = ("test", "val", "train")
 _TARGETS = ("test_targets_bop24.json", "test_targets_bop19.json")
 
@@ -71,14 +72,16 @@ def _is_scene(folder: Path) -> bool:
 
 
 def _scene_folders(split: Path) -> list[Path]:
-    folders = (folder for folder in split.glob("[0-9]" * 6) if _is_scene(folder))
+    folders = (folder for folder in split.glob(_SCENE) if _is_scene(folder))
     return sorted(folders)
 
 
 def _split(root: Path) -> Path:
     """The split that methods are scored on, among those whose truth is public."""
     for start in _SPLITS:
-        found = sorted(split for split in root.glob(f"{start}*") if any(split.glob("[0-9]*/scene_gt*.json")))
+        found = sorted(
+            split for split in root.glob(f"{start}*") if any(split.glob(f"{_SCENE}/scene_gt*.json"))
+        )
         if len(found) > 1:
             names = ", ".join(split.name for split in found)
             raise UserError(f"{root} has the splits {names}; give the folder of one")
@@ -144,7 +147,7 @@ class BopSet(FrameSource):
             size = (whole(own, "width"), whole(own, "height")) if "width" in own else tables.size
             pair = {key: number(own, key) for key in ("baseline", "doffs") if key in own}
             pose = None
-            if "cam_R_w2c" in entry and "cam_t_w2c" in entry:
+            if own and "cam_R_w2c" in entry:  # Other sets' worlds need not have z up.
                 pose = rigid(rotation(entry, "cam_R_w2c"), numbers(entry, "cam_t_w2c", 3) / MM)
             scale = number(entry, "depth_scale") / MM if "depth" in files else None
             camera = Camera(*size, fx, fy, cx, cy, **pair)
@@ -248,7 +251,7 @@ def _measured(camera: Camera, thing: PosedObject, info: dict[str, Any]) -> Posed
     x, y, width, height = numbers(info, "bbox_obj", 4).astype(int).tolist()
     own = _own(info)
     if "px_count_inside" in own:
-        inside = number(own, "px_count_inside") / max(number(info, "px_count_all"), 1)
+        inside = min(number(own, "px_count_inside") / max(number(info, "px_count_all"), 1), 1.0)
         box = tuple(numbers(own, "bbox", 4).astype(int).tolist()) if inside else None
     elif width < 0:
         inside, box = 1.0, None

@@ -7,7 +7,7 @@ import signal
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -16,10 +16,9 @@ import cv2
 import loky
 
 from ...geometry.errors import UserError
-from ..frame import write_frame
-from ..paths import relative_path
 from .bop_writing import MAX_MODELS, MODELS_PER_PART, BopWriter
 from .coco import CocoWriter
+from .frame_writing import FrameWriter
 from .opening import open_frames
 from .shards import ShardWriter
 from .sileane_writing import sileane_writer
@@ -82,7 +81,7 @@ def convert(
             "coco": partial(CocoWriter, folder, files),
             "webdataset": partial(ShardWriter, folder, files, frames_per_shard),
             "sileane": partial(sileane_writer, folder, files, frames),
-            "frames": partial(_FrameWriter, folder, files, out),
+            "frames": partial(FrameWriter, folder, files, frames, out),
         }
         writer = writers[to]()
         workers = workers or min(loky.cpu_count(), len(frames) // _FRAMES_PER_WORKER)
@@ -131,20 +130,3 @@ def _results(jobs: Iterator[Callable[[], Any]], workers: int) -> Generator[Any, 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle.
     cv2.setNumThreads(1)
-
-
-class _FrameWriter(Writer):
-    """Frame files that point at the pictures where they are."""
-
-    parallel = False
-
-    def __init__(self, out: Path, files: ExitStack, final: Path) -> None:
-        super().__init__(out, files)
-        self._final = final
-
-    def plan(self, item: Item) -> Callable[[], None]:
-        folder = (self._final / item.name).parent
-        files = {
-            kind: relative_path(item.path.parent / file, folder) for kind, file in item.frame.files.items()
-        }
-        return partial(write_frame, self.out / f"{item.name}.json", replace(item.frame, files=files))

@@ -67,13 +67,19 @@ def left_silhouettes(
         cast = _cast(camera, thing)
         owners = instances[pixels_of(cast.window)]
         visible, full, area = owners == thing.id, np.isfinite(cast.depth), cast.area
+        counted = 0
         if thing.shape in ("mesh", "composite") and not thing.parts and thing.triangles is None:
-            full &= owners > 0  # Only its box is known, and where nothing covers that, the map is better.
-            share = (1 - (thing.occlusion or 0)) * (1 - (thing.truncation or 0))
-            area = round(np.count_nonzero(visible) / share) if share and thing.occlusion is not None else 0
+            # Only its box is known. Where no object covers the box, the map shows that the mesh is not there.
+            full, area = full & (owners > 0), 0
+            if thing.occlusion is not None and (
+                share := (1 - thing.occlusion) * (1 - (thing.truncation or 0))
+            ):
+                counted = round(np.count_nonzero(visible) / share)
         full |= visible
-        reach = cast.reach or pixel_box(full, cast.window)
-        silhouettes.append(Silhouette(cast.window, full, visible, max(area, np.count_nonzero(full)), reach))
+        area = counted or max(area, np.count_nonzero(full))
+        silhouettes.append(
+            Silhouette(cast.window, full, visible, area, cast.reach or pixel_box(full, cast.window))
+        )
     return silhouettes
 
 

@@ -20,7 +20,7 @@ from ...geometry.shapes import PosedObject
 from ...geometry.transforms import invert, rigid
 from ..files import read_json, read_text
 from ..frame import Frame
-from ..images import IMAGE_SUFFIXES
+from ..images import IMAGE_SUFFIXES, read_integers
 from ..paths import relative_path
 from .fields import blamed, entries, number, numbers, rotation, whole
 from .meshes import read_triangles
@@ -29,6 +29,8 @@ from .source import FrameSource
 
 POSEUTILS = "poseutils.json"
 CAMERA_PARAMS = "camera_params.txt"
+WHITE = 65535
+"""In a depth image: no value, and also the value that stands for `clip_end`."""
 
 _SIDE_PER_SPREAD = math.sqrt(36 / 5)  # Of a cube's surface.
 
@@ -47,7 +49,9 @@ def find_sets(path: Path) -> list[Path]:
     for folder in (path, path.absolute().parent) if path.name == "gt" else (path,):
         if (folder / POSEUTILS).is_file():
             return [folder]
-    return sorted(file.parent for file in path.glob(f"[0-9][0-9][0-9]*/[0-9]*/{POSEUTILS}"))
+    if not (path / "000" / "000000" / POSEUTILS).is_file():
+        return []
+    return sorted(file.parent for file in path.glob(f"*/*/{POSEUTILS}"))
 
 
 def flat_name(name: str) -> str:
@@ -99,13 +103,24 @@ class SileaneSets(FrameSource):
         for file in map(Path, self._places[name]):
             setting = self._read(file.parents[1])
             objects += _objects(file, setting.model, setting.world_to_camera)
-        base = self.path(name).parents[1] / "rgb" / self.path(name).stem
-        views = (
-            base.with_name(base.name + end) for suffix in IMAGE_SUFFIXES for end in (suffix, suffix.upper())
-        )
-        view = next((view for view in views if view.is_file()), None)
+        view = self._picture(name, "rgb")
         files = {"left": relative_path(view, self.path(name).parent)} if view else {}
         return Frame(setting.camera, _numbered(objects), files=files)
+
+    def own_depth(self, name: str) -> Array | None:
+        file, params = self._picture(name, "depth"), self.path(name).parents[1] / CAMERA_PARAMS
+        if file is None:
+            return None
+        stored, data = read_integers(file), _read_params(params)
+        with blamed(params):
+            near, far = number(data, "clip_start"), number(data, "clip_end")
+        return np.where(stored < WHITE, near + (far - near) / WHITE * stored, np.nan)
+
+    def _picture(self, name: str, kind: str) -> Path | None:
+        scene = self.path(name)
+        endings = (ending for suffix in IMAGE_SUFFIXES for ending in (suffix.upper(), suffix))
+        files = (scene.parents[1] / kind / (scene.stem + ending) for ending in endings)
+        return next((file for file in files if file.is_file()), None)
 
     def _read(self, folder: Path) -> _Setting:
         if self._setting is None or self._setting.folder != folder:
@@ -189,13 +204,17 @@ def _read_model(folder: Path) -> PosedObject:
     )
 
 
+def _read_params(path: Path) -> dict[str, list[str]]:
+    lines = (line.partition("#")[0].split() for line in read_text(path).splitlines())
+    return {words[0]: words[1:] for words in lines if words}
+
+
 def _read_camera(path: Path) -> tuple[Camera, Array]:
     from scipy.spatial.transform import Rotation
 
     if not path.is_file():
         return replace(ZED2, baseline=None), np.eye(4)
-    lines = (line.partition("#")[0].split() for line in read_text(path).splitlines())
-    data = {words[0]: words[1:] for words in lines if words}
+    data = _read_params(path)
     with blamed(path):
         intrinsics = (number(data, key) for key in ("fu", "fv", "cu", "cv"))
         camera = Camera(whole(data, "width"), whole(data, "height"), *intrinsics)

@@ -22,12 +22,11 @@ from ..encoding import DEPTH_STEPS
 from ..folder import FRAMES_PER_FOLDER
 from ..images import encode_image
 from .meshes import object_mesh, ply_text
-from .sileane_reading import CAMERA_PARAMS, POSEUTILS, flat_name
+from .sileane_reading import CAMERA_PARAMS, POSEUTILS, WHITE, flat_name
 from .solids import OWN, describe_model, solid_key, with_fixed_axes
 from .source import FrameSource
 from .writing import Item, Writer, put, to_json
 
-_WHITE = 65535
 _REMEMBERED = (
     100_000  # Models. Beyond that one that comes again starts a new data set, and memory stays flat.
 )
@@ -136,7 +135,7 @@ def _share(file: Path, twin: Path) -> None:
 
 def _depth_png(depth: Array) -> bytes:
     steps = np.rint(depth / np.float32(DEPTH_STEPS[0]))
-    return encode_image(np.where(steps < _WHITE, steps, _WHITE).astype(np.uint16), smooth=True)
+    return encode_image(np.where(steps < WHITE, steps, WHITE).astype(np.uint16), smooth=True)
 
 
 def _write_model(folder: Path, thing: PosedObject, space: PoseSpace, camera: Camera) -> None:
@@ -160,6 +159,6 @@ def _write_model(folder: Path, thing: PosedObject, space: PoseSpace, camera: Cam
         "fv": camera.fy,
         "cu": camera.cx,
     }
-    lines |= {"cv": camera.cy, "clip_start": 0, "clip_end": round(_WHITE * DEPTH_STEPS[0], 9)}
+    lines |= {"cv": camera.cy, "clip_start": 0, "clip_end": round(WHITE * DEPTH_STEPS[0], 9)}
     text = "".join(f"{key}\t{value}\n" for key, value in lines.items())
     put(folder / CAMERA_PARAMS, f"{text}location\t0\t0\t0\nrotation\t1\t0\t0\t0\n")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ..frame import Frame, read_frame
 from ..gt_yml import read_gt_yml
@@ -37,6 +38,10 @@ class FrameSource(Mapping[str, Frame]):
     def path(self, name: str) -> Path:
         """The file that holds the frame's objects. The frame's `files` are relative to its folder."""
 
+    def own_depth(self, name: str) -> Array | None:
+        """z in metres, where the format stores it in a way that a frame's `files` cannot name."""
+        return None
+
 
 class FrameFiles(FrameSource):
     """Frame files, or the `_gt.yml` files of the PrimitivePose authors' tool: `files` under `root`."""
@@ -58,7 +63,7 @@ class FrameFiles(FrameSource):
 
 
 class GtYmlFiles(FrameFiles):
-    """Where a photo is missing, the image has the size of the frame of the same name in `truth`."""
+    """The image has the size of the frame of the same name in `truth`, or else that of the photo."""
 
     def __init__(self, root: Path, files: list[Path], truth: Mapping[str, Frame]) -> None:
         super().__init__(root, files)

@@ -34,8 +34,9 @@ class Item:
         return load_picture(self.path, self.frame, kind) if kind in self.frame.files else None
 
     def instances(self) -> Array | None:
-        """The instance map, unless the objects are detections, whose ids it does not hold."""
-        return None if is_detected(self.frame) else self.picture("instances")
+        """The instance map, unless the objects were detected or placed in Blender since it was made."""
+        scored = any(thing.score is not None for thing in self.frame.objects)
+        return None if scored or "annotation" in self.frame.extra else self.picture("instances")
 
     def sensed_depth(self) -> Array | None:
         """z from the matcher's disparity where there is one, else the frame's depth."""
@@ -60,10 +61,6 @@ class Item:
         if photo_suffix(data) == suffix and exif_orientation(data) == 1 and plain:
             return self.stored(kind)
         return encode_image(load_picture(self.path, self.frame, kind), suffix)
-
-
-def is_detected(frame: Frame) -> bool:
-    return bool(frame.objects) and all(thing.score is not None for thing in frame.objects)
 
 
 class Writer(ABC):
