@@ -168,7 +168,7 @@ def _numbers(data: dict[str, Any], key: str, *shape: int) -> Array:
         values = np.array(data[key], dtype=float)
     except (TypeError, ValueError, OverflowError):
         values = np.array(math.nan)
-    if values.shape != shape or not np.isfinite(values).all():
+    if values.shape != shape or not all(map(math.isfinite, values.ravel().tolist())):
         wanted = " x ".join(map(str, shape)) + " numbers" if shape else "a number"
         raise UserError(f"`{key}` is {data[key]!r:.60}; it must be {wanted}")
     return values
@@ -176,7 +176,7 @@ def _numbers(data: dict[str, Any], key: str, *shape: int) -> Array:
 
 def _positive(data: dict[str, Any], key: str, *shape: int) -> Array:
     values = _numbers(data, key, *shape)
-    if (values <= 0).any():
+    if min(values.ravel().tolist()) <= 0:
         raise UserError(f"`{key}` is {data[key]}; it must be above zero")
     return values
 
@@ -189,7 +189,7 @@ def _whole(data: dict[str, Any], key: str) -> int:
 
 
 def _choice(value: Any, key: str, choices: Any) -> Any:
-    if value not in get_args(choices):
+    if value not in choices.__args__:
         raise UserError(f"`{key}` is {value!r:.60}; use one of {', '.join(get_args(choices))}")
     return value
 
@@ -204,7 +204,12 @@ def _entries(data: dict[str, Any], key: str) -> list[dict[str, Any]]:
 
 
 def _check_rotation(rotation: Array, key: str) -> None:
-    if np.abs(rotation @ rotation.T - np.eye(3)).max() > 5e-3 or np.linalg.det(rotation) < 0:
+    """In plain numbers: for one matrix, NumPy is several times slower."""
+    (a, b, c), (d, e, f), (g, h, i) = rotation.tolist()
+    lengths = a * a + b * b + c * c - 1, d * d + e * e + f * f - 1, g * g + h * h + i * i - 1
+    slants = a * d + b * e + c * f, a * g + b * h + c * i, d * g + e * h + f * i
+    determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
+    if max(map(abs, lengths + slants)) > 5e-3 or determinant < 0:
         raise UserError(f"`{key}` is scaled, mirrored or rounded too much; it must hold a proper rotation")
 
 
