@@ -54,8 +54,10 @@ def score_disparities(maps: Iterable[tuple[Array, Array]]) -> StereoScores:
         total += float(error.sum(dtype=float))
         good += [np.count_nonzero(error <= limit) for limit in BAD_PIXELS]
     coverage, *shares = (float(count / pixels) if pixels else np.nan for count in (covered, *good))
-    bad = (1 - share for share in shares)
-    return StereoScores(frames, int(pixels), coverage, total / covered if covered else np.nan, *bad)
+    bad1, bad2, bad3 = (1 - share for share in shares)
+    return StereoScores(
+        frames, int(pixels), coverage, total / covered if covered else np.nan, bad1, bad2, bad3
+    )
 
 
 def evaluate_disparity(

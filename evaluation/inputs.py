@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ..dataset.exchange.opening import open_frames
-from ..dataset.exchange.source import FrameSource
-from ..dataset.frame import Frame
+from ..dataset.exchange.source import FrameFiles, FrameSource
+from ..dataset.frame import Frame, read_frame
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from .columns import Objects
@@ -56,6 +56,8 @@ class Side:
             self._own_names = dict(zip(truth.frames, self.frames, strict=True))
         else:
             self._own_names = {name: name for name in truth.frames if name in self.frames}
+            _refuse_damaged(self.frames, truth.frames)
+            _refuse_damaged(truth.frames, self.frames)
         if self.frames and not self._own_names:
             raise UserError(
                 f"{truth.label} and {self.label} have no frame names in common, such as "
@@ -90,6 +92,14 @@ class Side:
     @property
     def notes(self) -> list[str]:
         return self.frames.notes if isinstance(self.frames, FrameSource) else []
+
+
+def _refuse_damaged(frames: Mapping[str, Frame], names: Iterable[str]) -> None:
+    """A folder's listing skips JSON files that are not frames, but one named as a frame is damaged."""
+    if isinstance(frames, FrameFiles):
+        for file in (frames.root / f"{name}.json" for name in names if name not in frames):
+            if file.is_file():
+                read_frame(file)
 
 
 class UnitCheck:

@@ -142,6 +142,10 @@ class _Tally:
             notes.append(
                 f"Stereo is scored on {scores.frames:,} of {len(self._truth.frames):,} frames{more}."
             )
+        elif not scores and len(spread):
+            notes.append(
+                "Stereo is not scored: the `disparity` or `depth` files are absent or differ in size."
+            )
         return scores
 
 

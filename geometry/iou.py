@@ -6,6 +6,7 @@ first few thousand plain pairs are worked out by the interpreter, and Numba is l
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -31,9 +32,8 @@ def pack_arrays(rotation: ArrayLike, translation: ArrayLike, size: ArrayLike) ->
 
     A rotation that was rounded, or computed in single precision, is replaced by the nearest exact one.
     """
-    turn, centre, sides = (np.asarray(values, dtype=float) for values in (rotation, translation, size))
-    if (turn.shape[-2:], centre.shape[-1:], sides.shape[-1:]) != ((3, 3), (3,), (3,)):
-        raise UserError("boxes need a `rotation` (..., 3, 3), a `translation` (..., 3) and a `size` (..., 3)")
+    turn = _shaped(rotation, "rotation", 3, 3)
+    centre, sides = _shaped(translation, "translation", 3), _shaped(size, "size", 3)
     boxes = np.empty((*np.broadcast_shapes(turn.shape[:-2], centre.shape[:-1], sides.shape[:-1]), 15))
     boxes[..., :9] = _exact(turn.reshape(-1, 3, 3)).reshape(*turn.shape[:-2], 9)
     boxes[..., 9:12], boxes[..., 12:] = centre, sides
@@ -110,6 +110,14 @@ def may_meet(a: Array, b: Array, tolerance: float = 0.0) -> Array:
         gap = gap - np.clip(along, -tolerance, tolerance)[..., None] * ray
     reach = np.sqrt(_dot(a[..., 12:], a[..., 12:])) + np.sqrt(_dot(b[..., 12:], b[..., 12:]))
     return 4 * _dot(gap, gap) < reach**2
+
+
+def _shaped(values: ArrayLike, field: str, *shape: int) -> Array:
+    with contextlib.suppress(TypeError, ValueError):
+        array = np.asarray(values, dtype=float)
+        if array.shape[-len(shape) :] == shape:
+            return array
+    raise UserError(f"`{field}` must be {' x '.join(map(str, shape))} numbers for each box")
 
 
 def _dot(a: Array, b: Array) -> Array:

@@ -195,10 +195,11 @@ def _best_spin(pair: Pair, spun: bool, shift: float, work: Any) -> tuple[float, 
     for k in range(count):
         spin = start + k * step
         after = first if k == count - 1 else last if k == count - 2 else _iou(pair, spin + step, shift, work)
-        if here >= max(before, after) and here > min(before, after) + 1e-12:
+        value = here
+        if here > max(before, after) - 1e-12 and here > min(before, after) + 1e-12:
             value, spin = _climb(pair, spin, shift, False, (spin - step, spin, spin + step), here, work)
-            if value > best:
-                best, best_spin = value, spin
+        if value > best:
+            best, best_spin = value, spin
         before, here = here, after
     return best, best_spin
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -64,7 +63,7 @@ def register(app: typer.Typer) -> None:
         from ...evaluation.disparity import MAP_SUFFIXES
         from ...evaluation.summary import to_dict, write_json
         from ...evaluation.tables import to_text
-        from ...generator.run.progress import Reporter
+        from ..progress import frame_progress
 
         methods = {str(path): path for path in predicted}
         for out in filter(None, (json, html)):
@@ -77,14 +76,7 @@ def register(app: typer.Typer) -> None:
         if mask is not None or disparity_scale is not None:
             raise UserError("--mask and --disparity-scale are for disparity maps; add --disparity")
 
-        reporter: Reporter | None = None
-        with contextlib.ExitStack() as stack:
-
-            def show(done: int, total: int) -> None:
-                nonlocal reporter
-                reporter = reporter or stack.enter_context(Reporter(0, total))
-                reporter.advance(done - reporter.done)
-
+        with frame_progress() as show:
             results = compare(
                 truth,
                 methods,

@@ -1,0 +1,132 @@
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from primitivepose.evaluation import compare, evaluate
+from primitivepose.evaluation.precision import Ranking
+from primitivepose.geometry.errors import UserError
+from primitivepose.geometry.iou import iou_matrix
+from primitivepose.geometry.transforms import axis_rotation
+from support.boxes import NAMINGS, frame_of, renamed, table_frames, table_sets, thing
+
+
+def naive_ap(entries, boxes):
+    """From (score, hit) of every prediction."""
+    cuts = sorted({score for score, _ in entries}, reverse=True)
+    kept = [[hit for score, hit in entries if score >= cut] for cut in cuts]
+    recall, precision = [0] + [sum(hits) / boxes for hits in kept], [np.mean(hits) for hits in kept]
+    return sum((recall[k + 1] - recall[k]) * max(precision[k:]) for k in range(len(cuts)))
+
+
+def test_the_headlines_are_those_of_trying_every_assignment():
+    rng = np.random.default_rng(0)
+    truth, found = zip(*(table_frames(rng, 4) for _ in range(20)), strict=True)
+    ious, entries = [], {0.25: [], 0.5: [], 0.75: []}
+    for true, frame in zip(truth, found, strict=True):
+        matrix = iou_matrix(true.objects, frame.objects, [one.symmetry for one in true.objects])
+        padded = np.pad(matrix, ((0, 0), (0, max(0, 4 - len(frame.objects)))))
+        ious += max(
+            (list(padded[range(4), js]) for js in itertools.permutations(range(padded.shape[1]), 4)), key=sum
+        )
+        for threshold, listed in entries.items():
+            free = matrix.copy()
+            for j in np.argsort([-one.score for one in frame.objects]):
+                listed.append((frame.objects[j].score, free[:, j].max() >= threshold))
+                free[free[:, j].argmax()] *= not listed[-1][1]
+    result = evaluate(truth, found)
+    recalls = [np.mean(np.array(ious) >= threshold) for threshold in entries]
+    expected = [np.mean(ious), *recalls, *(naive_ap(listed, 80) for listed in entries.values())]
+    assert list(result.headlines.values()) == pytest.approx(expected)
+    assert (result.mean_iou, result.recall50, result.ap25) == pytest.approx(np.take(expected, [0, 2, 4]))
+
+
+def test_ap_with_tied_scores_and_repeated_frames_is_the_naive_one():
+    rng = np.random.default_rng(1)
+    score, frame, hit = rng.integers(8, size=60) / 8, rng.integers(10, size=60), rng.random(60) < 0.6
+    weights = rng.integers(3, size=10)
+    entries = [(score[k], hit[k]) for k in range(60) for _ in range(weights[frame[k]])]
+    assert Ranking(score, frame, hit[:, None]).areas(weights) == pytest.approx([naive_ap(entries, 1)])
+
+
+def test_one_prediction_cannot_serve_two_boxes_and_the_total_decides():
+    assert sorted(evaluate(frame_of(thing(), thing()), frame_of(thing())).truth.iou) == pytest.approx([0, 1])
+    result = evaluate(frame_of(thing(0), thing(0.06)), frame_of(thing(0.025), thing(-0.04)))
+    assert result.truth.match.tolist() == [1, 0]
+
+
+def test_a_duplicate_or_a_false_alarm_lowers_ap_only_if_it_outranks_a_hit():
+    truth = frame_of(thing(0), thing(1))
+    for extra in (thing(0.001), thing(2)):
+        for score, ap in ((0.1, 1), (0.8, 5 / 6)):
+            result = evaluate(
+                truth, frame_of(thing(0, score=0.9), thing(1, score=0.5), replace(extra, score=score))
+            )
+            assert (result.mean_iou, result.ap50) == pytest.approx((1, ap))
+    assert (
+        pytest.approx(np.array([[0.5, 1, 0.9], [0.5, 0.5, 0.8], [1, 2 / 3, 0.5]]))
+        == np.array(result.precision_recall(0.5)).T
+    )
+
+
+def test_a_box_of_exactly_half_the_volume_counts_at_one_half():
+    turns = [axis_rotation(0, angle) @ axis_rotation(2, 1) for angle in range(20)]
+    truth, found = (
+        [frame_of(thing(size=(x, 0.2, 0.3), rotation=turn)) for turn in turns] for x in (0.2, 0.1)
+    )
+    assert evaluate(truth, found).recall50 == 1
+
+
+def test_the_cap_and_the_least_score_drop_the_weakest():
+    found = frame_of(thing(score=0.1), *(thing(x, score=0.5) for x in (1, 2, 3, 4)))
+    truth, four = frame_of(thing()), frame_of(*found.objects[:4])
+    assert evaluate(truth, found).mean_iou == pytest.approx(1)
+    assert evaluate(truth, found, cap=True).mean_iou == evaluate(truth, found, min_score=0.2).mean_iou == 0
+    assert evaluate(truth, four, cap=True).truth.match.tolist() == [0]
+
+
+def test_errors_are_measured_under_the_nearest_naming_of_the_axes():
+    off = thing(0.003, 0.004, size=(0.103, 0.2, 0.294), rotation=axis_rotation(1, np.radians(3)))
+    result = evaluate([frame_of(thing())] * 24, [frame_of(renamed(off, naming)) for naming in NAMINGS])
+    assert result.truth.centre_error == pytest.approx(0.005)
+    assert result.truth.size_error == pytest.approx(0.003)
+    assert result.errors["rotation"] == pytest.approx({"mean": 3, "median": 3})
+
+
+def test_a_set_scores_the_same_in_one_batch_as_in_several():
+    truth, found = table_sets(3)
+    once, often = evaluate(truth, found), evaluate(truth * 90, found * 90)
+    assert often.headlines == pytest.approx(once.headlines)
+    assert often.frame_iou[-3:] == pytest.approx(once.frame_iou)
+    assert often.instances.ap == pytest.approx(once.instances.ap)
+    assert 0 < once.instances.ap < 1
+
+
+def test_the_interval_is_over_frames_not_boxes():
+    truth = frame_of(*(thing(x) for x in range(5)))
+    result = evaluate([truth] * 100, [truth, frame_of()] * 50)
+    for key in ("mean_iou", "recall50", "ap50"):
+        assert result.intervals[key] == pytest.approx((0.5 - 0.098, 0.5 + 0.098), abs=0.015)
+    assert np.isnan(evaluate(truth, truth).intervals["mean_iou"]).all()
+
+
+def test_a_small_steady_gain_is_told_from_none_though_the_intervals_overlap():
+    truth, shifts = [frame_of(thing())] * 30, np.linspace(0.01, 0.09, 30)
+    methods = {
+        name: [frame_of(thing(x - less)) for x in shifts] for name, less in (("old", 0), ("new", 0.001))
+    }
+    old, new = compare(truth, methods).values()
+    gain, (low, high) = new.gain_over(old)["mean_iou"]
+    assert new.intervals["mean_iou"][0] < old.mean_iou
+    assert 0 < low < gain < high
+    with pytest.raises(UserError, match="different frames"):
+        new.gain_over(evaluate(truth[:2], truth[:2]))
+
+
+def test_empty_frames_on_either_side_are_scored():
+    result = evaluate(
+        [frame_of(), frame_of(thing()), frame_of(thing())], [frame_of(thing(score=1))] * 2 + [frame_of()]
+    )
+    assert (result.mean_iou, result.ap50) == pytest.approx((0.5, 0.25))
+    assert set(evaluate([frame_of(thing())] * 2, [frame_of()] * 2).headlines.values()) == {0}
