@@ -5,7 +5,7 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
-import safetensors
+import safetensors.torch
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -13,7 +13,7 @@ from primitivepose.detector.training import trainer
 from primitivepose.detector.training.feed import Source, batches
 from primitivepose.detector.training.trainer import Budget, train_detector
 from primitivepose.geometry.errors import UserError
-from support.paper import NUMBERS, TinyModel, any_number, as_example, assert_same_run, saved_state
+from support.paper import NUMBERS, TinyModel, any_number, as_example, assert_same_run, numbered, saved_state
 
 
 def run(out, budget, model=None, sources=NUMBERS, **options):
@@ -92,6 +92,46 @@ def test_a_finished_run_stays_as_it_is_until_it_is_given_more_steps(tmp_path):
     assert list(run(tmp_path, Budget(steps=5)))[-1].step == 5
 
 
+def test_a_finished_run_writes_its_lost_weights_again(tmp_path):
+    list(run(tmp_path, Budget(steps=3)))
+    (tmp_path / "detector.safetensors").unlink()
+    list(run(tmp_path, Budget(steps=3)))
+    written = safetensors.torch.load_file(tmp_path / "detector.safetensors")
+    assert torch.equal(written["layers.0.bias"], saved_state(tmp_path)["network"]["layers.0.bias"])
+
+
+@pytest.mark.parametrize("kept", [0, 1000])
+def test_a_damaged_state_is_named(tmp_path, kept):
+    list(run(tmp_path, Budget(steps=1)))
+    (tmp_path / "state.pt").write_bytes((tmp_path / "state.pt").read_bytes()[:kept])
+    with pytest.raises(UserError, match=r"state\.pt is damaged.*--start-from"):
+        list(run(tmp_path, Budget(steps=2)))
+
+
+def test_a_run_that_diverges_keeps_its_last_good_state(tmp_path):
+    list(run(tmp_path, Budget(steps=1)))
+    before, model = (tmp_path / "state.pt").read_bytes(), TinyModel()
+    model.rate = lambda progress: float("nan")
+    with pytest.raises(UserError, match="diverged"):
+        list(run(tmp_path, Budget(steps=3), model))
+    assert (tmp_path / "state.pt").read_bytes() == before
+
+
+def test_waiting_for_the_first_batch_costs_none_of_the_minutes(tmp_path, slow_model):
+    def slow_at_first(rng):
+        trainer.time.now = max(trainer.time.now, 5000)
+        return numbered(0)
+
+    *_, last = run(tmp_path, Budget(minutes=0.2), slow_model(), [Source("slow", slow_at_first)])
+    assert last.step == 6
+
+
+def test_tensorboard_gets_points_between_checkpoints(tmp_path):
+    list(run(tmp_path, Budget(steps=60), save_every=float("inf")))
+    log = EventAccumulator(str(tmp_path / "logs")).Reload()
+    assert [event.step for event in log.Scalars("loss")] == [25, 50, 60]
+
+
 def test_the_weights_record_their_recipe(tmp_path):
     list(run(tmp_path, Budget(steps=3), seed=7))
     with safetensors.safe_open(tmp_path / "detector.safetensors", "pt") as file:
@@ -114,6 +154,8 @@ def test_tensorboard_reads_one_curve_across_a_resume(tmp_path):
         {"seed": 1},
         {"batch": 4},
         {"reuse": 2},
+        {"rate": 0.5},
+        {"origin": "other weights"},
         {"sources": [Source("others", any_number)]},
         {"sources": [Source("numbers", any_number), Source("more", any_number)]},
     ],
@@ -122,7 +164,7 @@ def test_tensorboard_reads_one_curve_across_a_resume(tmp_path):
 def test_a_run_does_not_resume_with_other_settings(tmp_path, change):
     list(run(tmp_path, Budget(steps=1)))
     before = (tmp_path / "state.pt").read_bytes()
-    with pytest.raises(UserError, match="another --out"):
+    with pytest.raises(UserError, match=f"holds a run with {next(iter(change))} .*another --out"):
         list(run(tmp_path, Budget(steps=2), **change))
     assert (tmp_path / "state.pt").read_bytes() == before
 
@@ -157,5 +199,5 @@ def test_an_example_is_used_about_as_often_as_asked(reuse):
 
 
 def test_sources_are_mixed_by_their_weights():
-    sources = [Source("zeros", lambda rng: 0, 3), Source("ones", lambda rng: 1, 1)]
+    sources = [Source("zeros", lambda rng: numbered(0), 3), Source("ones", lambda rng: numbered(1), 1)]
     assert feed(200, sources)[..., 0].mean() == pytest.approx(0.25, abs=0.03)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -9,9 +10,11 @@ import torch
 
 from primitivepose.cli.detector_training import first_model, open_sources
 from primitivepose.cli.main import build_app
+from primitivepose.dataset.frame import Frame
 from primitivepose.detector.checkpoints import read_model
 from primitivepose.detector.training.feed import batches
 from primitivepose.detector.training.gradients import Gradients
+from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.errors import UserError
 from support.paper import assert_same_run, saved_state, write_set
 
@@ -65,7 +68,7 @@ def test_two_processes_under_torchrun_average_the_gradients_of_their_own_batches
     assert done.returncode == 0, done.stderr
     assert done.stdout == f"{tmp_path / 'detector.safetensors'}\n"
 
-    model = first_model("paper", None, None, 0).to(memory_format=torch.channels_last)
+    model = first_model("paper", None, None, 0)[0].to(memory_format=torch.channels_last)
     sources, gradients = open_sources([str(frames)], [], None, "paper"), []
     for rank in (0, 1):
         options = {"key": (0, rank), "size": 1, "reuse": 4, "workers": 0, "device": model.device}
@@ -88,9 +91,28 @@ def test_the_paper_model_trains_on_matched_streamed_frames_and_starts_another_ru
         train(tmp_path / "c", "--data", frames, "--start-from", first)
 
 
+def test_sources_of_one_name_are_told_apart_but_a_moved_set_is_the_same(tmp_path, frames):
+    moved, other = shutil.copytree(frames, tmp_path / "a/train"), write_set(tmp_path / "b/train", seed=1)
+    presets = [folder / "mine.yaml" for folder in (moved, other)]
+    for count, preset in enumerate(presets, 5):
+        preset.write_text(f"extends: tabletop\nobjects:\n  count: [4, {count}]\n")
+    sources = open_sources(
+        [str(frames), f"{moved}:2.5", str(other)], list(map(str, presets)), None, "default"
+    )
+    assert sources[0].name == sources[1].name
+    assert len({source.name for source in sources}) == 4
+    assert [source.weight for source in sources] == [1, 2.5, 1, 1, 1]
+
+
+def test_frames_without_labels_are_refused(tmp_path):
+    folder = write_set(tmp_path / "set", 1, frame=Frame(ZED2.resized(448, 256)))
+    with pytest.raises(UserError, match="no `objects`"):
+        train(tmp_path / "run", *PAPER, "--data", folder)
+
+
 def test_only_the_default_model_needs_instances(tmp_path):
     folder = write_set(tmp_path / "set", 1, instances=None)
-    with pytest.raises(UserError, match="`instances`"):
+    with pytest.raises(UserError, match=r"0\.json: .*`instances`"):
         train(tmp_path / "run", "--data", folder)
     assert train(tmp_path / "run", *PAPER, "--data", folder).exists()
 
@@ -111,6 +133,7 @@ def test_frames_without_depth_are_refused_in_one_line_even_from_a_worker(tmp_pat
         ("--stream kitchen", "no preset 'kitchen'"),
         ("--stream pile", "give it as --data"),
         ("--stream desk:0", "above zero"),
+        ("--data . --matched 0.5", "add --stream"),
         ("--preset tabletop", "use default or paper"),
         ("--representation normals", "add --preset paper"),
         ("--preset paper --representation rgb", "no representation 'rgb'"),

@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from primitivepose.dataset.frame import Frame
+from primitivepose.dataset.sample import Sample
 from primitivepose.dataset.storage import save_sample
 from primitivepose.detector.model import Model
 from primitivepose.detector.training.feed import Source
@@ -15,12 +17,16 @@ from primitivepose.geometry.camera import ZED2
 from primitivepose.stereo.training.optimiser import MuonOptimiser
 
 
-def as_example(number, rng):
-    return {"x": np.array([number, *rng.normal(size=3)], np.float32)}
+def numbered(number):
+    return Sample(Frame(ZED2, extra={"number": number}))
+
+
+def as_example(sample, rng):
+    return {"x": np.array([sample.frame.extra["number"], *rng.normal(size=3)], np.float32)}
 
 
 def any_number(rng):
-    return rng.random()
+    return numbered(rng.random())
 
 
 NUMBERS = [Source("numbers", any_number)]
