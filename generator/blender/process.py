@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib.util
 import os
 import pickle
 import shutil
@@ -22,6 +21,7 @@ from typing import Any
 import psutil
 
 from ...geometry.errors import UserError
+from ...geometry.extras import require_extra
 from . import wire
 
 ATTEMPTS = 3
@@ -32,7 +32,7 @@ _START_SECONDS = 60
 _OUTPUT_BYTES = 4000
 _CURES = {
     "No module named 'numpy'": "install NumPy for it (on Debian and Ubuntu: apt install python3-numpy)",
-    "No module named 'bpy'": "install bpy for that Python (pip install bpy)",
+    "No module named 'bpy'": "give --blender a Python that has the bpy module, or Blender's own executable",
     "cannot open shared object file": "install the library that it names, as `make setup` does",
     "": "try another Blender with --blender, or none with --engine raycast",
 }
@@ -153,10 +153,9 @@ class BlenderProcess:
 def _command(executable: Path | str | None) -> list[str]:
     if os.name != "posix":
         raise UserError("Blender's engines need Linux or macOS; use WSL, or --engine raycast")
-    if executable is None and importlib.util.find_spec("bpy") is None:
-        raise UserError(
-            "the bpy module is not installed; run `make setup` or `pip install bpy`,"
-            " name a Blender with --blender, or use --engine raycast"
+    if executable is None:
+        require_extra(
+            "blender", "working with Blender", "give --blender PATH, or render with --engine raycast"
         )
     name = Path(executable or sys.executable).expanduser()
     places = (name, name / "blender", name / "Contents/MacOS/Blender", Path.cwd() / name)

@@ -29,7 +29,7 @@ def stage(engine: str) -> Stage:
 def render(engine: str, scene: Scene, pictures: Mapping[int, Array]) -> tuple[set[int], list[bytes]]:
     """The numbers of the textures that have yet to be sent or, if there are none, the views as TIFF files."""
     for index in pictures.keys() - _images.keys():
-        _images[index] = _image(pictures[index])
+        _images[index] = blender_image(pictures[index])
     missing = {material.texture for body in scene.bodies for material in body.materials} - _images.keys()
     if missing:
         return missing, []
@@ -37,7 +37,7 @@ def render(engine: str, scene: Scene, pictures: Mapping[int, Array]) -> tuple[se
     return missing, stage(engine).shoot()
 
 
-def _image(picture: Array) -> Any:
+def blender_image(picture: Array) -> Any:
     height, width = picture.shape[:2]
     image = bpy.data.images.new("texture", width, height, is_data=True)
     image.use_fake_user = True

@@ -1,0 +1,72 @@
+"""Any frame of a generated set as a .blend file, to inspect in Blender."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from ..dataset.files import write_atomically
+from ..dataset.folder import MANIFEST, read_manifest
+from ..dataset.frame import Frame, camera_from_dict, read_frame
+from ..geometry.errors import UserError
+from ..geometry.transforms import invert
+from .blender.process import BlenderProcess
+from .preset import Preset
+from .sampling import sample_scene
+from .scene import Scene
+from .textures import texture
+
+_TOLERANCE = 1e-5  # metres
+
+
+def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str | None = None) -> Path:
+    """Write the scene of a generated frame, with its textures, lights, cameras and boxes; returns `out`.
+
+    The scene is made again from the set's `dataset.json`. `blender` is as in `generate`.
+    """
+    path, out = Path(frame_file), Path(out)
+    frame = read_frame(path)
+    manifest = read_manifest(path.parent / "..")
+    seed, index = frame.extra.get("seed"), frame.extra.get("index")
+    if manifest is None or not isinstance(seed, int) or not isinstance(index, int):
+        raise UserError(
+            f"{path} is not in a generated set; only a frame below the {MANIFEST} that `generate` wrote"
+            " can be saved as a .blend"
+        )
+    settings = manifest["settings"]
+    try:
+        preset = Preset.model_validate(settings.get("preset"))
+    except ValidationError:
+        raise UserError(f"the preset in the {MANIFEST} above {path} is damaged; restore the file") from None
+    camera = camera_from_dict(settings["camera"]) if settings.get("camera") else None
+    with BlenderProcess(blender) as process:
+        scene = sample_scene(preset, seed, index, camera, process)
+        if not _shows(scene, frame):
+            raise UserError(
+                f"{path} differs from the scene that its {MANIFEST} describes; restore both files, or use"
+                f" what made them (primitivepose {manifest.get('primitivepose_version')},"
+                f" Blender {manifest.get('blender_version')})"
+            )
+        process.close()  # Simulating a pile leaves its bodies in Blender.
+        labels = [thing.transformed(invert(scene.world_to_camera)) for thing in frame.objects]
+        used = {material.texture for body in scene.bodies for material in body.materials}
+        pictures, cycles = {number: texture(number) for number in used}, settings.get("engine") == "cycles"
+        data = process.call("generator.blender.saving:blend_file", scene, labels, pictures, cycles)
+    try:
+        write_atomically(out, data)
+    except OSError as error:
+        raise UserError(f"cannot write {out}: {error.strerror}; name another file with --out") from None
+    return out
+
+
+def _shows(scene: Scene, frame: Frame) -> bool:
+    """Whether each of the frame's objects stands where the scene has it."""
+    centres = {
+        body.thing.id: body.thing.transformed(scene.world_to_camera).translation for body in scene.bodies
+    }
+    return all(
+        np.allclose(centres.get(thing.id, np.inf), thing.translation, rtol=0, atol=_TOLERANCE)
+        for thing in frame.objects
+    )
