@@ -14,6 +14,9 @@ from .frame import Frame
 
 Colour = tuple[int, int, int]
 
+TRUTH_COLOUR: Colour = (60, 230, 90)
+PREDICTED_COLOUR: Colour = (50, 150, 255)
+
 _EDGES = np.array(BOX_EDGES)
 _EDGE_FACES = CORNER_SIGNS[_EDGES].mean(axis=1)  # the signs of an edge's two faces; 0 along the edge
 _MARGIN = 16  # pixels kept beyond the image, so that a thick line has no visible end there

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -9,17 +11,20 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..dataset.draw import draw_objects, object_colour
+from ..dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR, draw_objects, object_colour, project_segments
 from ..dataset.frame import Frame
 from ..dataset.storage import load_picture
 from ..geometry.arrays import Array
+from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.raycast import Window, cast_object, screen_window
+from ..geometry.shapes import BOX_EDGES, Box
 from ..geometry.visibility import trace_instances
 from ..stereo.preview import colour_disparity
 
 BACKGROUND = (24, 24, 27)
 _BLANK = 48
+_LINE = 2.0
 
 Panel = tuple[str, Image.Image]
 
@@ -34,46 +39,143 @@ def frame_panels(path: Path, frame: Frame, size: tuple[int, int]) -> list[Panel]
 
     A picture that is missing or damaged is left blank, and its caption says so.
     """
-    faults: dict[str, str] = {}
-
-    def load(kind: str) -> Array | None:
-        if kind not in frame.files:
-            return None
-        try:
-            picture = load_picture(path, frame, kind)
-        except UserError:
-            faults[kind] = f" ({Path(frame.files[kind]).name} is missing or damaged)"
-            return None
-        shrinking = size[0] < frame.camera.width
-        smooth = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
-        return cv2.resize(picture, size, interpolation=smooth if kind == "left" else cv2.INTER_NEAREST_EXACT)
-
-    blank = np.full((size[1], size[0], 3), _BLANK, np.uint8)
-    left, disparity, instances = load("left"), load("disparity"), load("instances")
-    depth = load("depth") if disparity is None else None
-    photo = blank if left is None else left
-    count = len(frame.objects)
-    boxes = draw_objects(photo, frame)
-    if disparity is not None:
-        distance = _distance(disparity, "disparity, {:.0f} to {:.0f} px", nearness=disparity)
-    elif depth is not None:
-        distance = _distance(depth, "depth, {:.2f} to {:.2f} m", nearness=1 / depth)
-    else:
-        distance = "no disparity or depth", Image.fromarray(blank)
+    files = _Files(path, frame, size)
+    photo, instances = files.photo(), files.load("instances")
     return [
-        (f"{count} object{'s' * (count != 1)}{faults.get('left', '')}", Image.fromarray(boxes)),
-        (distance[0] + faults.get("disparity", faults.get("depth", "")), distance[1]),
         (
-            f"occlusion, hidden parts hatched{faults.get('instances', '')}",
-            _occlusion(photo, frame, instances),
+            counted(len(frame.objects), "object") + files.fault("left"),
+            Image.fromarray(draw_objects(photo, frame)),
         ),
+        files.distance(),
+        (f"occlusion, hidden parts hatched{files.fault('instances')}", _occlusion(photo, frame, instances)),
     ]
 
 
-def _distance(values: Array, caption: str, nearness: Array) -> Panel:
-    known = values[np.isfinite(values)]
-    text = caption.format(*np.percentile(known, (0.5, 99.5))) if known.size else "no values"
-    return text, Image.fromarray(colour_disparity(nearness))
+def comparison_panels(
+    path: Path, frame: Frame, predicted: Frame | None, size: tuple[int, int]
+) -> list[Panel]:
+    """As `frame_panels`: the true boxes, the predicted ones with their scores, and both together."""
+    files = _Files(path, frame, size)
+    photo = files.backdrop()
+    truth = draw_objects(photo, frame, colour=TRUTH_COLOUR, thickness=_LINE)
+    caption, alone = "no prediction file", Image.fromarray(photo)
+    if predicted is not None:
+        predicted = replace(predicted, camera=frame.camera)
+        caption = f"predicted, {counted(len(predicted.objects), 'object')}"
+        alone = Image.fromarray(draw_objects(photo, predicted, colour=PREDICTED_COLOUR, thickness=_LINE))
+        camera = frame.camera.resized(*size)
+        tops = [(_above(camera, one), one.score) for one in predicted.objects if one.score is not None]
+        _write(alone, [(top, f"{score:.2f}") for top, score in tops if top is not None])
+    return [
+        (f"truth, {counted(len(frame.objects), 'object')}{files.fault('left')}", Image.fromarray(truth)),
+        (caption, alone),
+        ("both", Image.fromarray(draw_comparison(photo, frame, predicted))),
+    ]
+
+
+def backdrop(path: Path | None, frame: Frame, size: tuple[int, int]) -> Array:
+    """What to draw the frame's boxes on: its left view, else its disparity or depth in grey, else a blank."""
+    return _Files(path, frame, size).backdrop()
+
+
+def draw_comparison(photo: Array, truth: Frame, predicted: Frame | None) -> Array:
+    """Truth in green and predictions in blue, on a dull copy of the picture, whose colours may be theirs."""
+    canvas = draw_objects(_grey(photo) // 4 * 3, truth, colour=TRUTH_COLOUR, thickness=_LINE)
+    return (
+        canvas
+        if predicted is None
+        else draw_objects(canvas, predicted, colour=PREDICTED_COLOUR, thickness=_LINE)
+    )
+
+
+def distance_panel(kind: str, values: Array) -> tuple[Array, str]:
+    """A `disparity` or `depth` map in colours, red for near, and the range that they span."""
+    known = values[::4, ::4][np.isfinite(values[::4, ::4])]
+    span = "{:.0f} to {:.0f} px" if kind == "disparity" else "{:.2f} to {:.2f} m"
+    text = span.format(*np.percentile(known, (0.5, 99.5))) if known.size else "no values"
+    return colour_disparity(values if kind == "disparity" else 1 / values), text
+
+
+def fitted(camera: Camera, wanted: int) -> tuple[int, int]:
+    """The size of the camera's picture at the `wanted` width; narrower if it is very tall."""
+    scale = min(wanted / camera.width, 2 * wanted / camera.height)
+    return max(round(camera.width * scale), 1), max(round(camera.height * scale), 1)
+
+
+def scaled(picture: Array, size: tuple[int, int]) -> Array:
+    shrinking = size[0] < picture.shape[1]
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+class _Files:
+    """A frame's pictures at one size. With no `path` it has none."""
+
+    def __init__(self, path: Path | None, frame: Frame, size: tuple[int, int]) -> None:
+        self._path, self._frame, self._size = path, frame, size
+        self._faults: dict[str, str] = {}
+        self._blank = np.full((size[1], size[0], 3), _BLANK, np.uint8)
+
+    def load(self, kind: str) -> Array | None:
+        if self._path is None or kind not in self._frame.files:
+            return None
+        try:
+            picture = load_picture(self._path, self._frame, kind)
+        except UserError:
+            self._faults[kind] = f" ({Path(self._frame.files[kind]).name} is missing or damaged)"
+            return None
+        if kind == "left":
+            return scaled(picture, self._size)
+        return cv2.resize(picture, self._size, interpolation=cv2.INTER_NEAREST_EXACT)
+
+    def fault(self, *kinds: str) -> str:
+        """To add to a caption, after loading."""
+        return next((self._faults[kind] for kind in kinds if kind in self._faults), "")
+
+    def photo(self) -> Array:
+        left = self.load("left")
+        return self._blank if left is None else left
+
+    def backdrop(self) -> Array:
+        left = self.load("left")
+        return _grey(np.asarray(self.distance()[1])) if left is None else left
+
+    def distance(self) -> Panel:
+        picture, caption = self._blank, "no disparity or depth"
+        for kind in ("disparity", "depth"):
+            if (values := self.load(kind)) is not None:
+                picture, span = distance_panel(kind, values)
+                caption = f"{kind}, {span}"
+                break
+        return caption + self.fault("disparity", "depth"), Image.fromarray(picture)
+
+
+def _grey(photo: Array) -> Array:
+    return cv2.cvtColor(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
+def _above(camera: Camera, box: Box) -> Array | None:
+    """A pixel just over the box, where a label hides none of it; None for a box out of sight."""
+    ends = project_segments(camera, box.corners()[np.array(BOX_EDGES)]).reshape(-1, 2)
+    if not len(ends):
+        return None
+    margin = _letter_size(camera.width) * 0.7
+    place = np.array([(ends[:, 0].min() + ends[:, 0].max()) / 2, ends[:, 1].min() - margin])
+    return place.clip((2 * margin, margin), (camera.width - 2 * margin, camera.height - margin))
+
+
+def _letter_size(width: int) -> int:
+    return max(width // 48, 10)
+
+
+def _write(picture: Image.Image, labels: Iterable[tuple[Array, str]]) -> None:
+    """Each text centred on its pixel."""
+    pen, letters = ImageDraw.Draw(picture), font(_letter_size(picture.width))
+    for (x, y), text in labels:
+        pen.text((x, y), text, "white", letters, "mm", stroke_width=2, stroke_fill="black")
 
 
 def _occlusion(photo: Array, frame: Frame, instances: Array | None) -> Image.Image:
@@ -82,7 +184,7 @@ def _occlusion(photo: Array, frame: Frame, instances: Array | None) -> Image.Ima
     camera, image = frame.camera.resized(width, height), Window(0, 0, width, height)
     if instances is None:
         instances = trace_instances(camera, frame.objects)[1]
-    grey = cv2.cvtColor(cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    grey = _grey(photo)
     canvas = (grey * 0.45).astype(np.uint8)
     for thing in frame.objects:
         visible = instances == thing.id
@@ -101,9 +203,7 @@ def _occlusion(photo: Array, frame: Frame, instances: Array | None) -> Image.Ima
         canvas[where][hidden & stripes[where]] = object_colour(thing.id)
         if thing.occlusion is not None and thing.occlusion >= 0.005:
             y, x = np.argwhere(silhouette).mean(axis=0)
-            labels.append(((x + window.x0, y + window.y0), f"{thing.occlusion:.0%}"))
+            labels.append((np.array([x + window.x0, y + window.y0]), f"{thing.occlusion:.0%}"))
     picture = Image.fromarray(canvas)
-    pen = ImageDraw.Draw(picture)
-    for place, text in labels:
-        pen.text(place, text, "white", font(max(width // 48, 10)), "mm", stroke_width=2, stroke_fill="black")
+    _write(picture, labels)
     return picture

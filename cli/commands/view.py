@@ -2,10 +2,25 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from ...geometry.errors import UserError
+
+if TYPE_CHECKING:
+    from ...report.listing import Listing
+
+_PRODUCTS = {
+    ".jpg": "sheet",
+    ".jpeg": "sheet",
+    ".png": "sheet",
+    ".html": "gallery",
+    ".htm": "gallery",
+    ".blend": "scene",
+}
 
 
 def register(app: typer.Typer) -> None:
@@ -14,18 +29,82 @@ def register(app: typer.Typer) -> None:
         folder: Annotated[Path, typer.Argument(metavar="DIR", help="Any folder of frames, or one frame.")],
         out: Annotated[
             Path | None,
-            typer.Option(metavar="FILE", help="A .jpg or .png.", show_default="DIR/contact_sheet.jpg"),
+            typer.Option(
+                metavar="PATH",
+                help="A .html for the gallery, a .jpg or .png for the sheet, a folder for both,"
+                " or a .blend for the scene of one generated frame.",
+                show_default="DIR",
+            ),
         ] = None,
-        n: Annotated[int, typer.Option("--n", "-n", help="How many frames to show.")] = 8,
+        predicted: Annotated[
+            Path | None,
+            typer.Option(metavar="DIR", help="Frames of the same names, to draw beside the truth."),
+        ] = None,
+        n: Annotated[int, typer.Option("--n", "-n", help="How many frames the sheet shows.")] = 8,
+        draw: Annotated[
+            int, typer.Option(help="How many of the gallery's frames also get disparity, depth and normals.")
+        ] = 24,
         start: Annotated[
             int | None,
             typer.Option(
-                help="Show those from this position on, from 0.", show_default="spread over the set"
+                help="Take those from this position on, from 0.", show_default="spread over the set"
             ),
         ] = None,
-        width: Annotated[int, typer.Option(help="Of each picture, in pixels.")] = 640,
+        width: Annotated[int, typer.Option(help="Of each picture of the sheet, in pixels.")] = 640,
+        blender: Annotated[
+            Path | None,
+            typer.Option(
+                metavar="PATH", help="The Blender that saves a .blend.", show_default="the bpy module"
+            ),
+        ] = None,
     ) -> None:
-        """Draw a contact sheet with each frame's boxes, disparity and occlusion, and print its path."""
-        from ...report.contact_sheet import write_contact_sheet
+        """Make an HTML gallery and a contact sheet of a folder of frames, or save a frame as a .blend."""
+        from ...report.listing import list_frames
 
-        print(write_contact_sheet(folder, out, n=n, start=start, width=width))
+        product = (
+            None if out is None or out.is_dir() or not out.suffix else _PRODUCTS.get(out.suffix.lower(), "")
+        )
+        if product == "":
+            raise UserError(
+                f"cannot write {out}; end its name in .html, .jpg, .png or .blend, or give a folder"
+            )
+        listing = list_frames(folder, predicted)
+        out = out or listing.root
+        if product == "scene":
+            print(_save_scene(listing, out, start, blender))
+        elif product == "gallery":
+            print(_write_gallery(listing, out, draw, start))
+        else:
+            from ...report.contact_sheet import write_contact_sheet
+
+            sheet = out if product else out / "contact_sheet.jpg"
+            print(write_contact_sheet(listing, sheet, n=n, start=start, width=width), flush=True)
+            if not product:
+                page = _write_gallery(listing, out / "gallery.html", draw, start)
+                print(f"gallery: {page.absolute().as_uri()}", file=sys.stderr)
+
+
+def _write_gallery(listing: Listing, out: Path, draw: int, start: int | None) -> Path:
+    from ...generator.run.resources import usable_cores
+    from ...report.gallery.page import write_gallery
+    from ..progress import frame_progress
+
+    def warn(fault: str) -> None:
+        print(f"warning: {fault}. `primitivepose verify` lists every damaged file.", file=sys.stderr)
+
+    with frame_progress() as show:
+        return write_gallery(
+            listing, out, draw=draw, start=start, workers=usable_cores(), on_progress=show, on_fault=warn
+        )
+
+
+def _save_scene(listing: Listing, out: Path, start: int | None, blender: Path | None) -> Path:
+    from ...generator.blend_file import save_blend
+
+    if listing.predicted is not None:
+        raise UserError("a .blend shows no predictions; leave out --predicted")
+    if start is None and len(listing.paths) > 1:
+        raise UserError(
+            f"a .blend holds one frame; give its file, such as {listing.paths[0]}, or its --start"
+        )
+    return save_blend(listing.paths[listing.choose(1, start)[0]], out, blender=blender)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from primitivepose.dataset.draw import object_colour
+from primitivepose.dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR, object_colour
 from primitivepose.dataset.frame import read_frame, write_frame
 from primitivepose.dataset.images import read_image
 from primitivepose.dataset.storage import save_sample
@@ -58,6 +58,24 @@ def test_frames_are_spread_over_the_folder_or_taken_in_a_row(tmp_path):
     for start, shown in ((None, paths[::2]), (3, paths[3:])):
         out = write_contact_sheet(tmp_path, tmp_path / "sheet.png", n=3, start=start, width=160)
         assert np.array_equal(read_image(out), contact_sheet(shown, width=160))
+
+
+def test_predictions_are_drawn_in_blue_beside_the_truth_in_green(tmp_path):
+    shifted = [thing.moved(np.eye(3), np.array([0.03, 0.03, 0])) for thing in SAMPLE.frame.objects]
+    for name in "ab":
+        save_sample(tmp_path / "truth" / "0" / f"{name}.json", SAMPLE)
+    found = tmp_path / "found" / "0" / "a.json"
+    write_frame(found, replace(SAMPLE.frame, objects=tuple(replace(one, score=0.5) for one in shifted)))
+
+    def colours(truth, predicted, rows):
+        sheet = read_image(write_contact_sheet(truth, tmp_path / "sheet.png", predicted=predicted, width=192))
+        cells = [cell for row in np.array_split(sheet, rows) for cell in np.array_split(row, 3, axis=1)]
+        inks = {"green": TRUTH_COLOUR, "blue": PREDICTED_COLOUR}
+        return [" ".join(name for name in inks if (cell == inks[name]).all(axis=2).any()) for cell in cells]
+
+    predicted, missing = ["green", "blue", "green blue"], ["green", "", "green"]
+    assert colours(tmp_path / "truth", tmp_path / "found", 2) == predicted + missing
+    assert colours(tmp_path / "truth" / "0" / "b.json", found, 1) == predicted
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""A static HTML gallery of a folder of frames."""

@@ -1,0 +1,79 @@
+"""The pictures of a frame that a browser cannot take from its files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ...dataset.frame import Frame
+from ...dataset.sample import Sample
+from ...dataset.storage import load_picture
+from ...geometry.arrays import Array
+from ...geometry.errors import UserError
+from ...stereo.representations import sample_representation
+from ..panels import distance_panel
+
+KINDS = {
+    "left": "Left",
+    "right": "Right",
+    "disparity": "Disparity",
+    "error": "Disparity error",
+    "normals": "Normals",
+    "scaled-normals": "Scaled normals",
+    "depth": "Depth",
+}
+_WORST_ERROR = 4.0  # pixels
+_UNKNOWN = 70
+
+Picture = tuple[str, Array | None, str]
+"""One of `KINDS`, its RGB uint8 picture unless that could not be made, and a note."""
+
+
+def frame_pictures(path: Path, frame: Frame) -> Iterator[Picture]:
+    """Those that the frame's files allow, at the camera's size."""
+    loaded: dict[str, Array] = {}
+    for kind in ("left", "right", "disparity", "depth"):
+        try:
+            if kind in frame.files:
+                loaded[kind] = load_picture(path, frame, kind)
+        except UserError as error:
+            yield kind, None, str(error)
+    for kind, values in loaded.items():
+        picture, note = (values, "") if values.ndim == 3 else distance_panel(kind, values)
+        yield kind, picture, note
+    camera, disparity, depth = frame.camera, loaded.get("disparity"), loaded.get("depth")
+    if camera.baseline and disparity is not None and depth is not None:
+        yield "error", *_error(disparity, camera.depth_to_disparity(depth))
+    if camera.baseline and (disparity is not None or depth is not None):
+        yield from _normals(Sample(frame, disparity=disparity, depth=depth), "normals", "scaled-normals")
+    elif depth is not None:  # Plain normals are the same for any baseline.
+        yield from _normals(
+            Sample(replace(frame, camera=replace(camera, baseline=1.0)), depth=depth), "normals"
+        )
+
+
+def _normals(sample: Sample, *kinds: str) -> Iterator[Picture]:
+    for kind in kinds:
+        try:
+            source = "from depth" if sample.disparity is None else "from disparity"
+            yield kind, sample_representation(sample, kind), source
+        except UserError as error:
+            yield kind, None, str(error)
+
+
+def _error(disparity: Array, true: Array) -> tuple[Array, str]:
+    error = np.abs(disparity - true)
+    known = np.isfinite(error)
+    levels = cv2.convertScaleAbs(np.where(known, error, 0).clip(max=_WORST_ERROR), alpha=255 / _WORST_ERROR)
+    picture = cv2.cvtColor(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO), cv2.COLOR_BGR2RGB)
+    picture[~known] = _UNKNOWN
+    if not known.any():
+        return picture, "no values"
+    error = error[known]
+    return picture, (
+        f"mean {error.mean():.2f} px, {(error > 2).mean():.1%} over 2 px; brightest at {_WORST_ERROR:g}"
+    )

@@ -1,0 +1,60 @@
+"""The frames of a folder, their predictions, and which of them to draw."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..dataset.folder import find_frames
+from ..geometry.errors import UserError
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`paths` lie below `root`. `predicted` is a folder of frames of the same names, or one frame file."""
+
+    root: Path
+    paths: list[Path]
+    predicted: Path | None = None
+
+    def name(self, path: Path) -> str:
+        return "/".join(path.parts[len(self.root.parts) :])
+
+    def prediction(self, path: Path) -> Path | None:
+        """The prediction file for one of `paths`, if there is one."""
+        if self.predicted is None:
+            return None
+        single = len(self.paths) == 1 and self.predicted.is_file()
+        file = self.predicted if single else self.predicted / self.name(path)
+        return file if file.is_file() else None
+
+    def choose(self, n: int, start: int | None) -> list[int]:
+        """The positions of up to `n` frames, spread evenly or in a row from `start`."""
+        total = len(self.paths)
+        if start is None:
+            return np.linspace(0, total - 1, min(n, total)).round().astype(int).tolist()
+        if not 0 <= start < total:
+            raise UserError(f"--start is {start}; the frames of {self.root} are at 0 to {total - 1}")
+        return list(range(start, min(start + n, total)))
+
+
+def list_frames(folder: Path | str | Listing, predicted: Path | str | None = None) -> Listing:
+    """Of a folder or one frame file. Refuses one with no frames, or none that `predicted` has too."""
+    if isinstance(folder, Listing):
+        return folder
+    folder = Path(folder)
+    paths = find_frames(folder)
+    if not paths:
+        raise UserError(
+            f"there is no frame file in {folder}; give a folder that `generate` or `import` wrote"
+        )
+    root = folder.parent if folder.is_file() else folder
+    listing = Listing(root, paths, None if predicted is None else Path(predicted))
+    if predicted is not None and not any(map(listing.prediction, paths)):
+        raise UserError(
+            f"{predicted} holds no frame named like those of {folder}, such as {listing.name(paths[0])};"
+            " give --predicted the folder that `detect` wrote for them"
+        )
+    return listing

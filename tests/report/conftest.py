@@ -1,0 +1,9 @@
+import pytest
+
+from support.pages import chromium
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as opened:
+        yield opened

@@ -1,0 +1,226 @@
+import json
+import os
+import re
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from primitivepose.dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR
+from primitivepose.dataset.frame import Frame, frame_to_json, read_frame, write_frame
+from primitivepose.dataset.storage import save_sample
+from primitivepose.dataset.verify import verify_folder
+from primitivepose.geometry.errors import UserError
+from primitivepose.geometry.shapes import BOX_EDGES
+from primitivepose.report.gallery import chunks
+from primitivepose.report.gallery.histograms import make_histograms
+from primitivepose.report.gallery.page import write_gallery
+from primitivepose.report.gallery.pictures import KINDS, frame_pictures
+from primitivepose.stereo.representations import read_representation
+from support.pages import MARKUP
+from support.run import primitivepose, two_cubes
+
+SAMPLE = two_cubes(doffs=3.0)
+CAMERA, CUBE = SAMPLE.frame.camera, SAMPLE.frame.objects[0]
+NAMES = "#frames figcaption span:first-child"
+
+
+def pictures(path):
+    return {kind: (picture, note) for kind, picture, note in frame_pictures(path, read_frame(path))}
+
+
+def test_a_drawn_frame_shows_every_picture_and_any_other_its_views(tmp_path, browser):
+    for index in range(3):
+        save_sample(tmp_path / "set" / f"{index}.json", SAMPLE)
+    browser.open(write_gallery(tmp_path / "set", tmp_path / "far" / "away.html", draw=1, start=1))
+    assert browser.each(NAMES) == ["0", "1", "2"]
+    browser.click("#frames a")
+    assert browser.each("#pictures b") == ["Left", "Right"]
+    assert browser.each("#pictures img", "node.naturalWidth") == [96] * 2
+    assert "--start 0" in browser.each("#note")[0]
+    browser.type("#close", "ArrowRight")
+    assert browser.each("#pictures b") == list(KINDS.values())
+    assert browser.each("#pictures img", "node.naturalWidth") == [96] * len(KINDS)
+    assert browser.each("#objects tbody tr:first-child > *")[:2] == ["1 cube", "30.0 × 30.0 × 30.0"]
+    browser.type("#close", "Escape")
+    browser.click("option[value=normals]")
+    assert browser.each(NAMES) == ["1"]
+    assert browser.errors() == []
+
+
+def test_the_browser_draws_each_edge_where_the_camera_sees_it(tmp_path, browser):
+    rng = np.random.default_rng(0)
+    things = tuple(
+        replace(CUBE, id=at + 1, rotation=rotation, size=rng.uniform(0.05, 0.5, 3))
+        for at, rotation in enumerate(Rotation.random(6, random_state=0).as_matrix())
+    )
+    save_sample(tmp_path / "a.json", replace(SAMPLE, frame=Frame(CAMERA, things)))
+    browser.open(write_gallery(tmp_path), "#frame=0")
+    paths = browser.each(
+        "#pictures g", "node.firstChild.getAttribute('d') + node.lastChild.getAttribute('d')"
+    )
+    eyes = [(CAMERA, 0), (CAMERA.right_eye(), CAMERA.baseline)]
+    expected = [eye.project(thing.corners() - (shift, 0, 0)) for eye, shift in eyes for thing in things]
+    for path, corners in zip(paths, expected, strict=True):
+        drawn = np.array(re.findall(r"-?[\d.]+", path), float).reshape(12, 1, 2, 2)
+        assert np.abs(drawn - corners[np.array(BOX_EDGES)]).max(axis=(2, 3)).min(axis=0).max() < 0.1
+
+
+def test_a_large_set_opens_on_one_part_and_reaches_every_frame(tmp_path, browser):
+    n, rare = 16 * chunks.FRAMES_PER_CHUNK + 1, (7, 2500)
+    usual, far = (replace(CUBE, translation=np.array([0, 0, z])) for z in (1.0, 9.0))
+    texts = [frame_to_json(Frame(CAMERA, things)) for things in ((usual,), (replace(usual, id=2), far))]
+    for index in range(n):
+        (tmp_path / f"{index}.json").write_text(texts[index in rare])
+    page = write_gallery(tmp_path, draw=0, workers=2)
+    assert page.stat().st_size < 50_000
+    browser.open(page)
+    assert browser.get("parts.size") == 1
+    assert browser.each(NAMES) == [str(index) for index in range(24)]
+    assert browser.each("[data-text^=Distance]", "Number(node.dataset.count)") == [n, 2]
+    browser.click("[data-text^='Distance 9']")
+    assert browser.each(NAMES) == ["7", "2500"]
+    browser.click("#clear")
+    browser.click("#next")
+    assert browser.each(NAMES)[0] == "24"
+    browser.type("#find", "3999")
+    assert browser.each(NAMES) == ["3999"]
+    browser.open(page, "#page=99999")
+    assert browser.each(NAMES)[-1] == str(n - 1)
+    assert browser.errors() == []
+
+
+def test_names_stay_text_and_their_pictures_load(tmp_path, browser):
+    folder, guesses = tmp_path / f"{MARKUP} set", tmp_path / f"{MARKUP} guesses"
+    names = sorted([MARKUP, "Küche 箱 #1?%20\\", "javascript:alert(1)"], key=str.casefold)
+    frame = Frame(CAMERA, (replace(CUBE, name=f"</script>{MARKUP}"),))
+    for name in names:
+        save_sample(folder / f"{name}.json", replace(SAMPLE, frame=frame))
+        write_frame(guesses / f"{name}.json", frame)
+    save_sample(folder / os.fsdecode(b"z\xe9") / "a.json", SAMPLE)
+    browser.open(write_gallery(folder, tmp_path / f"{MARKUP}#.html", predicted=guesses, draw=0))
+    assert browser.each("h1") == [folder.name]
+    assert browser.each(NAMES, "node.textContent.toWellFormed()") == [*names, "z\ufffd/a"]
+    assert browser.each("#frames img", "node.naturalWidth") == [96] * 4
+    browser.click("#frames a")
+    assert browser.each("#objects tbody th") == [f"1 </script>{MARKUP}"] * 2
+    assert browser.each("#tools label")[1] == guesses.name
+    assert (browser.each("marquee"), browser.errors()) == ([], [])
+
+
+def test_truth_is_green_predictions_are_blue_and_faults_are_named(tmp_path, browser):
+    for name in "abcd":
+        save_sample(tmp_path / "truth" / f"{name}.json", SAMPLE)
+    write_frame(tmp_path / "found" / "a.json", Frame(CAMERA, (replace(CUBE, score=0.75),)))
+    (tmp_path / "truth" / "c.json").write_text('{"format": "primitivepose/1", "camera": {')
+    (tmp_path / "truth" / "d_left.jpg").unlink()
+    faults = []
+    page = write_gallery(tmp_path / "truth", predicted=tmp_path / "found", on_fault=faults.append)
+    browser.open(page)
+    strokes = browser.each("#frames a:first-child g", "getComputedStyle(node).stroke")
+    assert strokes == [f"rgb{colour}" for colour in (TRUTH_COLOUR, TRUTH_COLOUR, PREDICTED_COLOUR)]
+    summaries = browser.each("#frames figcaption span:last-child")
+    assert summaries[:3] == ["2 objects, 1 predicted", "2 objects, no prediction file", "damaged"]
+    damaged, lost = browser.each("#frames .picture span")
+    assert "c.json is not valid JSON" in damaged and "d_left.jpg" in lost and faults == [damaged]
+    browser.click("#tools [name=truth]")
+    assert sum(browser.each("#frames g", "getComputedStyle(node).display !== 'none'")) == 1
+    browser.click("a.warning")
+    assert browser.each(NAMES) == ["c"]
+    shutil.rmtree(page.with_name("gallery_files"))
+    browser.open(page)
+    assert "is missing" in browser.each("#trouble")[0]
+
+
+def test_histograms_count_each_value_once_and_know_its_frame():
+    rng = np.random.default_rng(1)
+    for _ in range(30):
+        count = np.append(rng.integers(-1, 60, rng.integers(0, 9)), [3, 0])
+        owner = np.repeat(np.arange(len(count)), count.clip(min=0))
+        size = rng.lognormal(rng.uniform(-4, 1), rng.choice([0, 0.01, 2]), len(owner)).astype(np.float32)
+        size[0] = np.nan
+        measures = {"count": count, "elevation": count * np.nan, "size": size, "distance": size}
+        first, *_, occlusion, objects = make_histograms(
+            measures | {"occlusion": rng.random(len(owner)).round(1)}
+        )
+        assert sum(occlusion.counts) == len(owner) and sum(objects.counts) == (count >= 0).sum()
+        edges = np.linspace(first.x.low, first.x.high, len(first.counts) + 1)
+        bars = np.digitize(size[1:], edges - 1e-4 * np.diff(edges)[0]) - 1
+        assert first.counts == np.bincount(bars).tolist()
+        bits = [{1 << int(bar) for bar in bars[owner[1:] == frame]} for frame in range(len(count))]
+        assert first.masks.tolist() == list(map(sum, bits))
+
+
+def test_the_medians_are_those_of_the_frame_however_it_was_saved(tmp_path):
+    looking_down = np.eye(4)
+    looking_down[:3, :3] = Rotation.from_euler("x", 90 + 35, degrees=True).as_matrix()
+    thing = replace(CUBE, size=np.array([0.1, 0.4, 0.2]), translation=np.array([0, 0.9, 1.2]), occlusion=0.25)
+    plain = frame_to_json(Frame(CAMERA, (thing,), looking_down))
+    sparse = json.loads(plain) | {"files": None}
+    del sparse["objects"][0]["name"]
+    for text in plain, "\ufeff" + plain.replace("\n", "\r\n"), json.dumps(sparse):
+        (tmp_path / "a.json").write_text(text, encoding="utf-8")
+        medians = re.findall("median ([^<]+)", write_gallery(tmp_path).read_text(encoding="utf-8"))
+        assert medians == ["0.4 m", "1.5 m", "35°", "25 %", "1"]
+
+
+def test_the_error_and_the_normals_are_the_frames_own(tmp_path):
+    wrong = SAMPLE.disparity + 3 * (SAMPLE.instances == 2)
+    save_sample(tmp_path / "a.json", replace(SAMPLE, disparity=wrong))
+    found = pictures(tmp_path / "a.json")
+    error, note = found["error"]
+    assert error[SAMPLE.instances == 1].max() < 30 and error[SAMPLE.instances == 2, 0].min() > 200
+    assert f"{(SAMPLE.instances == 2).sum() / (SAMPLE.instances > 0).sum():.1%} over 2 px" in note
+    for kind in ("normals", "scaled-normals"):
+        assert np.array_equal(found[kind][0], read_representation(tmp_path / "a.json", kind))
+    single = Frame(replace(CAMERA, baseline=None, doffs=0.0))
+    save_sample(tmp_path / "b.json", replace(SAMPLE, frame=single), ["depth"])
+    assert list(pictures(tmp_path / "b.json")) == ["depth", "normals"]
+
+
+def test_a_second_run_reads_only_what_changed_and_clears_only_its_own_files(tmp_path, monkeypatch):
+    for index in range(chunks.FRAMES_PER_CHUNK + 1):
+        write_frame(tmp_path / f"{index}.json", SAMPLE.frame)
+    parts = write_gallery(tmp_path, draw=0).with_name("gallery_files")
+    (parts / "notes.js").write_text("mine")
+    read = []
+    write_frame(tmp_path / f"{index}.json", Frame(CAMERA, (CUBE,)))
+    monkeypatch.setattr(chunks, "read_text", lambda path: read.append(path.stem) or path.read_text())
+    assert f"{2 * index + 1} objects" in write_gallery(tmp_path, draw=0).read_text(encoding="utf-8")
+    assert read == [str(index)]
+    assert len(list(parts.glob("*.npz"))) == 2 and (parts / "notes.js").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"draw": -1}, "--draw is -1"),
+        ({"start": 1}, "--start is 1"),
+        ({"out": "a.json"}, "html"),
+        ({"out": "a.json/b.html"}, "cannot write a.json/b.html"),
+        ({"predicted": "elsewhere"}, "elsewhere holds no frame named like .* a.json"),
+    ],
+)
+def test_a_bad_option_is_named(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    write_frame("a.json", SAMPLE.frame)
+    with pytest.raises(UserError, match=message):
+        write_gallery(".", **options)
+
+
+def test_the_command_makes_both_or_the_one_that_out_names(tmp_path):
+    folder, out = tmp_path / "set", tmp_path / "out"
+    save_sample(folder / "a.json", SAMPLE)
+    both = primitivepose("view", folder)
+    assert both.stdout == f"{folder / 'contact_sheet.jpg'}\n"
+    assert (folder / "gallery.html").as_uri() in both.stderr and (folder / "gallery.html").exists()
+    verdict = verify_folder(folder)
+    assert (verdict.frames, verdict.problems) == (1, [])
+    (folder / "a_depth.png").write_bytes((folder / "a_depth.png").read_bytes()[:99])
+    page = primitivepose("view", folder, "--out", out / "b.html")
+    assert page.stdout == f"{out / 'b.html'}\n" and "a_depth.png is cut short" in page.stderr
+    primitivepose("view", folder, "--out", out / "c.png", "--predicted", folder)
+    assert sorted(path.name for path in out.iterdir()) == ["b.html", "b_files", "c.png"]
+    assert ".html, .jpg, .png or .blend" in primitivepose("view", folder, "--out", out / "d.pdf").stderr
