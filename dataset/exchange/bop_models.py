@@ -23,6 +23,7 @@ from .writing import put
 MM = 1000.0
 """BOP's lengths in a metre."""
 
+_NEAREST = 20.0
 _FOLDERS = ("models_eval", "models", "models_cad", "models_reconst")
 _HALF_TURN_ABOUT_X = np.diag([1.0, -1.0, -1.0])[None]
 
@@ -34,6 +35,14 @@ def find_models(root: Path) -> Path | None:
         *sorted(root.glob("models*/models_info.json")),
     ]
     return next((file for file in files if file.is_file()), None)
+
+
+def check_millimetres(translations: list[Array], key: str) -> None:
+    """By the median, so that a method's few wild estimates pass."""
+    if translations and 0 < (distance := np.median(np.linalg.norm(translations, axis=1))) < _NEAREST:
+        raise UserError(
+            f"`{key}` puts the objects {distance:.3g} mm away; give it in millimetres, not metres"
+        )
 
 
 class BopModels:

@@ -14,7 +14,7 @@ from ...geometry.transforms import rigid
 from ..files import read_json
 from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_image
-from .bop_models import MM, BopModels, find_models
+from .bop_models import MM, BopModels, check_millimetres, find_models
 from .fields import MAX_TABLE_BYTES, blamed, entries, number, numbers, read_by_id, rotation, whole
 from .solids import OWN
 from .source import FrameSource
@@ -145,13 +145,13 @@ class BopSet(FrameSource):
         with blamed(f"{scene.file('camera')}, image {image}"):
             fx, _, cx, _, fy, cy, *_ = numbers(entry, "cam_K", 9).tolist()
             size = (whole(own, "width"), whole(own, "height")) if "width" in own else tables.size
-            pair = {key: number(own, key) for key in ("baseline", "doffs") if key in own}
+            pair = (number(own, "baseline"), number(own, "doffs")) if "baseline" in own else (None, 0.0)
             pose = None
             if own and "cam_R_w2c" in entry:  # Other sets' worlds need not have z up.
                 pose = rigid(rotation(entry, "cam_R_w2c"), numbers(entry, "cam_t_w2c", 3) / MM)
             scale = number(entry, "depth_scale") / MM if "depth" in files else None
-            camera = Camera(*size, fx, fy, cx, cy, **pair)
-        if not pair:
+            camera = Camera(*size, fx, fy, cx, cy, *pair)
+        if camera.baseline is None:
             files.pop("right", None)
         return Frame(camera, world_to_camera=pose, files=files, depth_scale=scale)
 
@@ -164,16 +164,15 @@ class BopSet(FrameSource):
             )
         models = self.models(name)
         with blamed(f"{scene.file('gt')}, image {image}"):
-            objects = [
-                replace(
-                    models[whole(entry, "obj_id")].moved(
-                        rotation(entry, "cam_R_m2c"), numbers(entry, "cam_t_m2c", 3) / MM
-                    ),
-                    id=count,
-                    score=number(entry, "score") if "score" in entry else None,
+            listed = entries(tables.poses[image], "its value")
+            shifts = [numbers(entry, "cam_t_m2c", 3) for entry in listed]
+            check_millimetres(shifts, "cam_t_m2c")
+            objects = []
+            for count, (entry, shift) in enumerate(zip(listed, shifts, strict=True), start=1):
+                thing = models[whole(entry, "obj_id")].moved(rotation(entry, "cam_R_m2c"), shift / MM)
+                objects.append(
+                    replace(thing, id=count, score=number(entry, "score") if "score" in entry else None)
                 )
-                for count, entry in enumerate(entries(tables.poses[image], "its value"), start=1)
-            ]
         if image in tables.infos:
             with blamed(f"{scene.file('gt_info')}, image {image}"):
                 infos = entries(tables.infos[image], "its value")

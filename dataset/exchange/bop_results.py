@@ -8,16 +8,19 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ..files import read_text
 from ..frame import Frame
-from .bop_models import MM
+from .bop_models import MM, check_millimetres
 from .bop_reading import BopSet
 from .fields import MAX_TABLE_BYTES, blamed, number, numbers, rotation, whole
 from .source import FrameSource
 
 _COLUMNS = ("scene_id", "im_id", "obj_id", "score", "R", "t")
+_SAMPLED = 1000  # Rows that tell the unit.
 _HEADER = re.compile(r"^[^\n]*?scene_id[^\n]*", re.IGNORECASE | re.MULTILINE)
 _BETWEEN_NUMBERS = re.compile(r"[\s\[\]]+|,\s")
 
@@ -35,14 +38,19 @@ class BopResults(FrameSource):
         if len(names) < len(truth):
             raise UserError(f"{truth.root} repeats scene ids; give the one part that {path.name} is for")
         strangers = 0
+        shifts: list[Array] = []
         for line, cells in _rows(path):
             with blamed(f"{path}, line {line}"):
-                row = dict(zip(_COLUMNS, cells, strict=True))
+                row = _named(cells)
                 name = names.get((whole(row, "scene_id"), whole(row, "im_id")))
+                if len(shifts) < _SAMPLED:
+                    shifts.append(numbers(row, "t", 3))
             if name is None:
                 strangers += 1
             else:
                 places.setdefault(name, []).append((line, cells))
+        with blamed(path):
+            check_millimetres(shifts, "t")
         if strangers and not places:
             raise UserError(
                 f"no `scene_id` and `im_id` of {path} is in {truth.root}; give the split it is for"
@@ -57,21 +65,23 @@ class BopResults(FrameSource):
         rows, models = self._places[name], self._truth.models(name)
         objects = []
         for count, (line, cells) in enumerate(rows, start=1):
-            row = dict(zip(_COLUMNS, cells, strict=True))
-            pose = {key: _BETWEEN_NUMBERS.sub(" ", row[key]).split() for key in ("R", "t")}
+            row = _named(cells)
             with blamed(f"{self.root}, line {line}"):
-                thing = models[whole(row, "obj_id")].moved(rotation(pose, "R"), numbers(pose, "t", 3) / MM)
-                if 0 < abs(numbers(pose, "t", 3)).max() / MM < thing.size.min() / 4:
-                    raise UserError(
-                        f"`t` is {row['t']}, inside the object; give it in millimetres, not metres"
-                    )
+                thing = models[whole(row, "obj_id")].moved(rotation(row, "R"), numbers(row, "t", 3) / MM)
                 objects.append(replace(thing, id=count, score=number(row, "score")))
         return replace(self._truth.view(name), objects=tuple(objects), files={}, depth_scale=None)
+
+
+def _named(cells: list[str]) -> dict[str, Any]:
+    row = dict(zip(_COLUMNS, cells, strict=True))
+    return row | {key: _BETWEEN_NUMBERS.sub(" ", row[key]).split() for key in ("R", "t")}
 
 
 def _rows(path: Path) -> Iterator[_Row]:
     """The line number and the cells of `_COLUMNS`, which are in this order where there is no header."""
     text = read_text(path, MAX_TABLE_BYTES)
+    if not text.strip():
+        raise UserError(f"{path} is empty; restore it, or give it the header if nothing was found")
     header = _HEADER.search(text)
     start = header.start() if header else 0
     first = header[0] if header else text.lstrip()[:1000].partition("\n")[0]

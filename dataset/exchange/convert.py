@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -14,6 +16,7 @@ from typing import Any
 
 import cv2
 import loky
+import psutil
 
 from ...geometry.errors import UserError
 from .bop_writing import MAX_MODELS, MODELS_PER_PART, BopWriter
@@ -29,7 +32,6 @@ from .writing import Item, Writer
 FORMATS = ("bop", "coco", "webdataset", "sileane", "frames")
 
 _FRAMES_PER_WORKER = 16  # Fewer do not pay for starting a process.
-_IDLE_SECONDS = 20  # After which a worker leaves, and so does not outlive a killed run.
 _WORKER_SETTINGS = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -111,7 +113,7 @@ def _results(jobs: Iterator[Callable[[], Any]], workers: int) -> Generator[Any, 
         yield from (job() for job in jobs)
         return
     pool = loky.ProcessPoolExecutor(
-        workers, timeout=_IDLE_SECONDS, initializer=_start_worker, env=_WORKER_SETTINGS
+        workers, initializer=_start_worker, initargs=(os.getpid(),), env=_WORKER_SETTINGS
     )
     waiting: deque[Any] = deque()
     try:
@@ -127,6 +129,14 @@ def _results(jobs: Iterator[Callable[[], Any]], workers: int) -> Generator[Any, 
         pool.shutdown(kill_workers=bool(waiting))
 
 
-def _start_worker() -> None:
+def _start_worker(main: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle.
     cv2.setNumThreads(1)
+    threading.Thread(target=_leave_with, args=(main,), daemon=True).start()
+
+
+def _leave_with(main: int) -> None:
+    """A main process that is killed cannot end its workers."""
+    with suppress(psutil.Error):
+        psutil.Process(main).wait()
+    os._exit(1)

@@ -71,7 +71,7 @@ class GtYmlFiles(FrameFiles):
 
     def __getitem__(self, name: str) -> Frame:
         camera = self._truth[name].camera if name in self._truth else None
-        return read_gt_yml(self.path(name), camera and (camera.width, camera.height))
+        return read_gt_yml(self.path(name), (camera.width, camera.height) if camera else None)
 
 
 def is_gt_yml(path: Path) -> bool:

@@ -51,6 +51,8 @@ def staged(out: Path) -> Iterator[Path]:
                 child.rename(out / child.name)
         else:
             folder.rename(out)
+    except OSError as error:
+        raise UserError(f"cannot write {out}: {error.strerror}; make room, or give another --out") from None
     finally:
         for run in hidden.glob("run*"):
             shutil.rmtree(run, ignore_errors=True)

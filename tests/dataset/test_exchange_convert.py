@@ -1,4 +1,5 @@
 import io
+import resource
 import signal
 import tarfile
 import zlib
@@ -6,6 +7,7 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -35,6 +37,13 @@ pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools"
 @pytest.fixture(scope="module")
 def frames(tmp_path_factory):
     return write_set(tmp_path_factory.mktemp("frames"))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def contents(folder):
@@ -170,6 +179,16 @@ def test_a_damaged_picture_stops_it_and_leaves_nothing(tmp_path, to):
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
+def test_a_disk_that_fills_is_named_and_leaves_nothing(frames, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+
+    done = primitivepose("convert", frames, "--to", "webdataset", "--out", tmp_path / "out", preexec_fn=limit)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert "make room" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_nothing_is_overwritten(frames, tmp_path):
     before = contents(frames)
     for out in (frames, frames / "000", frames / "000/000000.json"):
@@ -193,9 +212,11 @@ def test_a_killed_run_shows_no_output_and_the_next_writes_what_one_process_does(
         (tmp_path / "many").mkdir(exist_ok=True)
         (tmp_path / "many" / str(count)).symlink_to(frames)
     options = ["--to", "bop", "--out", tmp_path / "out", "--workers"]
-    with started([*COMMAND, "convert", tmp_path / "many", *options, 1]) as run:
-        wait_until(lambda: any(tmp_path.glob(".out*/*/*/*/train")) or run.poll() is not None)
+    with started([*COMMAND, "convert", tmp_path / "many", *options, 2]) as run:
+        wait_until(lambda: any(tmp_path.glob(".out*/*/*/*/train/*/rgb")) or run.poll() is not None)
+        workers = psutil.Process(run.pid).children()
         run.send_signal(signal.SIGKILL)
+    wait_until(lambda: all(map(has_ended, workers)))
     assert sorted(path.name for path in tmp_path.iterdir()) == [".out.converting", "many"]
     done = primitivepose("convert", frames, *options, 2)
     assert (done.returncode, done.stdout) == (0, f"{tmp_path / 'out'}: 3 frames as bop\n")

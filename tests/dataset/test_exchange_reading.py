@@ -126,7 +126,7 @@ def test_results_are_the_same_however_the_table_was_saved(bop, text):
 @pytest.mark.parametrize(
     ("row", "message"),
     [
-        (ROW.replace("10 20 800", "0.01 0.02 0.8"), "line 2: `t`.*millimetres"),
+        (ROW.replace("10 20 800", "0.01 0.02 0.8"), "`t` puts the objects 0.8 mm away"),
         (ROW.replace("10 20 800", "10 nan 800"), "line 2: `t`"),
         (ROW.replace("0 -1 0", "0 1 0"), "line 2: `R` is scaled or mirrored"),
         (ROW.replace("48,1,1", "48,1,7"), "`obj_id` is 7"),
@@ -137,6 +137,14 @@ def test_results_are_the_same_however_the_table_was_saved(bop, text):
 def test_a_faulty_result_is_named_by_line_and_field(bop, row, message):
     with pytest.raises(UserError, match=message):
         dict(results(bop, f"{HEADER}\n{row}\n"))
+
+
+def test_one_wild_estimate_is_scored_and_an_empty_file_is_not(bop):
+    wild = ROW.replace("10 20 800", "0 0 0.1")
+    assert len(results(bop, f"{ROW}\n{wild}\n{ROW}")["000048/000001"].objects) == 3
+    assert not results(bop, HEADER)
+    with pytest.raises(UserError, match="is empty"):
+        results(bop, "")
 
 
 def test_results_are_scored_with_the_models_own_symmetry(bop):
