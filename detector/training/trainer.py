@@ -81,6 +81,8 @@ def train_detector(
 
     if not sources or not all(0 < source.weight < np.inf for source in sources):
         raise UserError("training needs at least one source of frames, and each weight must be above zero")
+    if not 0 < rate < np.inf:
+        raise UserError(f"the rate is {rate}; give a factor above zero")
     keep_freed_memory()
     with ExitStack() as stack:
         team = stack.enter_context(join_team(device))

@@ -46,9 +46,10 @@ class RunState:
             if self.weights.exists():
                 raise UserError(f"{out} holds weights but no run to resume; choose another --out")
             return 0, 0.0
+        content = io.BytesIO((out / "state.pt").read_bytes())
         try:
-            state = torch.load(out / "state.pt", map_location="cpu", weights_only=True)
-        except (RuntimeError, EOFError, pickle.UnpicklingError):
+            state = torch.load(content, map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, ValueError, pickle.UnpicklingError):
             raise UserError(
                 f"{out / 'state.pt'} is damaged; go on in another --out with --start-from {self.weights}"
             ) from None

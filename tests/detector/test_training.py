@@ -100,7 +100,7 @@ def test_a_finished_run_writes_its_lost_weights_again(tmp_path):
     assert torch.equal(written["layers.0.bias"], saved_state(tmp_path)["network"]["layers.0.bias"])
 
 
-@pytest.mark.parametrize("kept", [0, 1000])
+@pytest.mark.parametrize("kept", [0, 1000, -100])
 def test_a_damaged_state_is_named(tmp_path, kept):
     list(run(tmp_path, Budget(steps=1)))
     (tmp_path / "state.pt").write_bytes((tmp_path / "state.pt").read_bytes()[:kept])

@@ -20,9 +20,10 @@ def load(tmp_path):
     return load
 
 
-def test_four_presets_ship_and_only_the_pile_needs_blender():
+def test_five_presets_ship_and_only_the_pile_needs_blender():
     presets = {name: load_preset(name) for name in PRESETS}
     assert {name: (preset.engine, preset.needs_blender) for name, preset in presets.items()} == {
+        "desk": ("workbench", False),
         "household": ("workbench", False),
         "paper": ("eevee", False),
         "pile": ("workbench", True),
@@ -87,7 +88,7 @@ def test_a_mistake_is_refused_in_one_line(load, text, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("objects: {count: 3}", "start with `extends: tabletop`"), ("extends: kitchen", "one of household")],
+    [("objects: {count: 3}", "start with `extends: tabletop`"), ("extends: kitchen", "one of desk, household")],
 )
 def test_a_file_must_be_whole_or_extend_a_shipped_preset(load, text, message):
     with pytest.raises(UserError, match=message):
