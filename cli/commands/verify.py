@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -21,17 +20,11 @@ def register(app: typer.Typer) -> None:
     ) -> None:
         """Check that every frame is whole and that its labels agree with its pictures."""
         from ...dataset.verify import verify_folder
-        from ...generator.run.progress import Reporter, frame_count
+        from ...generator.run.progress import frame_count
         from ...generator.run.resources import usable_cores
+        from ..progress import frame_progress
 
-        reporter: Reporter | None = None
-        with contextlib.ExitStack() as stack:
-
-            def show(done: int, total: int) -> None:
-                nonlocal reporter
-                reporter = reporter or stack.enter_context(Reporter(0, total))
-                reporter.advance(done - reporter.done)
-
+        with frame_progress() as show:
             verdict = verify_folder(folder, quick=quick, mark=mark, threads=usable_cores(), on_progress=show)
         for problem in verdict.problems:
             print(problem)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...dataset.files import check_writable
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ..preset import Preset
@@ -134,6 +135,7 @@ class _Folder:
         self._settings, self._n, self._stack = job.settings, n, stack
         self._tools: Tools | None = None
         self._resumed = check_folder(out, job.settings) is not None
+        check_writable(out)
         self.inventory = Inventory([shard.frames(n)])
         if self._resumed:
             stack.enter_context(shard_lock(out, shard))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.metadata
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -116,9 +117,7 @@ class RayCrew:
         if self._losses[seat] == ATTEMPTS:
             self._surveyed = -math.inf
             if seat.node not in self._reasons:
-                lines = str(loss).strip().splitlines() or [repr(loss)]
-                reason = lines[-1 if "Traceback" in str(loss) or "File " in str(loss) else 0].strip(" .")
-                self._reasons[seat.node] = f"{self._names[seat.node]} cannot keep a worker: {reason}"
+                self._reasons[seat.node] = f"{self._names[seat.node]} cannot keep a worker: {_gist(loss)}"
                 self._report(self._reasons[seat.node])
 
     def _survey(self) -> None:
@@ -166,3 +165,9 @@ class RayWorker(Worker):
             self._fate, content = content, None
         self.has_made |= event == "made"
         self._messages.put((self, event, content))
+
+
+def _gist(error: Exception) -> str:
+    """Of Ray's many lines, the last that names an exception, or else the first."""
+    named = re.findall(r"^\w+Error: .*", str(error), re.MULTILINE)
+    return (named[-1] if named else str(error).strip().partition("\n")[0]).rstrip(". ")

@@ -132,10 +132,13 @@ def kill_a_node(out, options, cluster, after):
         wait_for_frames(run, out, after)
         wait_for_work(node)
         kill_family(node)
+        by_then = len(frame_files(out))
         result, log = run.communicate(timeout=PATIENCE)
     assert run.returncode == 0, log
     assert len(result.splitlines()) == 1, result
-    return int(re.findall(r"([0-9,]+)/[0-9,]+ frames", log)[-1].replace(",", "")), log
+    written = int(re.findall(r"([0-9,]+)/[0-9,]+ frames", log)[-1].replace(",", ""))
+    assert by_then < written, "the set was complete before the kill; make it larger"
+    return written, log
 
 
 def wait_for_work(node):
