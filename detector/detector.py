@@ -15,6 +15,7 @@ from ..dataset.images import to_8_bits
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
+from ..geometry.shapes import PosedObject
 from ..stereo.matcher import Matcher, load_matcher
 from ..stereo.matching import check_pixels, match_pair
 from ..stereo.pair_check import Pair, describe, prepare_pair
@@ -26,6 +27,8 @@ from .depth_units import as_map, depth_in_metres, disparity_in_metres
 
 AnyCamera: TypeAlias = Camera | Rig | Array | CameraSource
 """A rectified `Camera`, a `Rig`, a matrix K (3, 3), or what `load_rig` takes, which is read only once."""
+
+_SURE, _SURE_SHARE = 0.8, 0.02  # A confidence, and the share of a box's picture that must have it.
 
 
 class Detector:
@@ -116,15 +119,19 @@ class Detector:
         return pair
 
     def detect_pair(self, pair: Pair) -> Frame:
+        """A matcher invents surfaces where it sees no texture, so boxes with no sure match are dropped."""
         matched = match_pair(pair, self.matcher, nearest=self.nearest)
-        return self.detect_metres(matched.depth, matched.camera)
+        frame = self.detect_metres(matched.depth, matched.camera)
+        if matched.confidence is None:
+            return frame
+        sure = matched.confidence > _SURE
+        return _numbered(frame.camera, [thing for thing in frame.objects if _is_matched(thing, sure)])
 
     def detect_metres(self, depth: Array, camera: Camera) -> Frame:
         """As a call with `depth=`, for float32 metres with NaN for no value, which are taken on trust."""
         if not np.isfinite(depth).any():
             return Frame(camera)
-        found = self.model.detect(depth, camera, self.threshold)
-        return Frame(camera, tuple(replace(thing, id=id) for id, thing in enumerate(found, start=1)))
+        return _numbered(camera, self.model.detect(depth, camera, self.threshold))
 
     def _rig(self, camera: AnyCamera, image: Array) -> Rig:
         height, width = image.shape[:2]
@@ -144,6 +151,18 @@ class Detector:
         if self._lens is None or self._lens[:2] != (rig, rectified):
             self._lens = rig, rectified, DepthLens(rig, rectified)
         return self._lens[2]
+
+
+def _numbered(camera: Camera, things: list[PosedObject]) -> Frame:
+    return Frame(camera, tuple(replace(thing, id=id) for id, thing in enumerate(things, start=1)))
+
+
+def _is_matched(thing: PosedObject, sure: Array) -> bool:
+    if thing.bbox is None:
+        return True
+    x0, y0, x1, y1 = (max(int(end), 0) for end in thing.bbox)
+    inside = sure[y0 : y1 + 1, x0 : x1 + 1]
+    return bool(inside.sum() >= _SURE_SHARE * inside.size)
 
 
 def _camera_of_matrix(matrix: Array, width: int, height: int) -> Camera:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dataset.files import write_atomically
+from ..dataset.files import check_writable, write_atomically
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
@@ -51,6 +51,7 @@ def export_onnx(
     if threshold is not None and not 0 <= threshold <= 1:
         raise UserError(f"the threshold is {threshold:g}; give a score from 0 to 1")
     check_pixels(*size)
+    check_writable(out.parent)
     require_extra("onnx", "exporting to ONNX")
     import onnxruntime
     import torch

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import logging
+import zlib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,7 +15,7 @@ import numpy as np
 from ..dataset.commit import commit_files
 from ..dataset.draw import draw_objects, object_colour
 from ..dataset.files import read_json
-from ..dataset.frame import Frame, frame_to_json
+from ..dataset.frame import Frame, frame_to_dict, frame_to_json
 from ..dataset.images import encode_image, encode_scaled
 from ..dataset.paths import relative_path
 from ..dataset.storage import load_picture
@@ -23,7 +26,7 @@ from ..stereo.preview import colour_disparity
 from .sources import MADE_PICTURES, OVERLAY, Observation
 
 MARK = "detection"
-"""The key that only `detect` puts in a frame file."""
+"""The key that only `detect` puts in a frame file: a checksum of the objects, which shows any edit."""
 
 _DEPTH_STEP = 0.00025
 
@@ -31,24 +34,32 @@ logger = logging.getLogger(__name__)
 
 
 def is_detection(path: Path) -> bool:
-    """Whether a file is one that `detect` wrote, with nothing annotated in it since."""
+    """Whether a file is one that `detect` wrote, with no box edited or approved since."""
     try:
         data = read_json(path)
-        return MARK in data and "annotation" not in data and all("score" in o for o in data["objects"])
+        return data[MARK] == _checksum(data["objects"]) and "annotation" not in data
     except (UserError, TypeError, KeyError):
         return False
 
 
+def _checksum(objects: Any) -> int:
+    return zlib.crc32(json.dumps(objects, sort_keys=True).encode())
+
+
 def check_free(path: Path) -> None:
     if path.exists() and not is_detection(path):
-        raise UserError(f"{path} exists and is not a detection, so it is kept; give another --out")
+        raise UserError(
+            f"{path} exists and is not a detection, or has been edited, so it is kept; give another --out"
+        )
 
 
 def write_result(path: Path, seen: Observation, found: Frame, overlay: bool) -> None:
     """Write the frame file, its overlay and the pictures that were made for it, all or none."""
     check_free(path)
     files = {kind: relative_path(file, path.parent) for kind, file in seen.files.items()}
-    frame = replace(seen.frame, objects=found.objects, extra={MARK: True})
+    frame = replace(
+        seen.frame, objects=found.objects, extra={MARK: _checksum(frame_to_dict(found)["objects"])}
+    )
     contents: dict[str, bytes] = {}
     for kind, picture in seen.made.items():
         name = files[kind] = path.stem + MADE_PICTURES[kind]
@@ -74,7 +85,7 @@ def draw_detections(image: Array, frame: Frame) -> Array:
     """A copy of the frame's RGB picture with each box, and its score above it."""
     canvas = draw_objects(image, frame)
     size = max(0.35, max(canvas.shape[:2]) / 2000)
-    for thing in frame.objects:
+    for thing in reversed(frame.objects):
         corners = thing.corners()
         if thing.score is None or corners[:, 2].min() < 0.01:
             continue
@@ -82,8 +93,9 @@ def draw_detections(image: Array, frame: Frame) -> Array:
         (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
         x = int(np.clip(pixels[:, 0].mean() - width / 2, 0, canvas.shape[1] - width))
         y = int(np.clip(pixels[:, 1].min() - 4, height + 2, canvas.shape[0] - 3))
-        cv2.rectangle(canvas, (x - 1, y - height - 2), (x + width, y + 2), (0, 0, 0), cv2.FILLED)
-        ink, weight = object_colour(thing.id), max(1, round(1.6 * size))
+        colour, weight = object_colour(thing.id), max(1, round(1.6 * size))
+        cv2.rectangle(canvas, (x - 1, y - height - 2), (x + width, y + 2), colour, cv2.FILLED)
+        ink = (0, 0, 0) if np.dot(colour, (0.3, 0.59, 0.11)) > 130 else (255, 255, 255)
         cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, ink, weight, cv2.LINE_AA)
     return canvas
 

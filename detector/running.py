@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from ..dataset.files import check_writable
 from ..geometry.errors import UserError
 from ..stereo import matching
 from ..stereo.pair_check import Pair
@@ -21,6 +22,7 @@ from . import results, sources_maps
 from .detector import Detector
 from .results import check_free, is_detection, write_result
 from .sources import (
+    Observation,
     RigLoader,
     Source,
     find_input_frames,
@@ -98,6 +100,8 @@ def detect_files(
                 f"{first} holds frames, which are rectified and have their own cameras; leave out the "
                 "camera's options"
             )
+        if first.is_file() and (out / first.name).resolve() == first.resolve():
+            raise UserError(f"--out is the folder of the input {first}; give a place of its own")
         opened = frames_source(first, frames, check)
     else:
         recordings = _recordings(first, second, out)
@@ -140,9 +144,11 @@ def _placer(source: Source, out: Path) -> Callable[[str], Path]:
         if source.has_video or len(source.names) != 1:
             raise UserError(f"{out} can hold only one frame, and there are more; give --out a folder")
         check_free(out)
+        check_writable(out.parent)
         return lambda name: out
     if out.is_file() or (out.suffix.lower() in (".png", ".jpg", ".jpeg") and not out.is_dir()):
         raise UserError(f"cannot write frames to {out}; give --out a folder, or a name that ends in .json")
+    check_writable(out)
     for name in source.names:
         check_free(out / name)
     return lambda name: out / name
@@ -159,6 +165,9 @@ def _run(
     report = DetectionReport(skipped=source.skipped, failures=source.failures)
     writing: deque[tuple[Path, int, Future[None]]] = deque()
 
+    def read_next() -> Observation | None:
+        return next(source.observations, None)
+
     def settle(leave: int) -> None:
         while len(writing) > leave:
             path, boxes, written = writing.popleft()
@@ -172,11 +181,10 @@ def _run(
             progress(done, None if source.has_video else len(source.names))
 
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(_WRITERS) as writers:
-        read_next = partial(reader.submit, lambda: next(source.observations, None))
-        reading = deque(read_next() for _ in range(_AHEAD))
+        reading = deque(reader.submit(read_next) for _ in range(_AHEAD))
         ready = detector if isinstance(detector, Detector) else detector()
         while (seen := reading.popleft().result()) is not None:
-            reading.append(read_next())
+            reading.append(reader.submit(read_next))
             if isinstance(seen.measured, Pair):
                 found = ready.detect_pair(seen.measured)
             else:

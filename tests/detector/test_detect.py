@@ -9,6 +9,7 @@ from primitivepose.detector.detector import Detector
 from primitivepose.generator.raycast.render import render_views
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.iou import iou_matrix
+from primitivepose.stereo.recordings import read_pair
 from support.cameras import ideal_pair, write_camera, write_pair, write_video
 from support.detect import bare, primitivepose, table_scene
 
@@ -54,7 +55,8 @@ def test_a_blank_pair_and_a_few_stray_pixels_give_no_boxes(detector):
     camera = ZED2.resized(224, 128)
     grey, depth = np.full((128, 224, 3), 120, np.uint8), np.zeros((128, 224), np.float32)
     depth[::40, ::50] = 0.7
-    assert detector(grey, grey, camera).objects == detector(depth=depth, camera=camera).objects == ()
+    assert detector(grey, grey, camera).objects == ()
+    assert detector(depth=depth, camera=camera).objects == ()
 
 
 @pytest.mark.parametrize("size", [(1, 1), (7, 3), (33, 301)])
@@ -95,3 +97,20 @@ def test_a_mistake_gives_one_line_and_writes_nothing(tmp_path, line, message):
     done = primitivepose(f"detect {line}", tmp_path)
     assert done.returncode == 1 and message in done.stderr and done.stderr.count("\n") == 1, done.stderr
     assert sorted(tmp_path.rglob("*")) == before
+
+
+def test_the_bottles_and_jars_of_a_real_zed_pair_get_one_box_each(detector, shared):
+    folder = shared / "real" / "zed2i"
+    frame = detector(*read_pair(folder / "left.png", folder / "right.png"), folder / "camera.json")
+    centres = frame.camera.project(np.array([thing.translation for thing in frame.objects]))
+    # The middle of each in the picture (model-labelled), and the range of its height in metres.
+    bottle, jar = (0.14, 0.28), (0.06, 0.13)
+    for pixel, (low, high) in {
+        (1025, 710): bottle,
+        (1440, 740): bottle,
+        (1035, 965): jar,
+        (1340, 990): jar,
+    }.items():
+        (index,) = np.flatnonzero(np.linalg.norm(centres - pixel, axis=1) < 70)
+        assert low < frame.objects[index].size.max() < high
+    assert not ((centres[:, 0] > 1600) & (centres[:, 1] > 520)).any()  # The bare part of the table.

@@ -6,6 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+import yaml
 
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.frame import Frame, read_frame
@@ -163,7 +164,11 @@ def test_a_folder_laid_out_like_stios_is_paired_and_its_masks_are_left_out(detec
     pictures = {"left_rgb": PAIR[0], "right_rgb": PAIR[1], "gt": PAIR[0][..., 0] // 64}
     for surface in ("lab_floor", "white_table"):
         write_pair(tmp_path, pictures.values(), [f"zed/{surface}/{kind}/00.png" for kind in pictures])
-    report = detect("zed", camera="ideal.json")
+    colour = {"width": 320, "height": 240, "fx": 300, "fy": 300, "cx": 159.5, "cy": 119.5}
+    sections = {"color": colour | {"baseline": 0.08}, "depth": colour | {"unit": "mm"}}
+    (tmp_path / "zed.yaml").write_text(yaml.safe_dump(sections))
+    report = detect("zed", camera="zed.yaml")
+    assert read_frame(report.written[0]).camera == IDEAL
     assert names(tmp_path / "out") == ["lab_floor/rgb/00", "white_table/rgb/00"]
     assert len(report.skipped) == 2 and not report.failures
     assert np.array_equal(load_sample(report.written[1]).right, PAIR[1])
@@ -212,18 +217,27 @@ def test_a_faulty_frame_is_named_and_the_rest_go_on(detect, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "out", ["in", "link", "truth", "truth/3/depth.json", "ideal.json", "edited", "a.png"]
+    "out", ["in", "link", "truth", "truth/3/depth.json", "ideal.json", "edited", "approved", "a.png"]
 )
 def test_nothing_but_an_earlier_detection_is_written_over(detect, tmp_path, out):
     save_frames(tmp_path / "in")
     (tmp_path / "link").symlink_to("in")
     save_sample("truth/3/depth.json", Sample(Frame(IDEAL), depth=DEPTH))
-    edited = detect("in", out="edited").written[-1]
-    edited.write_text(json.dumps(json.loads(edited.read_text()) | {"annotation": {"done": False}}))
+    edited, approved = (detect("in", out=name).written[-1] for name in ("edited", "approved"))
+    edited.write_text(edited.read_text().replace("[0.1, 0.1, 0.1]", "[0.1, 0.1, 0.12]"))
+    approved.write_text(json.dumps(json.loads(approved.read_text()) | {"annotation": {"done": True}}))
     before = contents(tmp_path)
     with pytest.raises(UserError, match="--out"):
         detect("in/3/depth.json" if out.endswith(".json") else "in", out=out)
     assert contents(tmp_path) == before
+
+
+def test_a_detection_is_kept_while_it_is_the_input(detect, tmp_path):
+    save_frames(tmp_path / "in")
+    written = detect("in").written[0]
+    with pytest.raises(UserError, match="place of its own"):
+        detect(written, out=written.parent)
+    assert detect(written, out="again.json").boxes == 1
 
 
 def test_a_run_without_overlays_leaves_no_old_one(detect, tmp_path):
