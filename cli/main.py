@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import errno
 import gc
 import importlib
 import io
@@ -14,21 +13,11 @@ from typing import Any
 
 import typer
 
-from ..geometry.errors import UserError
+from ..geometry.errors import UserError, explained
 from . import commands
 
 # Click's, which Typer does not export and whose module moves between its releases.
 _UsageError: Any = typer.BadParameter.__base__
-_CURES = {
-    errno.EACCES: "change its permissions, or choose another place",
-    errno.EROFS: "choose a place that can be written to",
-    errno.ENOSPC: "free some space, and run the command again",
-    errno.EDQUOT: "free some space, and run the command again",
-    errno.ENOENT: "check the path",
-    errno.EISDIR: "give the name of a file",
-    errno.ENOTDIR: "a file stands where a folder is needed",
-    errno.EEXIST: "a file stands where a folder is needed",
-}
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:
@@ -69,8 +58,7 @@ def main() -> None:
     except UserError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
-        sys.exit(f"error: {cause}" + (f"; {_CURES[error.errno]}" if error.errno in _CURES else ""))
+        sys.exit(f"error: {explained(error)}")
     except MemoryError:
         sys.exit("error: there is not enough memory; use smaller images or fewer workers")
 

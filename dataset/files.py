@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import os
 import re
+import tempfile
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..geometry.errors import UserError
+from ..geometry.errors import UserError, explained
 
 MAX_TEXT_BYTES = 32 << 20
 
@@ -24,7 +25,7 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; check the file, or save it as UTF-8") from None
     except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}") from None
+        raise UserError(f"cannot read {explained(error, path)}") from None
 
 
 def with_plain_spaces(text: str) -> str:
@@ -59,6 +60,15 @@ def _json_fault(error: json.JSONDecodeError) -> str:
         line = error.lineno if after[0] == "," else before.count("\n") + 1
         return f"line {line} has a comma after the last item; remove it"
     return f"line {error.lineno}, at {after.splitlines()[0][:20]!r}: {error.msg.removesuffix(' at').lower()}"
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse, before the work is done, a folder that can be neither written to nor made. Leaves nothing."""
+    try:
+        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        tempfile.TemporaryFile(dir=nearest, prefix=".").close()
+    except OSError as error:
+        raise UserError(f"cannot write to {explained(error, folder)}") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:

@@ -1,5 +1,25 @@
 """The exception for mistakes that the user can put right."""
 
+import errno
+
+_CURES = {
+    errno.EACCES: "change its permissions, or choose another place",
+    errno.EROFS: "choose a place that can be written to",
+    errno.ENOSPC: "free some space, and run the command again",
+    errno.EDQUOT: "free some space, and run the command again",
+    errno.ENOENT: "check the path",
+    errno.EISDIR: "give the name of a file",
+    errno.ENOTDIR: "move the file that is in the way, or choose another place",
+    errno.EEXIST: "move it away, or choose another place",
+}
+
 
 class UserError(ValueError):
     """Bad input or a bad set-up. The message is one line that names the cause and the cure."""
+
+
+def explained(error: OSError, path: object = None) -> str:
+    """The system's complaint as one line, with its file and, for the usual ones, the cure."""
+    path = path or error.filename
+    cause = f"{path}: {error.strerror}" if path else error.strerror or str(error)
+    return f"{cause}; {_CURES[error.errno]}" if error.errno in _CURES else cause

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.files import write_atomically
+from ..dataset.files import check_writable, write_atomically
 from ..dataset.images import DEPTH_SCALE, DISPARITY_SCALE, write_image, write_scaled
 from ..geometry.errors import UserError
 from .matching import StereoResult
@@ -41,6 +41,7 @@ def check_outputs(outputs: Mapping[str, Path], inputs: Iterable[Path | str], has
             raise UserError(f"the {kind} file needs the calibration; give it with --camera")
         if path.resolve() in taken:
             raise UserError(f"{path} is also an input or another output; give the {kind} its own name")
+        check_writable(path.parent)
         taken.add(path.resolve())
 
 

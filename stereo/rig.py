@@ -85,7 +85,10 @@ def _files(sources: Sequence[str | Path]) -> list[Path]:
                 f"there is no file {path}; give a calibration file, or {' or '.join(NAMED_CAMERAS)}"
             )
     if not 0 < len(paths) <= _MAX_FILES:
-        raise UserError(f"found {len(paths)} calibration files; name the 1 to {_MAX_FILES} of one rig")
+        where = ", ".join(map(str, sources))
+        raise UserError(
+            f"found {len(paths)} calibration files in {where}; name the 1 to {_MAX_FILES} of one rig"
+        )
     return paths
 
 

@@ -92,8 +92,8 @@ def test_the_wheel_works_with_no_extra_and_no_checkout(tmp_path):
         ("onnx", "export-onnx --size 64x64 --out detector.onnx"),
     ]:
         done = run(line)
-        (message,) = done.stderr.splitlines()
-        assert done.returncode == 1 and f"{pip} {shlex.quote(f'{wheel}[{extra}]')}" in message
+        assert done.returncode == 1 and done.stderr.count("\n") == 1, done.stderr
+        assert f"{pip} {shlex.quote(f'{wheel}[{extra}]')}" in done.stderr
 
 
 @pytest.mark.parametrize(

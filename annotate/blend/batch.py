@@ -8,7 +8,8 @@ from pathlib import Path
 
 import bpy
 
-from ...geometry.errors import UserError
+from ...dataset.files import check_writable
+from ...geometry.errors import UserError, explained
 from .adopt import COLLECTION, adopt_scene, can_adopt
 from .exporting import chosen_photos, export_photos
 from .project import Project
@@ -19,6 +20,7 @@ _PROGRESS_SECONDS = 5
 def run(scene: Path | None, out: Path, only_done: bool = False, gt_yml: bool = False) -> int:
     """Export `scene`, or the open file, and return the exit status. The .blend is not changed."""
     try:
+        check_writable(out)
         photos = chosen_photos(_open(scene), only_done)
         failed, told = 0, time.monotonic()
         for count, result in enumerate(export_photos(photos, out.absolute(), gt_yml), start=1):
@@ -29,7 +31,7 @@ def run(scene: Path | None, out: Path, only_done: bool = False, gt_yml: bool = F
                 told = time.monotonic()
                 print(f"{count} of {len(photos)} photos", file=sys.stderr)
     except (UserError, OSError) as error:
-        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
+        cause = explained(error) if isinstance(error, OSError) else error
         print(f"error: {cause}", file=sys.stderr)
         return 1
     print(f"exported {len(photos) - failed} of {len(photos)} photos to {out}", flush=True)

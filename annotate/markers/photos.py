@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...dataset.draw import draw_objects
+from ...dataset.files import check_writable
 from ...dataset.folder import find_frames, natural_key
 from ...dataset.frame import Frame, read_frame, write_frame
 from ...dataset.images import IMAGE_SUFFIXES, read_image, write_image
@@ -55,6 +56,7 @@ def annotate_photos(
     folders of them, whose cameras and files are kept.
     """
     out = Path(out)
+    check_writable(out)
     paths = _find([Path(source) for source in sources], frames=optics is None)
     names = _names(paths)
     taken = next((target for name in names if (target := out / f"{name}.json").exists()), None)
@@ -93,7 +95,8 @@ def _find(sources: list[Path], frames: bool) -> list[Path]:
             "found no frame files; for plain photos, give their camera's calibration with --camera"
         )
     if not 2 <= len(paths) <= MAX_VIEWS:
-        raise UserError(f"found {len(paths)} photo(s); give 2 to {MAX_VIEWS} views of one arrangement")
+        where = f" in {sources[0]}" if len(sources) == 1 else ""
+        raise UserError(f"found {len(paths)} photo(s){where}; give 2 to {MAX_VIEWS} views of one arrangement")
     return paths
 
 

@@ -100,8 +100,11 @@ def register(app: typer.Typer) -> None:
     ) -> None:
         """Find a photo's camera from a rectangle, vanishing lines or an fSpy file; print it as a frame."""
         from ...annotate.fspy import read_fspy
+        from ...dataset.files import check_writable
         from ...dataset.frame import frame_to_json
 
+        if out is not None:
+            check_writable(out.parent)
         given = zip(_POINT_COUNTS, (corners, between, origin, x_lines, y_lines, z_lines), strict=True)
         clicks = {option: _parse_points(option, " ".join(words)) for option, words in given if words}
         if unit is not None and unit not in UNITS:
