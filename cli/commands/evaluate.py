@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ...dataset.files import check_writable
 from ...geometry.errors import UserError
 
 _POSES, _STEREO = "Brégier's protocol", "Stereo"
@@ -101,6 +102,7 @@ def _check_output(out: Path, inputs: list[Path]) -> None:
     """Among the inputs, only an earlier result may be replaced."""
     if out.is_dir():
         raise UserError(f"{out} is a folder; give the name of a file to write")
+    check_writable(out.parent)
     if out.is_file() and any(out.resolve().is_relative_to(path.resolve()) for path in inputs):
         with out.open("rb") as file:
             if not file.read(32).lower().startswith(_OWN_STARTS):
