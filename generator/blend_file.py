@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from ..dataset.files import write_atomically
 from ..dataset.folder import MANIFEST, read_manifest
 from ..dataset.frame import Frame, camera_from_dict, read_frame
-from ..geometry.errors import UserError
+from ..geometry.errors import UserError, explained
 from ..geometry.transforms import invert
 from .blender.process import BlenderProcess
 from .preset import Preset
@@ -57,7 +57,7 @@ def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str |
     try:
         write_atomically(out, data)
     except OSError as error:
-        raise UserError(f"cannot write {out}: {error.strerror}; name another file with --out") from None
+        raise UserError(f"cannot write {explained(error, out)}") from None
     return out
 
 

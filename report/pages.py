@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 
 from ..dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR
-from ..geometry.errors import UserError
+from ..geometry.errors import UserError, explained
 from .panels import counted
 
 _TEMPLATES = jinja2.Environment(
@@ -31,8 +31,8 @@ def render_page(template: str, **values: Any) -> bytes:
 
 @contextlib.contextmanager
 def writing(out: Path) -> Iterator[None]:
-    """Names `out` in place of a temporary file when writing fails."""
+    """Turns a failure to write `out`, or one of its parts, into a message."""
     try:
         yield
     except OSError as error:
-        raise UserError(f"cannot write {out}: {error.strerror}; choose another place for it") from None
+        raise UserError(f"cannot write {explained(error, out)}") from None
