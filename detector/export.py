@@ -55,6 +55,7 @@ def export_onnx(
     require_extra("onnx", "exporting to ONNX")
     import onnxruntime
     import torch
+    from onnxscript import optimizer
 
     from .export_graph import INPUTS, OUTPUTS
 
@@ -67,11 +68,14 @@ def export_onnx(
             input_names=INPUTS,
             output_names=OUTPUTS,
             opset_version=OPSET,
-            optimize=False,  # It doubles the time, and runtimes fold constants themselves.
+            optimize=False,
             verbose=False,
         )
         expected = [output.numpy() for output in graph(*tensors)]
     assert program is not None
+    # The exporter's whole optimiser would double the time, and gains nothing more in ONNX Runtime.
+    optimizer.fold_constants(program.model)
+    optimizer.remove_unused_nodes(program.model)
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()  # Stack traces, with the paths of this computer.
     data = program.model_proto.SerializeToString()

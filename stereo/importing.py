@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..dataset.commit import commit_files
+from ..dataset.files import check_writable
 from ..dataset.frame import Frame, frame_to_json, read_frame
 from ..dataset.images import encode_image
 from ..geometry.errors import UserError
@@ -55,6 +56,7 @@ def import_recordings(
     if out.resolve() == source.resolve():
         raise UserError("--out is the folder of recordings; give a folder of its own")
     recordings = find_recordings(source, ignore=out)
+    check_writable(out)
     reader = ShotReader(
         lambda size: load_rig(camera, size, baseline=baseline, rescale=rescale), rectified, check
     )
