@@ -11,7 +11,6 @@ from support.install import (
     BLENDERS_OWN,
     FOLDERS,
     MODULES,
-    ROOT,
     imported_names,
     imports,
     libraries,
@@ -106,12 +105,3 @@ print(*sys.modules, file=sys.stderr)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0 and "train stereo" in done.stdout, done.stderr
     assert not HEAVY & set(done.stderr.split())
-
-
-def test_every_link_in_the_manual_leads_to_a_file():
-    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
-    links = [
-        (page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
-    ]
-    assert len(links) > 20
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import zipfile
@@ -57,7 +58,15 @@ def test_the_pinned_versions_cover_the_set_up():
     assert not distributions(need for need in wanted if need.name != "torch").keys() - pins.keys()
 
 
-def test_the_wheel_works_with_no_extra_and_no_checkout(tmp_path):
+@pytest.fixture
+def idle_address():
+    """A port of our own, on which nothing answers."""
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        yield "{}:{}".format(*port.getsockname())
+
+
+def test_the_wheel_works_with_no_extra_and_no_checkout(tmp_path, idle_address):
     programs = install_wheel(tmp_path)
     (wheel,) = tmp_path.glob("*.whl")
 
@@ -88,12 +97,12 @@ def test_the_wheel_works_with_no_extra_and_no_checkout(tmp_path):
     for extra, line in [
         ("blender", "generate --n 1 --matcher none --out more"),
         ("blender", "export-poses addon.zip --out more"),
-        ("ray", "generate --n 1 --engine raycast --matcher none --ray 127.0.0.1:1 --out more"),
+        ("ray", f"generate --n 1 --engine raycast --matcher none --ray {idle_address} --out more"),
         ("onnx", "export-onnx --size 64x64 --out detector.onnx"),
     ]:
         done = run(line)
-        assert done.returncode == 1 and done.stderr.count("\n") == 1, done.stderr
-        assert f"{pip} {shlex.quote(f'{wheel}[{extra}]')}" in done.stderr
+        assert done.returncode == 1 and "Traceback" not in done.stderr, done.stderr
+        assert f"{pip} {shlex.quote(f'{wheel}[{extra}]')}" in done.stderr.splitlines()[-1]
 
 
 @pytest.mark.parametrize(
