@@ -10,13 +10,15 @@ import torch
 
 from ..detector.checkpoints import new_model, read_model
 from ..detector.model import Model
-from ..detector.resampling import WIDTH
 from ..detector.training.feed import Source, fingerprint, stored_source
 from ..generator.preset import load_preset
 from ..generator.run.resources import usable_cores
 from ..generator.training_frames import RandomFrames
 from ..geometry.camera import ZED2
 from ..geometry.errors import UserError
+
+_TRACED_WIDTH = 588
+"""A little wider than an example, so that there is room to zoom in."""
 
 
 def first_model(
@@ -46,7 +48,7 @@ def open_sources(data: list[str], stream: list[str], matched: float | None, pres
     share = matched if matched is not None else 0.0 if data else 0.2
     sources = [stored_source(Path(name), weight) for name, weight in map(_weighted, data)]
     for name, weight in map(_weighted, stream):
-        frames = RandomFrames(load_preset(name), ZED2.width if paper else WIDTH, share)
+        frames = RandomFrames(load_preset(name), ZED2.width if paper else _TRACED_WIDTH, share)
         mark = fingerprint(frames.preset.model_dump_json().encode())
         sources.append(Source(f"{Path(name).name} (streamed, {share:g} matched, {mark})", frames, weight))
     return sources

@@ -27,7 +27,8 @@ from .textures import TEXTURE_KINDS
 
 _FOLDER = Path(__file__).with_name("presets")
 PRESETS = tuple(sorted(path.stem for path in _FOLDER.glob("*.yaml")))
-ARRANGEMENTS = ("apart", "touching", "stacked", "leaning")
+ARRANGEMENTS = ("apart", "touching", "stacked", "leaning", "heaped", "propped")
+MAX_OBJECTS = 100
 HEADROOM = 1.3
 """The target is at least this many times the nearest depth away, which leaves room for objects."""
 
@@ -107,7 +108,7 @@ class Room(_Section):
 class Objects(_Section):
     """`size` is an object's longest side."""
 
-    count: Annotated[Count, within(0, 100)]
+    count: Annotated[Count, within(0, MAX_OBJECTS)]
     size: Annotated[Range, within(0.005, 1)]
     kinds: Annotated[Weights, _among(KINDS)]
     arrangement: Annotated[Weights, _among(ARRANGEMENTS)] = {"apart": 1.0}

@@ -1,4 +1,4 @@
-"""Putting objects on the table one by one: apart, touching, stacked or leaning, and never overlapping."""
+"""Putting objects on the table one by one: apart or against each other, and never overlapping."""
 
 from __future__ import annotations
 
@@ -73,9 +73,8 @@ class _Table:
         steady = pose in ("upright", "inverted") and model.thing.shape != "sphere"
         ways = [self._apart] * 8
         if self.placed and arrangement != "apart":
-            ways[:0] = [
-                {"touching": self._touching, "stacked": self._stacked, "leaning": self._leaning}[arrangement]
-            ] * 4
+            near = {"touching": self._touching, "stacked": self._stacked, "leaning": self._leaning}
+            ways[:0] = [(near | {"heaped": self._heaped, "propped": self._propped})[arrangement]] * 4
         for way in ways:
             item = way(model, rest, steady)
             if item is not None and self._fits(item):
@@ -203,6 +202,29 @@ class _Table:
         # Against an upright face only friction at the foot holds it, which takes a steep slope.
         grips = push[2] > 0.25 or (push[2] > -0.05 and slope > math.radians(55))
         return item if balanced and grips else None
+
+    def _heaped(self, model: Model, rest: Array, steady: bool) -> Placed | None:
+        """Lowered onto any squat object until they touch, whether or not it would stay there."""
+        other = one_of(self.rng, self.placed)
+        (x0, y0, _), (x1, y1, top) = bounds(other.solids)
+        if model.length > 2.2 * other.model.length or top > 1.1 * min(x1 - x0, y1 - y0):
+            return None
+        tilt = axis_rotation(0, uniform(self.rng, -0.3, 0.3) * (self.rng.random() < 0.35))
+        item = self._spun(model, tilt @ rest, False)
+        x, y, _ = (other.translation + self.rng.normal(0, 0.15, 3) * other.model.thing.size.min()).tolist()
+        drop = top + 2 * TOUCH
+        item = item.shifted(x, y, drop)
+        travelled = sweep(item.solids, other.solids, (0.0, 0.0, -1.0), drop)[0]
+        return item.shifted(0, 0, -travelled) if travelled < drop else None
+
+    def _propped(self, model: Model, rest: Array, steady: bool) -> Placed | None:
+        """Tilted, with one end on the table and its underside on any other object, balanced or not."""
+        other = one_of(self.rng, self.placed)
+        heading, slope = self._heading(other), math.radians(uniform(self.rng, 8, 45))
+        spin = whole(self.rng, 0, 3) * math.pi / 2
+        pose = axis_rotation(2, heading) @ axis_rotation(1, -slope) @ axis_rotation(2, spin) @ rest
+        result = self._slid(_standing(model, pose, False), other, heading)
+        return result[0] if result and result[2][2] > 0.3 else None
 
 
 def _standing(model: Model, rotation: Array, steady: bool) -> Placed:
