@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ...geometry.errors import UserError
+from ...geometry.errors import UserError, explained
 
 _ENDING = ".converting"
 _LITTER = (_ENDING, "lost+found", ".DS_Store")
@@ -37,7 +37,7 @@ def staged(out: Path) -> Iterator[Path]:
     except Timeout:
         raise UserError(f"another `convert` is writing {out}; wait for it, or give another --out") from None
     except OSError as error:
-        raise UserError(f"cannot write {out}: {error.strerror}; give another --out") from None
+        raise UserError(explained(error, out)) from None
     try:
         for old in hidden.glob("run*"):
             shutil.rmtree(old, ignore_errors=True)
@@ -52,7 +52,7 @@ def staged(out: Path) -> Iterator[Path]:
         else:
             folder.rename(out)
     except OSError as error:
-        raise UserError(f"cannot write {out}: {error.strerror}; make room, or give another --out") from None
+        raise UserError(explained(error, out)) from None
     finally:
         for run in hidden.glob("run*"):
             shutil.rmtree(run, ignore_errors=True)

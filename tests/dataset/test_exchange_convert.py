@@ -185,7 +185,7 @@ def test_a_disk_that_fills_is_named_and_leaves_nothing(frames, tmp_path):
 
     done = primitivepose("convert", frames, "--to", "webdataset", "--out", tmp_path / "out", preexec_fn=limit)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
-    assert "make room" in done.stderr
+    assert f"{tmp_path / 'out'}: file too large".lower() in done.stderr.lower()
     assert not list(tmp_path.iterdir())
 
 
