@@ -24,7 +24,7 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The set's folder.")] = Path("data/primitives"),
     seed: Annotated[int, typer.Option(help="Another seed gives other scenes.")] = 0,
     preset: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="tabletop, paper, household, pile or a YAML file.")
+        str, typer.Option(metavar="NAME|FILE", help="tabletop, desk, paper, household, pile or a YAML file.")
     ] = "tabletop",
     camera: CameraFiles = None,
     size: Annotated[

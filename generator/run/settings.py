@@ -18,6 +18,7 @@ from ..engines import BLENDER_ENGINES, ENGINES
 from ..preset import Preset, load_preset
 
 MAX_FRAMES = 100_000_000
+MAX_PIXELS = 8192 * 4320
 MAX_SEED = 2**63 - 1
 REPRESENTATION_KINDS = {
     "disparity_image": "disparity",
@@ -171,6 +172,11 @@ def _camera(
     else:
         camera = load_rig(source, size, baseline=baseline, rescale=True).camera
     camera = camera if baseline is None else replace(camera, baseline=baseline)
+    if camera.width * camera.height > MAX_PIXELS:
+        raise UserError(
+            f"the camera has {camera.width} x {camera.height} pixels, and the limit is {MAX_PIXELS:,}; "
+            "give a smaller --size"
+        )
     if camera.baseline is None:
         raise UserError("--camera is a single camera; give the calibration of both eyes, or add --baseline")
     return None if camera == NAMED_CAMERAS[rig.name] and not varies else camera

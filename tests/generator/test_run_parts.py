@@ -36,6 +36,11 @@ def test_the_inventory_lists_exactly_the_absent_frames(tmp_path_factory, shard, 
     assert (inventory.debris, inventory.damaged) == ([], 0)
 
 
+def test_a_camera_beyond_the_limit_is_refused():
+    with pytest.raises(UserError, match="16000 x 16000 pixels"):
+        make_settings(0, "tabletop", None, (16000, 16000), None, None, "none", None, False)
+
+
 def test_naming_the_presets_own_camera_changes_nothing():
     assert (
         make_settings(0, "tabletop", ["zed2"], None, None, "Workbench", "aanet", "depth", False) == SETTINGS
