@@ -33,7 +33,9 @@ def register(app: typer.Typer) -> None:
         if verdict.problems:
             cure = "restore the files named above"
             if verdict.marked == len(verdict.problems):
-                cure = "run the set's `generate` command again, and it mends just these"
+                cure = (
+                    "run the set's `generate` command again, and it mends just these, keeping the old files"
+                )
             elif verdict.marked:
                 cure = f"the set's `generate` command mends {verdict.marked:,} of them; restore the others"
             raise UserError(f"{folder}: {count}, {len(verdict.problems):,} damaged{unfinished}; {cure}")

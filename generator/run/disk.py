@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import shutil
 from collections import Counter, deque
 from collections.abc import Mapping
@@ -14,6 +16,9 @@ from ...dataset.commit import commit_files, damage_mark
 from ...dataset.folder import frame_path
 from ...geometry.errors import UserError
 from .progress import frame_count
+
+REPLACED = ".replaced"
+"""The hidden folder of a set that keeps the files which mending has replaced."""
 
 _BLOCK = 4096
 _THREADS = 4
@@ -29,9 +34,10 @@ class FrameWriter:
         self.out = out
         self.written = 0
         self.measured = 0
+        self.replaced = 0
         self._bytes: Counter[str] = Counter()
         self._threads = ThreadPoolExecutor(_THREADS)
-        self._pending: deque[tuple[Future[None], int]] = deque()
+        self._pending: deque[tuple[Future[int], int]] = deque()
 
     def __enter__(self) -> FrameWriter:
         return self
@@ -62,7 +68,7 @@ class FrameWriter:
             self._pending[0][0].done() or (leave is not None and len(self._pending) > leave)
         ):
             try:
-                self._pending[0][0].result()
+                self.replaced += self._pending[0][0].result()
             except OSError as error:
                 raise UserError(
                     f"cannot write to {self.out}: {error.strerror}; free space or put that right, {_RESUME}"
@@ -90,9 +96,27 @@ class FrameWriter:
         return lines
 
 
-def _store(path: Path, files: Mapping[str, bytes]) -> None:
+def _store(path: Path, files: Mapping[str, bytes]) -> int:
+    """Returns how many files of a damaged frame were set aside.
+
+    The frame file goes last, as without it the next run would clear the pictures away as leftovers.
+    """
+    kept = sum(_set_aside(path.with_name(name), data) for name, data in files.items()) if path.exists() else 0
     commit_files(path.parent, files)
     damage_mark(path).unlink(missing_ok=True)
+    return kept
+
+
+def _set_aside(file: Path, fresh: bytes) -> bool:
+    """Keep a file that differs from its replacement: an edit made on purpose looks just like damage."""
+    with contextlib.suppress(OSError):
+        if not file.exists() or file.read_bytes() == fresh:
+            return False
+    folder = file.parents[1] / REPLACED / file.parent.name
+    folder.mkdir(parents=True, exist_ok=True)
+    names = (f"{file.stem}.{count}{file.suffix}" if count > 1 else file.name for count in itertools.count(1))
+    shutil.move(file, next(folder / name for name in names if not (folder / name).exists()))
+    return True
 
 
 def _kind(name: str) -> str:

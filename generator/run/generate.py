@@ -12,7 +12,7 @@ from ...dataset.files import check_writable
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ..preset import Preset
-from .disk import FrameWriter
+from .disk import REPLACED, FrameWriter
 from .inventory import Inventory, take_inventory
 from .locks import folder_lock, shard_lock
 from .manifest import Tools, check_folder, record
@@ -29,16 +29,21 @@ _FORECAST_FRAMES = 4
 
 @dataclass(frozen=True)
 class Summary:
-    """How many frames a run `made`, and how many of its own it `found` already there."""
+    """How many frames a run `made`, and how many of its own it `found` already there.
+
+    `replaced` counts the damaged or edited files that it moved to the set's `.replaced` folder.
+    """
 
     out: Path
     made: int
     found: int
     seconds: float
+    replaced: int = 0
 
     def __str__(self) -> str:
         total = frame_count(self.made + self.found)
-        return f"{self.out}: {total}, {self.made:,} new in {duration(self.seconds)}"
+        kept = f"; replaced files ({self.replaced:,}) are kept in {self.out / REPLACED}" * bool(self.replaced)
+        return f"{self.out}: {total}, {self.made:,} new in {duration(self.seconds)}{kept}"
 
 
 def generate(
@@ -97,9 +102,9 @@ def generate(
         _announce(reporter, folder, job, crew)
         losses = Losses(shard, reporter.say)
         with WorkerPool(crew, folder.check, losses.add, reporter.say) as pool:
-            _write_frames(pool, folder, reporter, settings.png)
+            replaced = _write_frames(pool, folder, reporter, settings.png)
     losses.check()
-    return Summary(out, missing, total - missing, time.monotonic() - start)
+    return Summary(out, missing, total - missing, time.monotonic() - start, replaced)
 
 
 class Losses:
@@ -172,7 +177,8 @@ def _announce(reporter: Reporter, folder: _Folder, job: Job, crew: Crew) -> None
         reporter.say(f"damaged frames are made again: {folder.inventory.damaged:,}")
 
 
-def _write_frames(pool: WorkerPool, folder: _Folder, reporter: Reporter, png: bool) -> None:
+def _write_frames(pool: WorkerPool, folder: _Folder, reporter: Reporter, png: bool) -> int:
+    """Returns how many files were set aside."""
     found, missing = reporter.done, len(folder.inventory)
     writer, forecast_due = FrameWriter(folder.out), True
 
@@ -202,3 +208,4 @@ def _write_frames(pool: WorkerPool, folder: _Folder, reporter: Reporter, png: bo
         if writer.measured:
             stopped = "stopped at " if reporter.done < reporter.total else ""
             reporter.say(stopped + reporter.status(time.monotonic()))
+    return writer.replaced

@@ -72,9 +72,33 @@ def test_generate_mends_just_what_verify_found(tmp_path):
     assert (result.returncode, len(result.stdout.splitlines())) == (1, len(DAMAGE))
     assert "7 damaged; 1 missing" in result.stderr
     assert "mends just these" in result.stderr
+    changed = {name: data for name, data in contents(out).items() if whole.get(name, data) != data}
     assert generate(len(DAMAGE) + 3, out, **SMALL).made == len(DAMAGE) + 1
-    assert contents(out) == whole
+    assert contents(out) == whole | {f".replaced/{name}": data for name, data in changed.items()}
     assert untouched.items() <= stamps(out).items()
+
+
+def test_mending_keeps_every_edit_that_it_replaces(out, original):
+    picture, labels = out / "000/000001_left.jpg", out / "000/000001.json"
+    edit(labels, lambda data: data["objects"][0].update(name="my mug"))
+    edits = {"000/000001.json": labels.read_bytes()}
+    for name, other in (("000/000001_left.jpg", 0), ("000/000001_left.2.jpg", 2)):
+        shutil.copy(picture.with_name(f"00000{other}_left.jpg"), picture)
+        edits[name] = picture.read_bytes()
+        assert verify_folder(out).marked == 1
+        summary = generate(3, out, **SMALL)
+        assert contents(out / ".replaced") == edits
+    assert str(summary).endswith(f"replaced files (1) are kept in {out / '.replaced'}")
+    assert verify_folder(out) == Verdict(frames=3)
+    assert contents(out / "000") == contents(original / "000")
+
+
+def test_an_edit_is_kept_when_its_frame_is_made_again_for_a_missing_picture(out):
+    edit(out / "000/000001.json", lambda data: data.update(note="check this one"))
+    edited = (out / "000/000001.json").read_bytes()
+    (out / "000/000001_depth.png").unlink()
+    assert generate(3, out, **SMALL).replaced == 1
+    assert contents(out / ".replaced") == {"000/000001.json": edited}
 
 
 def test_a_mark_is_left_only_on_request_and_goes_when_the_file_is_restored(out, original):
