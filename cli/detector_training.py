@@ -8,11 +8,11 @@ from pathlib import Path
 
 import torch
 
+from ..dataset.machine import usable_cores
 from ..detector.checkpoints import new_model, read_model
 from ..detector.model import Model
 from ..detector.training.feed import Source, fingerprint, stored_source
 from ..generator.preset import load_preset
-from ..generator.run.resources import usable_cores
 from ..generator.training_frames import RandomFrames
 from ..geometry.camera import ZED2
 from ..geometry.errors import UserError

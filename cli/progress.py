@@ -1,9 +1,12 @@
-"""Progress on standard error for a function that takes `on_progress`."""
+"""Progress on standard error."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 
 from ..generator.run.progress import Reporter
 
@@ -20,3 +23,10 @@ def frame_progress() -> Iterator[Callable[[int, int], None]]:
             reporter.advance(done - reporter.done)
 
         yield show
+
+
+def terminal_bar() -> Progress:
+    """For work of unknown length or in several steps; use it in a `with`. It shows only on a terminal."""
+    console = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)

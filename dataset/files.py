@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import re
 import tempfile
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +18,14 @@ from ..geometry.errors import UserError, explained
 MAX_TEXT_BYTES = 32 << 20
 
 
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+def read_text(path: Path | str, limit: int = MAX_TEXT_BYTES) -> str:
     """A UTF-8 text file, with or without a byte order mark, with any line ends, of up to `limit` bytes."""
     try:
-        if path.stat().st_size > limit:
-            raise UserError(f"{path} is over {limit >> 20} MB; check that it is the right file")
-        return path.read_text(encoding="utf-8-sig")
+        with io.FileIO(path) as file:  # A text file's buffers cost more than reading a frame does.
+            if os.fstat(file.fileno()).st_size > limit:
+                raise UserError(f"{path} is over {limit >> 20} MB; check that it is the right file")
+            text = file.readall().decode("utf-8-sig")
+        return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; check the file, or save it as UTF-8") from None
     except OSError as error:
@@ -38,7 +42,7 @@ def with_plain_spaces(text: str) -> str:
     return text.expandtabs(min(*map(len, indents), 8) if indents else 2)
 
 
-def read_json(path: Path, limit: int = MAX_TEXT_BYTES) -> Any:
+def read_json(path: Path | str, limit: int = MAX_TEXT_BYTES) -> Any:
     text = read_text(path, limit)
     try:
         return json.loads(text)
@@ -69,6 +73,15 @@ def check_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=nearest, prefix=".").close()
     except OSError as error:
         raise UserError(f"cannot write to {explained(error, folder)}") from None
+
+
+@contextmanager
+def writing(out: Path) -> Iterator[None]:
+    """Turns a failure to write `out`, or one of its parts, into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"cannot write {explained(error, out)}") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:

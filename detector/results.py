@@ -28,18 +28,25 @@ from .sources import MADE_PICTURES, OVERLAY, Observation
 MARK = "detection"
 """The key that only `detect` puts in a frame file: a checksum of the objects, which shows any edit."""
 
+ORIGIN = "detection_origin"
+"""The key of a digest of all that the detection was made from: see `reuse`."""
+
 _DEPTH_STEP = 0.00025
 
 logger = logging.getLogger(__name__)
 
 
-def is_detection(path: Path) -> bool:
-    """Whether a file is one that `detect` wrote, with no box edited or approved since."""
+def read_detection(path: Path) -> dict[str, Any] | None:
+    """The contents of a file that `detect` wrote, if no box has been edited or approved since."""
     try:
         data = read_json(path)
-        return data[MARK] == _checksum(data["objects"]) and "annotation" not in data
+        return data if data[MARK] == _checksum(data["objects"]) and "annotation" not in data else None
     except (UserError, TypeError, KeyError):
-        return False
+        return None
+
+
+def is_detection(path: Path) -> bool:
+    return read_detection(path) is not None
 
 
 def _checksum(objects: Any) -> int:
@@ -53,13 +60,22 @@ def check_free(path: Path) -> None:
         )
 
 
-def write_result(path: Path, seen: Observation, found: Frame, overlay: bool) -> None:
+def stored_paths(path: Path, seen: Observation) -> dict[str, str]:
+    """The pictures that exist already, as the frame file at `path` names them."""
+    return {kind: relative_path(file, path.parent) for kind, file in seen.files.items()}
+
+
+def own_files(path: Path, seen: Observation, overlay: bool) -> list[Path]:
+    """The pictures that `write_result` puts beside the frame file."""
+    endings = [MADE_PICTURES[kind] for kind in seen.made] + [OVERLAY] * overlay
+    return [path.with_name(path.stem + ending) for ending in endings]
+
+
+def write_result(path: Path, seen: Observation, found: Frame, overlay: bool, origin: str | None) -> None:
     """Write the frame file, its overlay and the pictures that were made for it, all or none."""
     check_free(path)
-    files = {kind: relative_path(file, path.parent) for kind, file in seen.files.items()}
-    frame = replace(
-        seen.frame, objects=found.objects, extra={MARK: _checksum(frame_to_dict(found)["objects"])}
-    )
+    files, extra = stored_paths(path, seen), {MARK: _checksum(frame_to_dict(found)["objects"])}
+    frame = replace(seen.frame, objects=found.objects, extra=extra | ({ORIGIN: origin} if origin else {}))
     contents: dict[str, bytes] = {}
     for kind, picture in seen.made.items():
         name = files[kind] = path.stem + MADE_PICTURES[kind]
@@ -72,7 +88,7 @@ def write_result(path: Path, seen: Observation, found: Frame, overlay: bool) -> 
             contents[name] = encode_image(picture, ".jpg")
     drawn = path.with_name(path.stem + OVERLAY)
     inputs = {file.resolve() for file in seen.files.values()}
-    if taken := inputs & {(path.parent / name).resolve() for name in (*contents, drawn.name)}:
+    if taken := inputs & {file.resolve() for file in own_files(path, seen, True)}:
         raise UserError(f"{taken.pop()} is also an input; give another --out")
     if overlay:
         contents[drawn.name] = encode_image(draw_detections(_background(seen), frame), ".jpg", 90)

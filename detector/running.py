@@ -21,6 +21,7 @@ from ..stereo.rig import CameraSource, load_rig
 from . import results, sources_maps
 from .detector import Detector
 from .results import check_free, is_detection, write_result
+from .reuse import Origins, boxes_already_found, input_digest
 from .sources import (
     Observation,
     RigLoader,
@@ -39,13 +40,15 @@ _WRITERS = 2
 class DetectionReport:
     """The frame files `written`, the `boxes` in them all, and a line for each input that failed.
 
-    `skipped` are the pictures beside pairs that are themselves none, such as masks.
+    Of those files, `reused` were up to date from an earlier run. `skipped` are the pictures beside pairs
+    that are themselves none, such as masks.
     """
 
     written: list[Path] = field(default_factory=list)
     boxes: int = 0
     skipped: list[Path] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    reused: int = 0
 
 
 def detect_files(
@@ -70,7 +73,8 @@ def detect_files(
 
     `source` is a frame file, a left or side-by-side image or video, or a folder of any of these. With
     `depth` or `disparity` (a file or a folder, in units of `scale`) it is their colour picture, if any.
-    `out` is a folder, or a .json file for a single frame. Only earlier detections are written over.
+    `out` is a folder, or a .json file for a single frame. Only earlier detections are written over, and
+    those of the same pixels, weights and settings are kept, so the same call resumes.
 
     An input that fails is reported and the rest go on. A `detector` given as a function is made while the
     first files are read. The other options are those of `load_rig` and `prepare_pair`.
@@ -163,16 +167,18 @@ def _run(
 ) -> DetectionReport:
     """One thread reads ahead and others write behind, so that this one only runs the networks."""
     report = DetectionReport(skipped=source.skipped, failures=source.failures)
-    writing: deque[tuple[Path, int, Future[None]]] = deque()
+    writing: deque[tuple[Path, int, Future[None] | None]] = deque()
 
-    def read_next() -> Observation | None:
-        return next(source.observations, None)
+    def read_next() -> tuple[Observation, str] | None:
+        seen = next(source.observations, None)
+        return None if seen is None else (seen, input_digest(seen, overlay))
 
     def settle(leave: int) -> None:
         while len(writing) > leave:
             path, boxes, written = writing.popleft()
             try:
-                written.result()
+                if written is not None:
+                    written.result()
                 report.written.append(path)
                 report.boxes += boxes
             except UserError as error:
@@ -183,16 +189,23 @@ def _run(
     with ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(_WRITERS) as writers:
         reading = deque(reader.submit(read_next) for _ in range(_AHEAD))
         ready = detector if isinstance(detector, Detector) else detector()
-        while (seen := reading.popleft().result()) is not None:
+        origins = Origins(ready)
+        while (read := reading.popleft().result()) is not None:
             reading.append(reader.submit(read_next))
-            if isinstance(seen.measured, Pair):
-                found = ready.detect_pair(seen.measured)
-            else:
-                found = ready.detect_metres(seen.measured, seen.frame.camera)
-            path = place(seen.name)
-            writing.append(
-                (path, len(found.objects), writers.submit(write_result, path, seen, found, overlay))
-            )
+            seen, inputs = read
+            path, written = place(seen.name), None
+            origin = origins.of(path, seen, inputs)
+            if (boxes := boxes_already_found(path, seen, origin, overlay)) is None:
+                if isinstance(seen.measured, Pair):
+                    found = ready.detect_pair(seen.measured)
+                else:
+                    found = ready.detect_metres(seen.measured, seen.frame.camera)
+                boxes, written = (
+                    len(found.objects),
+                    writers.submit(write_result, path, seen, found, overlay, origin),
+                )
+            report.reused += written is None
+            writing.append((path, boxes, written))
             settle(_AHEAD)
         settle(0)
     return report

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from ..dataset.files import write_atomically
+from ..dataset.files import write_atomically, writing
 from ..dataset.folder import MANIFEST, read_manifest
 from ..dataset.frame import Frame, camera_from_dict, read_frame
-from ..geometry.errors import UserError, explained
+from ..geometry.errors import UserError
 from ..geometry.transforms import invert
 from .blender.process import BlenderProcess
 from .preset import Preset
@@ -54,10 +54,8 @@ def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str |
         used = {material.texture for body in scene.bodies for material in body.materials}
         pictures, cycles = {number: texture(number) for number in used}, settings.get("engine") == "cycles"
         data = process.call("generator.blender.saving:blend_file", scene, labels, pictures, cycles)
-    try:
+    with writing(out):
         write_atomically(out, data)
-    except OSError as error:
-        raise UserError(f"cannot write {explained(error, out)}") from None
     return out
 
 

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dataset.files import write_atomically
+from ..dataset.files import write_atomically, writing
 from ..dataset.images import encode_image
 from ..evaluation.results import HEADLINES, Evaluation
 from ..evaluation.tables import tables
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.shapes import PosedObject
-from .pages import render_page, writing
-from .panels import backdrop, counted, draw_comparison, fitted, scaled
+from ..geometry.wording import counted
+from .pages import render_page
+from .panels import backdrop, draw_comparison, fitted, scaled
 from .plots import breakdowns, curves
 
 _WIDTH = 800

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from ..dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR
-from ..geometry.errors import UserError, explained
-from .panels import counted
+from ..geometry.wording import counted
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
@@ -27,12 +24,3 @@ _TEMPLATES.globals |= {"truth_colour": f"rgb{TRUTH_COLOUR}", "predicted_colour":
 def render_page(template: str, **values: Any) -> bytes:
     """UTF-8, with a question mark for each byte of a file name that is not text."""
     return _TEMPLATES.get_template(template).render(values).encode(errors="replace")
-
-
-@contextlib.contextmanager
-def writing(out: Path) -> Iterator[None]:
-    """Turns a failure to write `out`, or one of its parts, into a message."""
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"cannot write {explained(error, out)}") from None

@@ -20,6 +20,7 @@ from ..geometry.errors import UserError
 from ..geometry.raycast import Window, cast_object, screen_window
 from ..geometry.shapes import BOX_EDGES, Box
 from ..geometry.visibility import trace_instances
+from ..geometry.wording import counted
 from ..stereo.preview import colour_disparity
 
 BACKGROUND = (24, 24, 27)
@@ -105,10 +106,6 @@ def fitted(camera: Camera, wanted: int) -> tuple[int, int]:
 def scaled(picture: Array, size: tuple[int, int]) -> Array:
     shrinking = size[0] < picture.shape[1]
     return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 class _Files:

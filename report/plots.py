@@ -11,8 +11,8 @@ from ..evaluation.results import Evaluation
 from ..evaluation.scoring import IOU_THRESHOLDS, ROTATION_THRESHOLDS
 from ..evaluation.table_one import mean
 from ..geometry.arrays import Array
+from ..geometry.wording import counted
 from .charts import Line, Plot, number_axis
-from .panels import counted
 
 _POINTS = 200
 _GROUPS, _LEAST_IN_GROUP = 8, 10

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,12 +12,13 @@ from ..dataset.commit import commit_files
 from ..dataset.files import check_writable
 from ..dataset.frame import Frame, frame_to_json, read_frame
 from ..dataset.images import encode_image
+from ..dataset.machine import usable_cores
 from ..geometry.errors import UserError
 from .photo_names import find_recordings
 from .rig import CameraSource, load_rig
 from .shots import Shot, ShotReader
 
-_WRITERS = min(os.cpu_count() or 1, 8)
+_WRITERS = min(usable_cores(), 8)
 
 
 @dataclass

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import signal
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from ...geometry.wording import counted
 
 
 def register(app: typer.Typer) -> None:
@@ -31,17 +32,10 @@ def register(app: typer.Typer) -> None:
     ) -> None:
         """Write a set of frames as BOP, COCO, WebDataset or Siléane, or such a set as frames."""
         from ...dataset.exchange.convert import convert as convert_frames
-        from ...generator.run.progress import Reporter, frame_count
+        from ..progress import frame_progress
 
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that it tidies up.
-        reporter: Reporter | None = None
-        with contextlib.ExitStack() as stack:
-
-            def show(done: int, total: int) -> None:
-                nonlocal reporter
-                reporter = reporter or stack.enter_context(Reporter(0, total))
-                reporter.advance(1)
-
+        with frame_progress() as show:
             converted = convert_frames(
                 source,
                 out,
@@ -55,4 +49,4 @@ def register(app: typer.Typer) -> None:
             )
         for note in converted.notes:
             print(f"note: {note}", file=sys.stderr)
-        print(f"{out}: {frame_count(converted.frames)} as {to}")
+        print(f"{out}: {counted(converted.frames, 'frame')} as {to}")

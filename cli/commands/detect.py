@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import gc
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from ...geometry.errors import UserError
+from ...geometry.wording import counted
 from ..camera_option import Baseline, CameraCommand, CameraFiles, Check, Rectified, Rescale
+from ..collector import collector_paused
 from ..failures import note_skipped, raise_failures
 
 
@@ -59,19 +60,15 @@ def command(
     check: Check = True,
 ) -> None:
     """Put oriented 3D boxes round the objects in stereo pairs, depth images or frames."""
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
     from ...detector.detector import Detector
     from ...detector.running import detect_files
+    from ..progress import terminal_bar
 
     if (depth_scale is not None and disparity) or (disparity_scale is not None and depth):
         raise UserError("--depth-scale goes with --depth, and --disparity-scale with --disparity")
 
     def load() -> Detector:
-        # Importing torch makes a million lasting objects, which the collector would walk again and again.
-        gc.disable()
-        try:
+        with collector_paused():
             return Detector(
                 weights,
                 device=device,
@@ -80,13 +77,8 @@ def command(
                 matcher_weights=matcher_weights,
                 nearest=nearest,
             )
-        finally:
-            gc.freeze()
-            gc.enable()
 
-    console = Console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+    with terminal_bar() as bar:
         task = bar.add_task("Detecting", total=None)
         report = detect_files(
             source,
@@ -106,7 +98,9 @@ def command(
             progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
     note_skipped(report.skipped)
+    if report.reused:
+        typer.echo(f"note: {report.reused:,} of {len(report.written):,} were up to date already", err=True)
     if count := len(report.written):
-        boxes = f"{report.boxes} box{'es' * (report.boxes != 1)}"
+        boxes = counted(report.boxes, "box", "es")
         typer.echo(f"{boxes} in {report.written[0]}" if count == 1 else f"{boxes} in {count} frames in {out}")
     raise_failures(report.failures)

@@ -27,15 +27,11 @@ def command(
     check: Check = True,
 ) -> None:
     """Turn recordings into rectified frames with no objects yet."""
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
     from ...stereo.importing import import_recordings
+    from ..progress import terminal_bar
 
-    console = Console(stderr=True)
-    columns = "Importing: {task.completed:.0f} frames", TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("", total=None)
+    with terminal_bar() as bar:
+        task = bar.add_task("Importing", total=None)
         report = import_recordings(
             photos,
             camera,

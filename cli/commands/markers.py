@@ -43,20 +43,18 @@ def register(app: typer.Typer) -> None:
         sheet: Annotated[Path | None, typer.Option(help="Write the markers to this PDF, to print.")] = None,
         paper: Annotated[str, typer.Option(help="Of the sheet: a4, letter or a3.")] = "a4",
     ) -> None:
-        from rich.console import Console
-        from rich.progress import track
-
         from ...annotate.markers.layout import read_layout
         from ...annotate.markers.photos import annotate_photos
         from ...annotate.markers.sheet import write_sheet
+        from ..progress import terminal_bar
 
         def optics(size: tuple[int, int]) -> Any:
             rig = single_rig(camera or [], size, raw, rescale)
             return rig.camera, rig.undistort if rig.lenses else None
 
         def progress(items: Any, task: str) -> Any:
-            console = Console(stderr=True)
-            return track(items, task, console=console, transient=True) if console.is_terminal else items
+            with terminal_bar() as bar:
+                yield from bar.track(items, description=task)
 
         if bool(photos) != bool(out) or not (photos or sheet):
             raise UserError(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import gc
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from ...geometry.errors import UserError
 from ..camera_option import Baseline, CameraCommand, CameraFiles, Check, Rectified, Rescale
+from ..collector import collector_paused
 
 
 def _file(text: str, *names: str) -> Any:
@@ -47,10 +48,7 @@ def command(
     check: Check = True,
 ) -> None:
     """Match a stereo pair, and write its disparity, depth or point cloud."""
-    # Importing torch makes a million lasting objects, which the collector would walk again and again.
-    gc.disable()
-    try:
-        from ...geometry.errors import UserError
+    with collector_paused():
         from ...stereo.matching import match_files
         from ...stereo.outputs import check_outputs, write_outputs
 
@@ -76,8 +74,5 @@ def command(
             check=check,
         )
         write_outputs(result, outputs)
-    finally:
-        gc.freeze()
-        gc.enable()
     for path in outputs.values():
         typer.echo(path)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ...geometry.errors import UserError
+from ...geometry.wording import counted
 
 
 def register(app: typer.Typer) -> None:
@@ -19,16 +20,15 @@ def register(app: typer.Typer) -> None:
         mark: Annotated[bool, typer.Option(help="Mark damaged frames, for `generate` to make again.")] = True,
     ) -> None:
         """Check that every frame is whole and that its labels agree with its pictures."""
+        from ...dataset.machine import usable_cores
         from ...dataset.verify import verify_folder
-        from ...generator.run.progress import frame_count
-        from ...generator.run.resources import usable_cores
         from ..progress import frame_progress
 
         with frame_progress() as show:
             verdict = verify_folder(folder, quick=quick, mark=mark, threads=usable_cores(), on_progress=show)
         for problem in verdict.problems:
             print(problem)
-        count = frame_count(verdict.frames)
+        count = counted(verdict.frames, "frame")
         unfinished = f"; {verdict.missing:,} missing, which `generate` will make" if verdict.missing else ""
         if verdict.problems:
             cure = "restore the files named above"

@@ -85,7 +85,7 @@ def register(app: typer.Typer) -> None:
 
 
 def _write_gallery(listing: Listing, out: Path, draw: int, start: int | None) -> Path:
-    from ...generator.run.resources import usable_cores
+    from ...dataset.machine import usable_cores
     from ...report.gallery.page import write_gallery
     from ..progress import frame_progress
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -47,10 +47,9 @@ class _Place(NamedTuple):
 class _Record(NamedTuple):
     """A frame's entries: JSON by file name, JSON by new `obj_id`, and the count of each visible `obj_id`."""
 
-    place: _Place
     tables: dict[str, str]
-    models: dict[int, str]
-    targets: dict[int, int]
+    models: list[tuple[int, str]]
+    targets: list[tuple[int, int]]
 
 
 class BopWriter(Writer):
@@ -60,6 +59,7 @@ class BopWriter(Writer):
         super().__init__(out, files)
         self._limit, self._parts, self._suffix = models_per_part, 0, ""
         self._place = _Place(out, split, -1, 0)
+        self._planned: deque[_Place] = deque()
         self._models: dict[bytes, tuple[int, bytes]] = {}
         self._open: dict[Path, JsonStream] = {}
         files.callback(self._close, ())
@@ -79,6 +79,7 @@ class BopWriter(Writer):
         if place.image == FRAMES_PER_FOLDER:
             place = place._replace(scene=place.scene + 1, image=0)
         self._place = place
+        self._planned.append(place)
         if "left" in item.frame.files:  # BOP's tools take one ending for a whole split.
             self._suffix = self._suffix or item.view_suffix("left")
         poses, new = [], {}
@@ -94,18 +95,19 @@ class BopWriter(Writer):
         return partial(_write_frame, item, place, self._suffix or ".png", poses, new)
 
     def add(self, result: _Record) -> None:
-        place, root = result.place, result.place.root
+        result, place = _Record(*result), self._planned.popleft()
+        root = place.root
         self._close((place.folder, root, root / "models"))
         for name, text in result.tables.items():
             self._stream(place.folder / name, "{}").add(text, place.image)
         models = self._stream(root / "models" / "models_info.json", "{}")
-        for obj_id, text in result.models.items():
+        for obj_id, text in result.models:
             models.add(text, obj_id)
         if place.split.startswith("test"):
             image = {"im_id": place.image, "scene_id": place.scene}
             self._stream(root / "test_targets_bop24.json", "[]").add(to_json(image))
             targets = self._stream(root / "test_targets_bop19.json", "[]")
-            for obj_id, count in result.targets.items():
+            for obj_id, count in result.targets:
                 targets.add(to_json(image | {"obj_id": obj_id, "inst_count": count}))
 
     def finish(self) -> None:
@@ -156,7 +158,7 @@ def _write_frame(
         tables |= right.write(
             suffix, poses, moved, *right_silhouettes(camera, frame.objects, depth, instances)
         )
-    return _Record(place, tables, models, targets)
+    return _Record(tables, list(models.items()), list(targets.items()))
 
 
 class _Eye(NamedTuple):

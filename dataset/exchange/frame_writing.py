@@ -16,7 +16,7 @@ from .source import FrameSource
 from .writing import Item, Writer
 
 
-class FrameWriter(Writer):
+class FrameFileWriter(Writer):
     """The frames point at their pictures where those are, as seen from the `final` folder."""
 
     parallel = False

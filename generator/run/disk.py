@@ -15,7 +15,7 @@ from rich.filesize import decimal
 from ...dataset.commit import commit_files, damage_mark
 from ...dataset.folder import frame_path
 from ...geometry.errors import UserError
-from .progress import frame_count
+from ...geometry.wording import counted
 
 REPLACED = ".replaced"
 """The hidden folder of a set that keeps the files which mending has replaced."""
@@ -81,7 +81,7 @@ class FrameWriter:
         need = {kind: size * frames // self.measured for kind, size in self._bytes.most_common()}
         total, free = sum(need.values()), shutil.disk_usage(self.out).free
         lines = [
-            f"disk space: about {decimal(total)} needed for {frame_count(frames)} "
+            f"disk space: about {decimal(total)} needed for {counted(frames, 'frame')} "
             f"({decimal(total // frames)} each), {decimal(free)} free"
         ]
         pictures = [f"{kind} {decimal(size)}" for kind, size in need.items() if kind]

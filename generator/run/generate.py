@@ -11,6 +11,7 @@ from pathlib import Path
 from ...dataset.files import check_writable
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
+from ...geometry.wording import counted
 from ..preset import Preset
 from .disk import REPLACED, FrameWriter
 from .inventory import Inventory, take_inventory
@@ -18,7 +19,7 @@ from .locks import folder_lock, shard_lock
 from .manifest import Tools, check_folder, record
 from .pool import Crew, WorkerPool
 from .process import LocalCrew
-from .progress import Reporter, duration, frame_count
+from .progress import Reporter, duration
 from .ray_session import ray_session
 from .resources import plan_workers
 from .settings import MAX_FRAMES, Job, Shard, make_settings
@@ -41,7 +42,7 @@ class Summary:
     replaced: int = 0
 
     def __str__(self) -> str:
-        total = frame_count(self.made + self.found)
+        total = counted(self.made + self.found, "frame")
         kept = f"; replaced files ({self.replaced:,}) are kept in {self.out / REPLACED}" * bool(self.replaced)
         return f"{self.out}: {total}, {self.made:,} new in {duration(self.seconds)}{kept}"
 
@@ -100,14 +101,14 @@ def generate(
 
             crew = RayCrew(job, workers, most, reporter.say)
         _announce(reporter, folder, job, crew)
-        losses = Losses(shard, reporter.say)
-        with WorkerPool(crew, folder.check, losses.add, reporter.say) as pool:
+        lost = LostFrames(shard, reporter.say)
+        with WorkerPool(crew, folder.check, lost.add, reporter.say) as pool:
             replaced = _write_frames(pool, folder, reporter, settings.png)
-    losses.check()
+    lost.check()
     return Summary(out, missing, total - missing, time.monotonic() - start, replaced)
 
 
-class Losses:
+class LostFrames:
     """Frames that cannot be made. One does not end a run of days; three neighbours show a general fault."""
 
     def __init__(self, shard: Shard, report: Callable[[str], None]) -> None:
@@ -170,7 +171,7 @@ def _announce(reporter: Reporter, folder: _Folder, job: Job, crew: Crew) -> None
     shard = f" (shard {folder.shard})" if folder.shard.count > 1 else ""
     found = f", {reporter.done:,} already there" if reporter.done else ""
     reporter.say(
-        f"{folder.out}{shard}: {frame_count(reporter.total - reporter.done)} to make{found}; "
+        f"{folder.out}{shard}: {counted(reporter.total - reporter.done, 'frame')} to make{found}; "
         f"engine {job.settings.engine}, matcher {job.settings.matcher}, {crew}"
     )
     if folder.inventory.damaged:

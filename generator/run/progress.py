@@ -72,10 +72,6 @@ class Reporter:
         return f"{text}, {rate:.3g} frames/s, {duration((self.total - self.done) / rate)} left"
 
 
-def frame_count(number: int) -> str:
-    return f"{number:,} frame{'s' * (number != 1)}"
-
-
 def duration(seconds: float) -> str:
     """In its two largest units, such as "1 d 8 h"."""
     minutes, seconds = divmod(round(seconds), 60)

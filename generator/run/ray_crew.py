@@ -16,6 +16,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ...geometry.errors import UserError
+from ...geometry.wording import counted
 from .gpus import WORKERS_ON_A_GPU
 from .pool import ATTEMPTS, Messages, Worker
 from .ray_node import WorkerKeeper
@@ -74,7 +75,7 @@ class RayCrew:
 
     def __str__(self) -> str:
         nodes = len({seat.node for seat in self._seats})
-        return f"workers {len(self._seats)} on {nodes} node{'s' * (nodes != 1)}"
+        return f"workers {len(self._seats)} on {counted(nodes, 'node')}"
 
     def seats(self) -> Collection[Seat]:
         if time.monotonic() - self._surveyed > _SURVEY_SECONDS:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import multiprocessing
-import signal
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -14,14 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from ...dataset.draw import object_colour
-from ...dataset.files import write_atomically
+from ...dataset.files import write_atomically, writing
 from ...dataset.frame import read_frame
 from ...dataset.images import encode_image
 from ...dataset.paths import relative_path
+from ...dataset.processes import run_in_processes
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ..listing import Listing, list_frames
-from ..pages import render_page, writing
+from ..pages import render_page
 from ..panels import fitted, scaled
 from .chunks import FRAMES_PER_CHUNK, Entry, write_chunk
 from .histograms import make_histograms
@@ -51,7 +50,7 @@ def write_gallery(
 
     It has every frame's views and boxes, and those in the folder `predicted`. `draw` frames, spread evenly
     or in a row from `start`, also get disparity, its error, depth and normals. Several `workers` are
-    `multiprocessing` processes. `on_progress` is given the number of frames done so far and their total,
+    processes. `on_progress` is given the number of frames done so far and their total,
     and `on_fault` the cause of the first frame or picture that the page cannot show.
     """
     if not 0 <= draw <= MAX_DRAWN:
@@ -66,9 +65,10 @@ def write_gallery(
     with writing(out):
         store.folder.mkdir(parents=True, exist_ok=True)
         chunks = []
-        for chunk in _write_chunks(store, listing, names, workers):
-            chunks.append(chunk)
-            report(min(len(chunks) * FRAMES_PER_CHUNK, total - len(chosen)), total)
+        with contextlib.closing(_write_chunks(store, listing, names, workers)) as written:
+            for chunk in written:
+                chunks.append(chunk)
+                report(min(len(chunks) * FRAMES_PER_CHUNK, total - len(chosen)), total)
         drawn = {}
         with ThreadPoolExecutor(workers) as pool:
             pictures = pool.map(partial(_draw, store), [listing.paths[at] for at in chosen])
@@ -123,7 +123,7 @@ def _first_fault(damaged: list[Path], drawn: Iterable[_Drawn]) -> str | None:
 
 def _write_chunks(
     store: Store, listing: Listing, names: list[str], workers: int
-) -> Iterator[tuple[str, dict[str, Array]]]:
+) -> Generator[tuple[str, dict[str, Array]], None, None]:
     def entries(first: int) -> list[Entry]:
         run = slice(first, first + FRAMES_PER_CHUNK)
         return [
@@ -132,12 +132,8 @@ def _write_chunks(
         ]
 
     firsts = range(0, len(names), FRAMES_PER_CHUNK)
-    workers = min(workers, len(firsts) // _CHUNKS_PER_WORKER)
-    if workers < 2:
-        yield from map(partial(write_chunk, store), map(entries, firsts))
-        return
-    with multiprocessing.Pool(workers, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        yield from pool.imap(partial(write_chunk, store), map(entries, firsts))
+    jobs = (partial(write_chunk, store, entries(first)) for first in firsts)
+    return run_in_processes(jobs, min(workers, len(firsts) // _CHUNKS_PER_WORKER))
 
 
 def _draw(store: Store, path: Path) -> _Drawn:

@@ -7,11 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from primitivepose.dataset.folder import frame_path
+from primitivepose.dataset.machine import usable_cores, usable_memory
 from primitivepose.generator.run.disk import FrameWriter
-from primitivepose.generator.run.generate import Losses
+from primitivepose.generator.run.generate import LostFrames
 from primitivepose.generator.run.inventory import take_inventory
 from primitivepose.generator.run.progress import Reporter
-from primitivepose.generator.run.resources import plan_workers, usable_cores, usable_memory
+from primitivepose.generator.run.resources import plan_workers
 from primitivepose.generator.run.settings import Job, Shard, make_settings
 from primitivepose.geometry.errors import UserError
 
@@ -112,7 +113,7 @@ def test_the_forecast_warns_of_a_set_that_will_not_fit(tmp_path):
 
 
 def test_scattered_bad_frames_do_not_end_a_run_but_three_neighbours_do():
-    losses = Losses(Shard(1, 2), print)
+    losses = LostFrames(Shard(1, 2), print)
     for index in (1, 101, 201, 205):
         losses.add(index, "no room")
     with pytest.raises(UserError, match="4 of the frames could not be made; frame 1: no room"):
