@@ -9,7 +9,7 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
-from ...geometry.iou import iou_matrix, pack_arrays
+from ...geometry.iou import pack_arrays, pair_iou
 from ...geometry.shapes import CORNER_SIGNS, SHAPE_SYMMETRY, PosedObject, PrimitiveShape
 from ...geometry.symmetry import canonical
 from .surface import NEAREST
@@ -57,14 +57,30 @@ def to_objects(outputs: Sequence[Array], camera: Camera, threshold: float) -> li
 def _distinct(centre: Array, rotation: Array, size: Array) -> list[int]:
     """Of boxes in order of merit, those that neither overlap a better one nor lie inside or around it."""
     boxes, volume = pack_arrays(rotation, centre, size), size.prod(1)
-    iou = iou_matrix(boxes, boxes)
-    shared = iou / (1 + iou) * np.add.outer(volume, volume)
-    same = (iou > SAME_IOU) | (shared > SAME_INSIDE * np.minimum.outer(volume, volume))
+    enough = np.minimum(
+        SAME_IOU / (1 + SAME_IOU) * np.add.outer(volume, volume),
+        SAME_INSIDE * np.minimum.outer(volume, volume),
+    )
+    promise = _most_shared(centre, rotation, size) / enough
+
+    def same(i: int, j: int) -> bool:
+        iou = pair_iou(boxes[i], boxes[j])
+        return bool(iou / (1 + iou) * (volume[i] + volume[j]) > enough[i, j])
+
     kept: list[int] = []
-    for i in range(len(boxes)):
-        if not same[i, kept].any():
+    for i, row in enumerate(promise.tolist()):
+        rivals = sorted((j for j in kept if row[j] > 0.99), key=row.__getitem__, reverse=True)
+        if not any(same(i, j) for j in rivals):
             kept.append(i)
     return kept
+
+
+def _most_shared(centre: Array, rotation: Array, size: Array) -> Array:
+    """(n, n): a bound on the volume that two boxes share, from each one's reach along the other's axes."""
+    offset, half = (centre - centre[:, None]) @ rotation, size[:, None] / 2
+    reach = np.einsum("ijab,jb->ija", np.abs(rotation.swapaxes(1, 2)[:, None] @ rotation), size / 2)
+    bound = (np.minimum(offset + reach, half) - np.maximum(offset - reach, -half)).clip(min=0).prod(2)
+    return np.minimum(bound, bound.T)
 
 
 def _shaped(rotation: Array, size: Array, chances: Array) -> tuple[PrimitiveShape, Array, Array]:
