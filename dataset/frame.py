@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeGuard, get_args
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class Frame:
 
 def read_frame(path: Path | str) -> Frame:
     """Read and check a frame file."""
-    data = read_json(Path(path))
+    data = read_json(path)
     try:
         return frame_from_dict(data)
     except UserError as error:
@@ -99,13 +100,13 @@ def frame_from_dict(data: Any) -> Frame:
     files = data.get("files") or {}
     if not isinstance(files, dict) or not all(isinstance(name, str) for name in files.values()):
         raise UserError("`files` must map each kind to a path")
-    objects = tuple(_object_from_dict(entry) for entry in _entries(data, "objects"))
+    objects = tuple(object_from_dict(entry) for entry in _entries(data, "objects"))
     if len({thing.id for thing in objects}) < len(objects):
         raise UserError("two objects have the same `id`; give each its own")
     scales = {key: float(_positive(data, key)) for key in _SCALES if data.get(key) is not None}
     pose = None if data.get("world_to_camera") is None else _numbers(data, "world_to_camera", 4, 4)
     if pose is not None:
-        _check_rotation(pose[:3, :3], "world_to_camera")
+        _check_rotation(pose[:3, :3].ravel().tolist(), "world_to_camera")
     return Frame(
         camera=camera_from_dict(data.get("camera")),
         objects=objects,
@@ -128,8 +129,8 @@ def camera_to_dict(camera: Camera) -> dict[str, Any]:
 def camera_from_dict(data: Any) -> Camera:
     if not isinstance(data, dict):
         raise UserError("`camera` must hold width, height, fx, fy, cx and cy")
-    fx, fy, cx, cy = (float(_numbers(data, key)) for key in ("fx", "fy", "cx", "cy"))
-    pair = {key: float(_numbers(data, key)) for key in ("baseline", "doffs") if data.get(key) is not None}
+    fx, fy, cx, cy = (_number(data, key) for key in ("fx", "fy", "cx", "cy"))
+    pair = {key: _number(data, key) for key in ("baseline", "doffs") if data.get(key) is not None}
     return Camera(_whole(data, "width"), _whole(data, "height"), fx, fy, cx, cy, **pair)
 
 
@@ -174,6 +175,16 @@ def _numbers(data: dict[str, Any], key: str, *shape: int) -> Array:
     return values
 
 
+def _number(data: dict[str, Any], key: str) -> float:
+    value = data.get(key)
+    return float(value if is_plain_number(value) else _numbers(data, key))
+
+
+def is_plain_number(value: Any) -> TypeGuard[float]:
+    """Whether a value needs no further check to serve as a finite number. Nearly all in a file are so."""
+    return type(value) in (float, int) and -1e300 < value < 1e300
+
+
 def _positive(data: dict[str, Any], key: str, *shape: int) -> Array:
     values = _numbers(data, key, *shape)
     if min(values.ravel().tolist()) <= 0:
@@ -182,6 +193,8 @@ def _positive(data: dict[str, Any], key: str, *shape: int) -> Array:
 
 
 def _whole(data: dict[str, Any], key: str) -> int:
+    if type(value := data.get(key)) is int and 0 < value <= MAX_ID:
+        return value
     value = float(_positive(data, key))
     if not value.is_integer() or value > MAX_ID:
         raise UserError(f"`{key}` is {data[key]}; it must be a whole number up to {MAX_ID}")
@@ -203,9 +216,9 @@ def _entries(data: dict[str, Any], key: str) -> list[dict[str, Any]]:
     return entries
 
 
-def _check_rotation(rotation: Array, key: str) -> None:
+def _check_rotation(rotation: Sequence[float], key: str) -> None:
     """In plain numbers: for one matrix, NumPy is several times slower."""
-    (a, b, c), (d, e, f), (g, h, i) = rotation.tolist()
+    a, b, c, d, e, f, g, h, i = rotation
     lengths = a * a + b * b + c * c - 1, d * d + e * e + f * f - 1, g * g + h * h + i * i - 1
     slants = a * d + b * e + c * f, a * g + b * h + c * i, d * g + e * h + f * i
     determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
@@ -214,36 +227,58 @@ def _check_rotation(rotation: Array, key: str) -> None:
 
 
 def _box_from_dict(data: dict[str, Any]) -> dict[str, Any]:
-    rotation = _numbers(data, "rotation", 3, 3)
-    _check_rotation(rotation, "rotation")
-    return {
-        "rotation": rotation,
-        "translation": _numbers(data, "translation", 3),
-        "size": _positive(data, "size", 3),
-    }
+    """Sound numbers are checked together; the slower look at each field is for naming a fault."""
+    try:
+        (a, b, c), (d, e, f), (g, h, i) = data["rotation"]
+        (x, y, z), (u, v, w) = data["translation"], data["size"]
+        values = [a, b, c, d, e, f, g, h, i, x, y, z, u, v, w]
+        sound = math.hypot(*values) < 1e100 and u > 0 and v > 0 and w > 0
+    except (KeyError, TypeError, ValueError, OverflowError):
+        sound = False
+    if not sound:
+        fields = (
+            _numbers(data, "rotation", 3, 3),
+            _numbers(data, "translation", 3),
+            _positive(data, "size", 3),
+        )
+        values = np.concatenate(fields, axis=None).tolist()
+    _check_rotation(values[:9], "rotation")
+    box = np.array(values, dtype=float)
+    return {"rotation": box[:9].reshape(3, 3), "translation": box[9:12], "size": box[12:]}
 
 
 def _part_from_dict(data: dict[str, Any]) -> Primitive:
-    taper, bore = (float(_numbers({"taper": 1, "bore": 0} | data, key)) for key in ("taper", "bore"))
+    taper = _number(data, "taper") if "taper" in data else 1.0
+    bore = _number(data, "bore") if "bore" in data else 0.0
     if not (0 <= taper <= 1 and 0 <= bore < 1):
         raise UserError("a part's `taper` and `bore` must lie between 0 and 1")
     shape = _choice(data.get("shape"), "shape", PrimitiveShape)
     return Primitive(shape=shape, taper=taper, bore=bore, **_box_from_dict(data))
 
 
-def _object_from_dict(data: dict[str, Any]) -> PosedObject:
+def _bbox(data: dict[str, Any]) -> tuple[float, ...]:
+    ends = data["bbox"]
+    if type(ends) is not list or len(ends) != 4 or not all(map(is_plain_number, ends)):
+        ends = _numbers(data, "bbox", 4).tolist()
+    return tuple([end if end % 1 else int(end) for end in ends])
+
+
+def object_from_dict(data: dict[str, Any]) -> PosedObject:
+    """One entry of `objects`, checked."""
     try:
         shape = _choice(data.get("shape"), "shape", Shape)
-        known: dict[str, Any] = {k: float(_numbers(data, k)) for k in _MEASURES if data.get(k) is not None}
+        known: dict[str, Any] = {k: _number(data, k) for k in _MEASURES if data.get(k) is not None}
         if data.get("bbox") is not None:
-            known["bbox"] = tuple(int(x) if x.is_integer() else x for x in _numbers(data, "bbox", 4).tolist())
+            known["bbox"] = _bbox(data)
+        if data.get("parts"):
+            known["parts"] = tuple(map(_part_from_dict, _entries(data, "parts")))
+        if not _OBJECT_KEYS.issuperset(data):
+            known["extra"] = {key: value for key, value in data.items() if key not in _OBJECT_KEYS}
         return PosedObject(
             id=_whole(data, "id"),
             name=shape if data.get("name") is None else str(data["name"]),
             shape=shape,
             symmetry=_choice(data.get("symmetry", SHAPE_SYMMETRY.get(shape, "none")), "symmetry", Symmetry),
-            parts=tuple(_part_from_dict(part) for part in _entries(data, "parts")),
-            extra={key: value for key, value in data.items() if key not in _OBJECT_KEYS},
             **_box_from_dict(data),
             **known,
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import statistics
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,8 @@ def find_models(root: Path) -> Path | None:
 
 def check_millimetres(translations: list[Array], key: str) -> None:
     """By the median, so that a method's few wild estimates pass."""
-    if translations and 0 < (distance := np.median(np.linalg.norm(translations, axis=1))) < _NEAREST:
+    lengths = [math.hypot(*shift.tolist()) for shift in translations]
+    if lengths and 0 < (distance := statistics.median(lengths)) < _NEAREST:
         raise UserError(
             f"`{key}` puts the objects {distance:.3g} mm away; give it in millimetres, not metres"
         )

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
-from ...geometry.shapes import PosedObject
 from ...geometry.transforms import rigid
 from ..files import read_json
 from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_image
 from .bop_models import MM, BopModels, check_millimetres, find_models
-from .fields import MAX_TABLE_BYTES, blamed, entries, number, numbers, read_by_id, rotation, whole
+from .fields import MAX_TABLE_BYTES, blamed, entries, number, numbers, read_by_id, rotation, rotations, whole
 from .solids import OWN
 from .source import FrameSource
 
@@ -167,20 +166,27 @@ class BopSet(FrameSource):
             listed = entries(tables.poses[image], "its value")
             shifts = [numbers(entry, "cam_t_m2c", 3) for entry in listed]
             check_millimetres(shifts, "cam_t_m2c")
-            objects = []
-            for count, (entry, shift) in enumerate(zip(listed, shifts, strict=True), start=1):
-                thing = models[whole(entry, "obj_id")].moved(rotation(entry, "cam_R_m2c"), shift / MM)
-                objects.append(
-                    replace(thing, id=count, score=number(entry, "score") if "score" in entry else None)
-                )
+            solids = [models[whole(entry, "obj_id")] for entry in listed]
+            changes: list[dict[str, Any]] = []
+            for entry, solid, turn, shift in zip(
+                listed, solids, rotations(listed, "cam_R_m2c"), shifts, strict=True
+            ):
+                pose = {
+                    "rotation": turn @ solid.rotation,
+                    "translation": turn @ solid.translation + shift / MM,
+                }
+                score = number(entry, "score") if "score" in entry else None
+                changes.append(pose | {"id": len(changes) + 1, "score": score})
         if image in tables.infos:
             with blamed(f"{scene.file('gt_info')}, image {image}"):
                 infos = entries(tables.infos[image], "its value")
-                if len(infos) != len(objects):
+                if len(infos) != len(solids):
                     raise UserError(
-                        f"it lists {len(infos)} objects, not {len(objects)}; compute the file again"
+                        f"it lists {len(infos)} objects, not {len(solids)}; compute the file again"
                     )
-                objects = [_measured(frame.camera, *pair) for pair in zip(objects, infos, strict=True)]
+                for change, info in zip(changes, infos, strict=True):
+                    change |= _measures(frame.camera, info)
+        objects = (replace(solid, **change) for solid, change in zip(solids, changes, strict=True))
         return replace(frame, objects=tuple(objects))
 
     def _read(self, scene: Scene) -> _Tables:
@@ -244,7 +250,7 @@ def _image_size(scene: Scene, pictures: dict[int, str]) -> tuple[int, int]:
         return whole(data, "width"), whole(data, "height")
 
 
-def _measured(camera: Camera, thing: PosedObject, info: dict[str, Any]) -> PosedObject:
+def _measures(camera: Camera, info: dict[str, Any]) -> dict[str, Any]:
     """BOP counts the part outside the image as hidden; we keep the two apart."""
     visible = min(max(number(info, "visib_fract"), 0.0), 1.0)
     x, y, width, height = numbers(info, "bbox_obj", 4).astype(int).tolist()
@@ -260,4 +266,4 @@ def _measured(camera: Camera, thing: PosedObject, info: dict[str, Any]) -> Posed
         if box != (x, y, x + width, y + height):
             inside = max(number(info, "px_count_valid") / max(number(info, "px_count_all"), 1), visible)
     occlusion = max(1 - visible / inside, 0.0) if inside else None
-    return replace(thing, bbox=box, occlusion=occlusion, truncation=max(1 - inside, 0.0))
+    return {"bbox": box, "occlusion": occlusion, "truncation": max(1 - inside, 0.0)}

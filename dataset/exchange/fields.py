@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ..files import read_json
+from ..frame import is_plain_number
 
 MAX_TABLE_BYTES = 512 << 20
 """Of a file that lists a whole scene or data set, such as `scene_gt.json` or a results CSV."""
@@ -35,14 +37,15 @@ def numbers(data: Any, key: str, count: int) -> Array:
         values = np.array(data[key], dtype=float).ravel()
     except (TypeError, ValueError, OverflowError):
         values = np.zeros(0)
-    if len(values) != count or not np.isfinite(values).all():
+    if len(values) != count or not all(map(math.isfinite, values.tolist())):
         wanted = f"{count} numbers" if count > 1 else "a number"
         raise UserError(f"`{key}` is {data[key]!r:.60}; it must be {wanted}")
     return values
 
 
 def number(data: Any, key: str) -> float:
-    return float(numbers(data, key, 1)[0])
+    value = data.get(key) if isinstance(data, dict) else None
+    return float(value if is_plain_number(value) else numbers(data, key, 1)[0])
 
 
 def whole(data: Any, key: str) -> int:
@@ -54,9 +57,14 @@ def whole(data: Any, key: str) -> int:
 
 def rotation(data: Any, key: str) -> Array:
     """The exact rotation (3, 3) that nine rounded numbers stand for."""
-    matrix = numbers(data, key, 9).reshape(3, 3)
-    left, stretch, right = np.linalg.svd(matrix)
-    if np.abs(stretch - 1).max() > _ROTATION_SLACK or np.linalg.det(matrix) < 0:
+    return np.asarray(rotations([data], key)[0])
+
+
+def rotations(listed: list[Any], key: str) -> Array:
+    """(n, 3, 3): the `rotation` of each entry."""
+    matrices = np.array([numbers(data, key, 9) for data in listed]).reshape(-1, 3, 3)
+    left, stretch, right = np.linalg.svd(matrices)
+    if (np.abs(stretch - 1) > _ROTATION_SLACK).any() or (np.linalg.det(matrices) < 0).any():
         raise UserError(f"`{key}` is scaled or mirrored; it must hold a proper rotation, row by row")
     return np.asarray(left @ right)
 

@@ -16,7 +16,7 @@ from ...geometry.poses.groups import CUBE, SIDES
 from ...geometry.poses.space import EXTRA_KEY, PoseSpace
 from ...geometry.shapes import PosedObject, Symmetry
 from ...geometry.transforms import axis_rotation
-from ..frame import FORMAT, Frame, camera_to_dict, frame_from_dict, frame_to_dict
+from ..frame import Frame, frame_to_dict, object_from_dict
 from .meshes import own_parts
 
 OWN = "primitivepose"
@@ -24,7 +24,7 @@ OWN = "primitivepose"
 
 _SAME = 1e-5  # Metres.
 _ALIGNED = 0.02
-_ANY_CAMERA = camera_to_dict(ZED2)
+_AT_REST = {"id": 1, "rotation": np.eye(3).tolist(), "translation": [0, 0, 0]}
 _ODD_TURN = axis_rotation(0, 0.1) @ axis_rotation(1, 0.2) @ axis_rotation(2, 0.3)  # No two namings tie on it.
 
 
@@ -109,8 +109,7 @@ def described_model(described: Any) -> PosedObject:
     """The inverse of `describe_model`; it also takes the box's `translation` in the model's frame."""
     if not isinstance(described, dict):
         raise UserError(f"`{OWN}` must be a JSON object; convert the frames again")
-    entry = {"id": 1, "rotation": np.eye(3), "translation": np.zeros(3)} | described
-    return frame_from_dict({"format": FORMAT, "camera": _ANY_CAMERA, "objects": [entry]}).objects[0]
+    return object_from_dict(_AT_REST | described)
 
 
 def with_space(name: str, size: Array, triangles: Array | None, space: PoseSpace) -> PosedObject:
