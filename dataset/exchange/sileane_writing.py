@@ -127,6 +127,7 @@ def _write_scene(item: Item, groups: dict[Path, list[PosedObject]], new: set[Pat
 
 def _share(file: Path, twin: Path) -> None:
     twin.parent.mkdir(exist_ok=True)
+    twin.unlink(missing_ok=True)  # An interrupted run may have made it.
     try:
         os.link(file, twin)
     except OSError:

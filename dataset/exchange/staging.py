@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import logging
 import os
 import shutil
 import sys
@@ -16,14 +17,22 @@ from filelock import FileLock, Timeout
 from ...geometry.errors import UserError, explained
 
 _ENDING = ".converting"
+_JOURNAL = "journal"
 _LITTER = (_ENDING, "lost+found", ".DS_Store")
+
+logger = logging.getLogger(__name__)
+
+
+def journal_path(folder: Path) -> Path:
+    """While this file exists, the staged folder outlives an interrupted run."""
+    return folder.with_name(_JOURNAL)
 
 
 @contextlib.contextmanager
-def staged(out: Path) -> Iterator[Path]:
+def staged(out: Path, key: str | None = None) -> Iterator[Path]:
     """A hidden folder to fill, which becomes `out` if all goes well. `out` must be new or empty.
 
-    What a killed run left behind is removed by the next one.
+    What an earlier run left behind is removed, unless that run had the same `key` and kept a journal.
     """
     out = out.resolve()
     _check_free(out)
@@ -38,13 +47,16 @@ def staged(out: Path) -> Iterator[Path]:
         raise UserError(f"another `convert` is writing {out}; wait for it, or give another --out") from None
     except OSError as error:
         raise UserError(explained(error, out)) from None
+    # Without a journal the name is new, since the workers of a killed run may still be writing.
+    earlier = [file.parent for file in hidden.glob(f"run{key}-*/{_JOURNAL}")] if key else []
     try:
-        for old in hidden.glob("run*"):
+        for old in set(hidden.glob("run*")) - set(earlier[:1]):
+            (old / _JOURNAL).unlink(missing_ok=True)  # First, so that it never speaks of missing files.
             shutil.rmtree(old, ignore_errors=True)
-        folder = Path(tempfile.mkdtemp(prefix="run", dir=hidden), "out")
-        folder.mkdir()
+        folder = Path(earlier[0] if earlier else tempfile.mkdtemp(prefix=f"run{key}-", dir=hidden), "out")
+        folder.mkdir(exist_ok=True)
         yield folder
-        _sync(folder)
+        sync(folder)
         _check_free(out)
         if out.is_dir():
             for child in sorted(folder.iterdir(), key=Path.is_file):  # Indexes last.
@@ -54,10 +66,14 @@ def staged(out: Path) -> Iterator[Path]:
     except OSError as error:
         raise UserError(explained(error, out)) from None
     finally:
-        for run in hidden.glob("run*"):
-            shutil.rmtree(run, ignore_errors=True)
-        lock.release()
-        shutil.rmtree(hidden, ignore_errors=True)
+        if any(hidden.glob(f"run*/{_JOURNAL}")):
+            logger.warning("The work so far is kept in %s; the same command goes on from there.", hidden)
+            lock.release()
+        else:
+            for run in hidden.glob("run*"):
+                shutil.rmtree(run, ignore_errors=True)
+            lock.release()
+            shutil.rmtree(hidden, ignore_errors=True)
 
 
 def _check_free(out: Path) -> None:
@@ -65,8 +81,8 @@ def _check_free(out: Path) -> None:
         raise UserError(f"{out} exists and is not an empty folder; give a new --out, or remove it first")
 
 
-def _sync(folder: Path) -> None:
-    """Put the files on the disk before their folder gets its name, in case the power fails."""
+def sync(folder: Path) -> None:
+    """Put the files on the disk before anything says that they are there, in case the power fails."""
     if sys.platform == "linux":
         descriptor = os.open(folder, os.O_RDONLY)
         ctypes.CDLL(None).syncfs(descriptor)

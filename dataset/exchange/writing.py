@@ -66,7 +66,8 @@ class Item:
 class Writer(ABC):
     """Fills a folder. For each frame in order, `plan` gives work for any process, and `add` takes its result.
 
-    `files` closes what is open when the conversion ends, for whatever reason.
+    A result may come back from a journal as JSON. `files` closes what is open when the conversion ends,
+    for whatever reason.
     """
 
     parallel = True

@@ -1,0 +1,35 @@
+"""Telling whether the work of an earlier run still holds. Needs only the standard library."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+
+def digest(*parts: Any) -> str:
+    """Of bytes and memory views by their contents, and of anything else by its `repr`."""
+    whole = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes | memoryview) else ascii(part).encode()
+        whole.update(b"%d:" % len(data))
+        whole.update(data)
+    return whole.hexdigest()[:20]
+
+
+@cache
+def code_digest(*folders: str) -> str:
+    """Of the source of these folders of the package, so that no version takes up another's results."""
+    root = Path(__file__).parents[1]
+    return digest(*(file.read_bytes() for name in folders for file in sorted((root / name).rglob("*.py"))))
+
+
+def file_stamp(file: Path | str) -> tuple[int, ...]:
+    """Changes whenever the file does, without reading it. Empty if there is no such file."""
+    try:
+        found = os.stat(file)  # noqa: PTH116
+    except OSError:
+        return ()
+    return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
