@@ -32,7 +32,7 @@ def run(folder, *command):
 def install(folder, python, numpy, source, options):
     """Returns the new environment's Python."""
     run(folder, python, "-m", "venv", *["--system-site-packages"] * options.system_site_packages, "env")
-    python, url = folder / "env/bin/python", f"git+{CHECKOUT.as_uri()}"
+    python, url = folder / "env/bin/python", CHECKOUT.as_uri().replace("file://", "git+file://localhost")
     if source == "wheel":
         run(folder, python, "-m", "pip", "wheel", "--no-deps", url)
         url = next(folder.glob("*.whl")).as_uri()
@@ -48,7 +48,7 @@ def use(folder, python, options):
         "verify truth --complete",
         "stereo truth/000/000000_left.jpg truth/000/000000_right.jpg --out disparity.png",
         "detect truth --out found",
-        "evaluate truth found --json scores.json",
+        "evaluate truth found --json scores.json --html scores.html",
         "view truth --predicted found",
         *(f"convert truth --to {form} --out {form}" for form in ("bop", "coco", "webdataset", "sileane")),
         "addon --out addon.zip",

@@ -53,6 +53,7 @@ def _source(extra: str) -> list[str]:
         return []
     url = record["url"]
     if vcs := record.get("vcs_info"):
+        url = url.replace("file:///", "file://localhost/")  # Python 3.11's own pip insists on a host.
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     if not url.startswith("file:"):
         return [f"primitivepose[{extra}] @ {url}"]

@@ -3,4 +3,4 @@
 
 def counted(number: int, noun: str, ending: str = "s") -> str:
     """Such as "1 frame" or "1,200 frames"."""
-    return f"{number:,} {noun}{ending * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else ending}"
