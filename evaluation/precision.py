@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from ..geometry.arrays import Array
+from ..geometry.compiling import cached
 
 
 class Ranking:
@@ -28,7 +29,7 @@ class Ranking:
         return np.array([_area(counts, hit, self._last) for hit in self._hit])
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@cached(njit, nogil=True, error_model="numpy")
 def _area(counts: Array, hit: Array, last: Array) -> float:
     """Each hit adds the best precision at its own score or any lower one."""
     seen = right = 0

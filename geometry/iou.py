@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 
 from . import iou_kernels as kernels
 from .arrays import Array
+from .compiling import cached
 from .errors import UserError
 from .shapes import Box
 
@@ -176,4 +177,4 @@ def _compiler() -> Any:
     for name, function in inspect.getmembers(kernels, inspect.isfunction):
         if name.startswith("_"):
             register_jitable(**options)(function)
-    return njit(cache=True, nogil=True, **options)
+    return cached(njit, nogil=True, **options)

@@ -19,6 +19,7 @@ SDK_SUFFIXES = (".svo", ".svo2")
 
 # FFmpeg would print its own complaints beside our message. OpenCV reads this once, on first use.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+_LOGGING = getattr(cv2.utils, "logging", cv2)  # OpenCV has moved these functions since 4.11.
 
 
 def is_video(path: Path) -> bool:
@@ -56,10 +57,10 @@ def video_frames(path: Path, start: int = 0, every: int = 1) -> Iterator[tuple[i
         raise UserError(f"{path} can be read only by the ZED SDK; export it with ZED_SVO_Export first")
     if not path.is_file():
         raise UserError(f"there is no file {path}; check the path")
-    level = cv2.getLogLevel()
-    cv2.setLogLevel(0)
+    level = _LOGGING.getLogLevel()
+    _LOGGING.setLogLevel(0)
     capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-    cv2.setLogLevel(level)
+    _LOGGING.setLogLevel(level)
     try:
         count = 0
         # Seeking is inexact in many formats, and two videos must stay in step, so frames are counted.

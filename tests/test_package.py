@@ -1,6 +1,7 @@
 """What setup.cfg promises, and the wheel as a user installs it."""
 
 import json
+import re
 import shlex
 import shutil
 import socket
@@ -10,11 +11,13 @@ import zipfile
 from importlib.metadata import packages_distributions
 
 import pytest
+from numba import njit
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.frame import read_frame
+from primitivepose.geometry.compiling import cached
 from primitivepose.geometry.extras import EXTRAS, install_advice
 from support.install import (
     BLENDERS_OWN,
@@ -111,7 +114,7 @@ def test_the_wheel_works_with_no_extra_and_no_checkout(tmp_path, idle_address):
         ({"url": ROOT.as_uri(), "dir_info": {"editable": True}}, f"--editable '{ROOT}[ray]'`"),
         (
             {"url": "file:///src/pp", "vcs_info": {"vcs": "git", "commit_id": "82c2"}},
-            "'primitivepose[ray] @ git+file:///src/pp@82c2'`",
+            "'primitivepose[ray] @ git+file://localhost/src/pp@82c2'`",
         ),
         ({"url": "file:///gone/pp.whl", "archive_info": {}}, "'.[ray]'` in a clone of the project"),
     ],
@@ -122,3 +125,11 @@ def test_an_extra_is_installed_from_where_the_package_came(tmp_path, monkeypatch
     (tmp_path / "primitivepose-0.dist-info/direct_url.json").write_text(json.dumps(record))
     monkeypatch.syspath_prepend(tmp_path)
     assert install_advice("ray").endswith(f"-m pip install {advice}")
+
+
+def test_every_kernel_can_do_without_its_cache():
+    users = [module for module, path in MODULES.items() if re.search(r"jit\(cache=", path.read_text("utf-8"))]
+    assert users == ["primitivepose.geometry.compiling"]
+    homeless = {}
+    exec("def double(x): return 2 * x", homeless)  # Numba finds no place for the cache of this either.
+    assert cached(njit)(homeless["double"])(21) == 42

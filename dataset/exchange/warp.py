@@ -9,6 +9,7 @@ from numba import njit
 
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
+from ...geometry.compiling import cached
 
 _WIDEST_STRETCH = 4.0  # Neighbours that land farther apart, in pixels, lie on different surfaces.
 
@@ -25,7 +26,7 @@ def depth_in_right_eye(camera: Camera, depth: Array) -> Array:
     return moved
 
 
-@njit(cache=True, error_model="numpy")
+@cached(njit, error_model="numpy")
 def _move_rows(depth: Array, product: float, doffs: float, moved: Array) -> None:
     """Disparity is linear between neighbours on one surface, and each pixel reaches half a pixel further."""
     height, width = depth.shape

@@ -14,6 +14,7 @@ import numpy as np
 from numba import njit
 
 from ...geometry.arrays import Array
+from ...geometry.compiling import cached
 from ...geometry.shapes import Primitive
 from .parts import Vector
 
@@ -21,7 +22,7 @@ SHAPES = {"cuboid": 0.0, "cylinder": 1.0, "sphere": 2.0}
 TOUCH = 1e-4
 """Solids that are this close, in metres, touch."""
 
-_compiled = njit(cache=True, error_model="numpy")
+_compiled = cached(njit, error_model="numpy")
 
 
 def to_solids(primitives: Iterable[Primitive]) -> Array:

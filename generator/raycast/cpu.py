@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 from ...geometry.arrays import Array
+from ...geometry.compiling import cached
 from ...geometry.intersect import choose
 from ...geometry.raycast import Window
 from . import packets, rays
@@ -91,7 +92,7 @@ def _store_outlines(packet: Array, count: int, image: Array) -> None:
 
 
 def _compile(digest: int) -> tuple[Callable[..., int], Callable[..., int]]:
-    kernel = njit(cache=True, nogil=True, **OPTIONS)
+    kernel = cached(njit, nogil=True, **OPTIONS)
 
     def trace(table: Array, ids: Array, left: int, top: int, depth: Array, instances: Array) -> int:
         packet = new_packet()

@@ -9,6 +9,7 @@ import numpy as np
 from numba import cuda
 
 from ...geometry.arrays import Array
+from ...geometry.compiling import cached
 from ...geometry.errors import UserError
 from ...geometry.extras import install_advice
 from ...geometry.intersect import MISS, Real
@@ -91,7 +92,7 @@ def make_kernel(digest: int) -> Any:
 @functools.cache
 def _open_device(number: int) -> tuple[Any, Any, set[int]]:
     """The kernel, the atlas on the device, and the textures that are in it."""
-    kernel = cuda.jit(cache=True)(make_kernel(source_digest()))
+    kernel = cached(cuda.jit)(make_kernel(source_digest()))
     return kernel, cuda.device_array(BANK_SIZE * atlas.PAGE, np.uint32), set()
 
 

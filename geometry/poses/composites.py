@@ -10,13 +10,14 @@ import numpy as np
 from numba import njit
 
 from ..arrays import Array
+from ..compiling import cached
 from ..shapes import PosedObject, Primitive
 
 _CUBOID, _CYLINDER, _SPHERE = range(3)
 _CODES = {"cuboid": _CUBOID, "cylinder": _CYLINDER, "sphere": _SPHERE}
 _FACES = (6, 4, 1)
 _gauss_nodes: Callable[[int], tuple[Array, Array]] = np.polynomial.legendre.leggauss
-_compiled = njit(cache=True, error_model="numpy")
+_compiled = cached(njit, error_model="numpy")
 _inlined = njit(inline="always", error_model="numpy")
 
 
