@@ -39,13 +39,6 @@ class Fit:
         return self.noise * np.linalg.norm(directions / np.maximum(strengths, 1e-9)[:, None], axis=0)
 
 
-def nearest_rotation(matrices: Array) -> Array:
-    """The proper rotations (..., 3, 3) closest to any matrices."""
-    u, _, vt = np.linalg.svd(matrices)
-    u[..., 2] *= np.sign(np.linalg.det(u @ vt))[..., None]
-    return u @ vt
-
-
 def _turns(vectors: Array) -> Array:
     """Rotations (k, 3, 3) by Cayley's formula, which for small vectors (k, 3) are rotation vectors."""
     skew = np.zeros((len(vectors), 3, 3))

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
-from ..geometry.transforms import rigid
+from ..geometry.transforms import nearest_rotation, rigid
 from .calibration import (
     FOCAL_GUESSES,
     Calibration,
@@ -23,7 +23,7 @@ from .calibration import (
     judge_turn,
     unit_camera,
 )
-from .fitting import Fit, fit, nearest_rotation
+from .fitting import Fit, fit
 
 AXES = ("x", "y", "z")
 MAX_LINES = 1000

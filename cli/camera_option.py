@@ -10,6 +10,7 @@ import typer
 from typer.core import TyperCommand
 
 from ..geometry.errors import UserError
+from ..stereo import calibration
 
 CAMERA_HELP = (
     "Calibration file(s) or their folder: ZED .conf, ROS camera_info, OpenCV, Kalibr, Middlebury, "
@@ -28,8 +29,6 @@ Rectified = Annotated[
 ]
 Check = Annotated[bool, typer.Option(help="Refuse pairs that are swapped or do not line up.")]
 
-_CALIBRATION_SUFFIXES = (".conf", ".ini", ".json", ".txt", ".xml", ".yaml", ".yml")
-
 
 class CameraCommand(TyperCommand):
     """A command whose `--camera` takes several files in a row: `--camera left.yaml right.yaml`."""
@@ -41,7 +40,7 @@ class CameraCommand(TyperCommand):
             if (
                 after_camera
                 and not word.startswith("-")
-                and Path(word).suffix.lower() in _CALIBRATION_SUFFIXES
+                and Path(word).suffix.lower() in calibration.SUFFIXES
             ):
                 spread.append("--camera")
             spread.append(word)

@@ -8,12 +8,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 PARTIAL = ".partial"
-DAMAGED = ".damaged"
-
-
-def damage_mark(path: Path) -> Path:
-    """The empty, hidden file by which `verify` asks `generate` to make the frame at `path` again."""
-    return path.with_name(f".{path.stem}{DAMAGED}")
 
 
 def commit_files(folder: Path, files: Mapping[str, bytes]) -> None:

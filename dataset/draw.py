@@ -14,6 +14,9 @@ from .frame import Frame
 
 Colour = tuple[int, int, int]
 
+OVERLAY_SUFFIX = ".overlay.jpg"
+"""How the picture of a frame's boxes ends, beside the frame file."""
+
 TRUTH_COLOUR: Colour = (60, 230, 90)
 PREDICTED_COLOUR: Colour = (50, 150, 255)
 

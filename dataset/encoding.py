@@ -29,6 +29,8 @@ DEPTH_STEPS = (0.00025, 0.0005, 0.001)
 DISPARITY_STEPS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 CONFIDENCE_STEPS = (17, 51, 85, 255)
 
+_FARTHEST = 65.0  # Metres: what steps of a millimetre reach.
+
 # Bytes at 896 x 512; larger frames get more in proportion. The disparity gets what the others leave.
 _REFERENCE_PIXELS = 896 * 512
 _FRAME_BYTES = 680_000  # Under 700 kB also when each file is rounded up to a disk block.
@@ -40,6 +42,13 @@ _CONFIDENCE_BYTES = 50_000
 def picture_ending(kind: str, *, png: bool) -> str:
     """What follows the frame's name in the name of a picture, such as "_left.jpg"."""
     return f"_{kind}.jpg" if kind in VIEWS and not png else f"_{kind}.png"
+
+
+def encode_near_depth(depth: Array, *, smooth: bool = False) -> tuple[bytes, float]:
+    """Sensed depth as a PNG and its scale, without the far pixels, one of which would coarsen all steps."""
+    return encode_scaled(
+        np.where(depth < _FARTHEST, depth, np.float32(np.nan)), DEPTH_STEPS[0], smooth=smooth
+    )
 
 
 def rounded_as_stored(values: Array | None, scale: float | None) -> Array | None:

@@ -14,6 +14,7 @@ from .files import read_json
 MANIFEST = "dataset.json"
 MANIFEST_FORMAT = "primitivepose-dataset/1"
 FRAMES_PER_FOLDER = 1000
+DAMAGED = ".damaged"
 
 _MARK = re.compile(rb'"format"\s*:\s*"primitivepose\\?/')
 _PEEK_BYTES = 4 << 20
@@ -23,6 +24,11 @@ _NUMBERED = re.compile(r"\d{6,}\.json")
 def frame_path(folder: Path | str, index: int) -> Path:
     """Where frame number `index` of a generated set lies, such as `folder/012/012345.json`."""
     return Path(folder, f"{index // FRAMES_PER_FOLDER:03d}", f"{index:06d}.json")
+
+
+def damage_mark(path: Path) -> Path:
+    """The empty, hidden file by which `verify` asks `generate` to make the frame at `path` again."""
+    return path.with_name(f".{path.stem}{DAMAGED}")
 
 
 def read_manifest(folder: Path | str) -> dict[str, Any] | None:

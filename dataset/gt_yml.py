@@ -15,7 +15,7 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
-from ..geometry.errors import UserError
+from ..geometry.errors import UserError, blamed
 from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject, PrimitiveShape
 from ..geometry.transforms import CV_TO_BLENDER, axis_rotation
 from ..geometry.visibility import measure_visibility, trace_instances
@@ -29,11 +29,6 @@ _COMMENT = re.compile(r"""^[ \t]*#.*|[ \t]#[^"'\n]*$""", re.MULTILINE)
 _KEY = re.compile(r"^([^\s%:][^:\n]*):", re.MULTILINE)
 _DATA = re.compile(r"\bdata[ \t]*:\s*\[([^\[\]]*)\]")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-
-
-def gt_yml_path(photo: Path) -> Path:
-    """Where the authors' tool keeps a photo's file. Photos that agree up to the first dot share it."""
-    return photo.absolute().parent.parent / "gt" / "anno_files" / f"{photo.name.split('.')[0]}_gt.yml"
 
 
 def write_gt_yml(path: Path | str, frame: Frame, instances: Array | None = None) -> None:
@@ -64,14 +59,12 @@ def read_gt_yml(path: Path | str, size: tuple[int, int] | None = None) -> Frame:
     path = Path(path)
     _, *parts = _KEY.split(_COMMENT.sub("", read_text(path)))
     entries = {key.strip(" \t\"'"): value for key, value in zip(parts[::2], parts[1::2], strict=True)}
-    try:
+    with blamed(path):
         matrix, photo = _numbers(entries, "cam_mat", 9), _string(entries.get("img_file", ""))
         camera = Camera(*(size or _photo_size(path.parent / photo)), *matrix[[0, 4, 2, 5]].tolist())
         found = (re.fullmatch("(.+)_(?:dims|center|rotation_abs)", key) for key in entries)
         names = dict.fromkeys(match[1] for match in found if match)
         objects = tuple(_object(entries, name, id, camera) for id, name in enumerate(names, start=1))
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
     return Frame(camera, objects, files={"left": photo} if photo else {})
 
 

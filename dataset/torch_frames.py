@@ -17,7 +17,7 @@ from torch.utils.data import Dataset
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from ..geometry.arrays import Array
-from ..geometry.errors import UserError
+from ..geometry.errors import UserError, blamed
 from ..geometry.shapes import PosedObject, Shape, Symmetry
 from .folder import find_frames
 from .frame import Frame
@@ -134,10 +134,8 @@ class StoredFrames(Dataset[Item]):
         sample = load_sample(path, kinds)
         if kinds is not None and self._representation is not None and sample.disparity is None:
             sample = load_sample(path, [*kinds, "depth"])
-        try:
+        with blamed(path):
             return sample_to_item(sample, self._kinds, self._representation)
-        except UserError as error:
-            raise UserError(f"{path}: {error}") from None
 
 
 def _collate_objects(batch: list[Objects], **_: Any) -> Objects:

@@ -15,10 +15,9 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
-from .commit import damage_mark
 from .encoding import CHECKSUMS, SAMPLE_KINDS
 from .files import read_json
-from .folder import MANIFEST, frame_path, json_files, read_manifest
+from .folder import MANIFEST, damage_mark, frame_path, json_files, read_manifest
 from .frame import Frame, read_frame
 from .storage import load_picture
 

@@ -18,7 +18,7 @@ from ..geometry.errors import UserError
 from ..geometry.shapes import PosedObject
 from ..stereo.matcher import Matcher, load_matcher
 from ..stereo.matching import check_pixels, match_pair
-from ..stereo.pair_check import Pair, describe, prepare_pair
+from ..stereo.pair_check import Pair, PairDescriber, prepare_pair
 from ..stereo.recordings import is_side_by_side, split_views
 from ..stereo.rectification import Rig
 from ..stereo.rig import CameraSource, load_rig
@@ -48,8 +48,7 @@ class Detector:
         matcher_weights: Path | str | None = None,
         nearest: float | None = None,
     ) -> None:
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise UserError(f"the threshold is {threshold:g}; give a score from 0 to 1")
+        check_threshold(threshold)
         from .checkpoints import load_model  # Not at the top, so that files are read while torch loads.
 
         self.model = load_model(None if weights is None else Path(weights), device)
@@ -57,7 +56,7 @@ class Detector:
         self._matcher_options = matcher, matcher_weights, device
         self._rigs: dict[tuple[str, tuple[int, int]], Rig] = {}
         self._lens: tuple[Rig, bool | None, DepthLens] | None = None
-        self._described: set[tuple[bool, bool]] = set()
+        self._describe = PairDescriber()
 
     @cached_property
     def matcher(self) -> Matcher:
@@ -113,9 +112,7 @@ class Detector:
             views = list(split_views(views[0]))
         rig = self._rig(camera, views[0])
         pair = prepare_pair(views[0], views[1], rig, rectified=rectified, check=check)
-        if (outcome := (pair.was_raw, pair.alignment.lines_up)) not in self._described:
-            self._described.add(outcome)
-            describe(pair, rig)
+        self._describe(pair, rig)
         return pair
 
     def detect_pair(self, pair: Pair) -> Frame:
@@ -151,6 +148,11 @@ class Detector:
         if self._lens is None or self._lens[:2] != (rig, rectified):
             self._lens = rig, rectified, DepthLens(rig, rectified)
         return self._lens[2]
+
+
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise UserError(f"the threshold is {threshold:g}; give a score from 0 to 1")
 
 
 def _numbered(camera: Camera, things: list[PosedObject]) -> Frame:

@@ -20,6 +20,7 @@ from ..geometry.shapes import CORNER_SIGNS, PosedObject
 from ..geometry.transforms import orbit
 from ..geometry.visibility import trace_instances
 from ..stereo.matching import check_pixels
+from .detector import check_threshold
 
 if TYPE_CHECKING:
     from .export_graph import WholeDetector
@@ -48,8 +49,7 @@ def export_onnx(
         raise UserError(f"cannot write {out}; end its name in .onnx")
     if not 1 <= boxes <= MAX_BOXES:
         raise UserError(f"--boxes is {boxes}; give 1 to {MAX_BOXES}")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise UserError(f"the threshold is {threshold:g}; give a score from 0 to 1")
+    check_threshold(threshold)
     check_pixels(*size)
     check_writable(out.parent)
     require_extra("onnx", "exporting to ONNX")

@@ -13,17 +13,18 @@ import cv2
 import numpy as np
 
 from ..dataset.commit import commit_files
-from ..dataset.draw import draw_objects, object_colour
+from ..dataset.draw import OVERLAY_SUFFIX, draw_objects, object_colour
+from ..dataset.encoding import encode_near_depth
 from ..dataset.files import read_json
 from ..dataset.frame import Frame, frame_to_dict, frame_to_json
-from ..dataset.images import encode_image, encode_scaled
+from ..dataset.images import encode_image
 from ..dataset.paths import relative_path
 from ..dataset.storage import load_picture
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..stereo.pair_check import Pair
 from ..stereo.preview import colour_disparity
-from .sources import MADE_PICTURES, OVERLAY, Observation
+from .sources import MADE_PICTURES, Observation
 
 MARK = "detection"
 """The key that only `detect` puts in a frame file: a checksum of the objects, which shows any edit."""
@@ -31,7 +32,6 @@ MARK = "detection"
 ORIGIN = "detection_origin"
 """The key of a digest of all that the detection was made from: see `reuse`."""
 
-_DEPTH_STEP = 0.00025
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +67,7 @@ def stored_paths(path: Path, seen: Observation) -> dict[str, str]:
 
 def own_files(path: Path, seen: Observation, overlay: bool) -> list[Path]:
     """The pictures that `write_result` puts beside the frame file."""
-    endings = [MADE_PICTURES[kind] for kind in seen.made] + [OVERLAY] * overlay
+    endings = [MADE_PICTURES[kind] for kind in seen.made] + [OVERLAY_SUFFIX] * overlay
     return [path.with_name(path.stem + ending) for ending in endings]
 
 
@@ -80,13 +80,11 @@ def write_result(path: Path, seen: Observation, found: Frame, overlay: bool, ori
     for kind, picture in seen.made.items():
         name = files[kind] = path.stem + MADE_PICTURES[kind]
         if kind == "depth":
-            # One far pixel would coarsen the steps of all the others.
-            near = np.where(picture < 65, picture, np.float32(np.nan))
-            contents[name], scale = encode_scaled(near, _DEPTH_STEP)
+            contents[name], scale = encode_near_depth(picture)
             frame = replace(frame, depth_scale=scale)
         else:
             contents[name] = encode_image(picture, ".jpg")
-    drawn = path.with_name(path.stem + OVERLAY)
+    drawn = path.with_name(path.stem + OVERLAY_SUFFIX)
     inputs = {file.resolve() for file in seen.files.values()}
     if taken := inputs & {file.resolve() for file in own_files(path, seen, True)}:
         raise UserError(f"{taken.pop()} is also an input; give another --out")

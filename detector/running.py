@@ -18,7 +18,7 @@ from ..stereo.pair_check import Pair
 from ..stereo.photo_names import Recording
 from ..stereo.recordings import is_video
 from ..stereo.rig import CameraSource, load_rig
-from . import results, sources_maps
+from . import map_sources, results
 from .detector import Detector
 from .results import check_free, is_detection, write_result
 from .reuse import Origins, boxes_already_found, input_digest
@@ -90,8 +90,8 @@ def detect_files(
     if (maps := depths or disparities) is not None:
         if second or (depths and disparities):
             raise UserError("give only one of a pair, --depth and --disparity")
-        kind: sources_maps.MapKind = "depth" if depths else "disparity"
-        opened = sources_maps.maps_source(
+        kind: map_sources.MapKind = "depth" if depths else "disparity"
+        opened = map_sources.maps_source(
             kind, maps, first, out, _needed(load), scale=scale, rectified=rectified
         )
     elif first is None:
@@ -221,7 +221,7 @@ def _each_note_once() -> Iterator[None]:
         noted.add(record.msg)
         return new
 
-    loggers = matching.logger, results.logger, sources_maps.logger
+    loggers = matching.logger, results.logger, map_sources.logger
     for logger in loggers:
         logger.addFilter(is_new)
     try:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
+from ..dataset.draw import OVERLAY_SUFFIX
 from ..dataset.encoding import NEGATIVE
 from ..dataset.files import read_json
 from ..dataset.folder import find_frames
@@ -24,8 +25,8 @@ from .depth_units import depth_in_metres, disparity_in_metres
 
 RigLoader = Callable[[tuple[int, int]], Rig]
 
-OVERLAY = ".overlay.jpg"
 MADE_PICTURES = {"left": ".rectified-left.jpg", "right": ".rectified-right.jpg", "depth": ".metric-depth.png"}
+OWN_ENDINGS = (OVERLAY_SUFFIX, *MADE_PICTURES.values())
 """How the names end of the pictures that `detect` writes, which it never takes for recordings."""
 
 _READ_KEYS = ("format", "camera", "files", "depth_scale", "disparity_scale")
@@ -124,8 +125,7 @@ def find_pictures(source: Path, out: Path) -> list[Recording]:
     recordings = find_recordings(source, ignore=out)
     if source.is_file():
         return recordings
-    endings = (OVERLAY, *MADE_PICTURES.values())
-    return [recording for recording in recordings if not recording.paths[0].name.endswith(endings)]
+    return [recording for recording in recordings if not recording.paths[0].name.endswith(OWN_ENDINGS)]
 
 
 def recordings_source(

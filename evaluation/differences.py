@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..geometry.arrays import Array
 from ..geometry.iou import unpack
+from ..geometry.poses.groups import CUBE
 from ..geometry.shapes import CORNER_SIGNS
 from .columns import Objects
-
-_NAMINGS = Rotation.create_group("O").as_matrix().round()
 
 
 def pose_errors(truth: Objects, i: Array, predicted: Objects, j: Array) -> tuple[Array, Array, Array]:
@@ -20,9 +18,9 @@ def pose_errors(truth: Objects, i: Array, predicted: Objects, j: Array) -> tuple
     rows, symmetry = np.arange(len(i)), truth.symmetry[i]
     written = _degrees((np.trace(relative, axis1=1, axis2=2) - 1) / 2)
 
-    traces = np.einsum("nij,gji->ng", relative, _NAMINGS)
+    traces = np.einsum("nij,gji->ng", relative, CUBE)
     naming = traces.argmax(axis=1)
-    renamed = np.einsum("nij,ni->nj", np.abs(_NAMINGS[naming]), size)
+    renamed = np.einsum("nij,ni->nj", np.abs(CUBE[naming]), size)
 
     # A prediction that is just a box does not say which of its axes is the axis of revolution.
     unnamed = np.isin(predicted.symmetry[j], ("box", "sphere"))

@@ -20,7 +20,7 @@ from ..geometry.errors import UserError
 from ..geometry.poses.arrays import numbers, positive
 from ..geometry.poses.space import MATCH_SHARE
 from ..geometry.shapes import PosedObject
-from .instances_pairs import Models, Pairs, near_pairs
+from .pose_pairs import Models, NearPairs, near_pairs
 
 Scene = tuple[Sequence[PosedObject], Sequence[PosedObject]]
 """The true and the predicted objects of one frame."""
@@ -202,7 +202,7 @@ def _match(scenes: list[Scene], max_occlusion: float, threshold: float, models: 
     return InstanceMatches(instances, counts, outcome, distance, score[order], true, false)
 
 
-def _holders(pairs: Pairs) -> tuple[Array, Array]:
+def _holders(pairs: NearPairs) -> tuple[Array, Array]:
     """The pairs whose prediction is nearer to the instance than every better-scored one, and for each the
     next prediction that is nearer still, or -1."""
     order = np.lexsort((pairs.prediction, pairs.distance, pairs.instance))

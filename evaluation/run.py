@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..dataset.frame import Frame
-from ..geometry.errors import UserError
+from ..geometry.errors import UserError, blamed
 from .columns import Objects, joined, to_columns
 from .disparity import StereoScores, score_frames
 from .inputs import Frames, Side, UnitCheck
@@ -173,8 +173,6 @@ def _columns(side: Side, frames: dict[str, Frame]) -> Objects:
         return to_columns(list(frames.values()))
     except ValueError:
         for name, frame in frames.items():
-            try:
+            with blamed(side.where(name)):
                 to_columns([frame])
-            except UserError as error:
-                raise UserError(f"{side.where(name)}: {error}") from None
         raise

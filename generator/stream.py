@@ -23,7 +23,7 @@ from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..stereo.matcher import load_matcher
-from ..stereo.representations import REPRESENTATIONS, sample_representation
+from ..stereo.representations import check_representation, sample_representation
 from .blender.process import BlenderProcess
 from .pipeline import make_sample
 from .preset import Preset, load_preset
@@ -88,9 +88,8 @@ class FrameStream(IterableDataset[Item]):
             raise UserError("`seed` and `start` must be 0 or more")
         if self._shard is not None and not 0 <= self._shard[0] < self._shard[1]:
             raise UserError(f"`shard` is {self._shard}; give (rank, ranks) with the rank counted from 0")
-        if self._representation not in (None, *REPRESENTATIONS):
-            choices = ", ".join(REPRESENTATIONS)
-            raise UserError(f"there is no representation {self._representation!r}; use one of {choices}")
+        if self._representation is not None:
+            check_representation(self._representation)
         if self._matcher is not None:
             load_matcher(self._matcher, self._weights, "cpu")
         elif self._weights is not None or _MATCHED.intersection(self._kinds or ()):

@@ -1,6 +1,8 @@
 """The exception for mistakes that the user can put right."""
 
+import contextlib
 import errno
+from collections.abc import Iterator
 
 _CURES = {
     errno.EACCES: "change its permissions, or choose another place",
@@ -16,6 +18,15 @@ _CURES = {
 
 class UserError(ValueError):
     """Bad input or a bad set-up. The message is one line that names the cause and the cure."""
+
+
+@contextlib.contextmanager
+def blamed(place: object) -> Iterator[None]:
+    """Put a file's name, or any other place, before the message of a `UserError`."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{place}: {error}") from None
 
 
 def explained(error: OSError, path: object = None) -> str:

@@ -16,6 +16,9 @@ _EDGES = np.array(BOX_EDGES)
 _RAYS_AT_ONCE = 1 << 19
 
 
+PixelBox = tuple[int, int, int, int]
+
+
 class Window(NamedTuple):
     """The pixels x0 <= x < x1, y0 <= y < y1, which may lie outside the image."""
 
@@ -46,6 +49,19 @@ def screen_window(camera: Camera, box: Box, limit: Window) -> Window:
     pixels = camera.project(points)
     bounds = np.array([np.floor(pixels.min(axis=0)), np.floor(pixels.max(axis=0)) + 2])
     return Window(*np.clip(bounds, limit[:2], limit[2:]).astype(int).ravel().tolist())
+
+
+def silhouette_windows(camera: Camera, box: Box) -> tuple[Window, Window]:
+    """The box's window, followed for one image size beyond each edge as in BOP, and its part in the image."""
+    width, height = camera.width, camera.height
+    whole = screen_window(camera, box, Window(-width, -height, 2 * width, 2 * height))
+    return whole, Window(max(whole.x0, 0), max(whole.y0, 0), min(whole.x1, width), min(whole.y1, height))
+
+
+def pixel_box(mask: Array, window: Window) -> PixelBox | None:
+    """The first and last pixel (x0, y0, x1, y1) of a mask that covers `window`."""
+    xs, ys = np.flatnonzero(mask.any(axis=0)) + window.x0, np.flatnonzero(mask.any(axis=1)) + window.y0
+    return (int(xs[0]), int(ys[0]), int(xs[-1]), int(ys[-1])) if len(xs) else None
 
 
 def cast_primitive(camera: Camera, primitive: Primitive, window: Window) -> Array:

@@ -32,6 +32,13 @@ def transform_points(a_to_b: Array, points: Array) -> Array:
     return points @ a_to_b[:3, :3].T + a_to_b[:3, 3]
 
 
+def nearest_rotation(matrices: Array) -> Array:
+    """The rotations (..., 3, 3) nearest to any matrices, by the Frobenius norm."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
+    return left @ right
+
+
 def axis_rotation(axis: int, angle: float) -> Array:
     """The right-handed rotation (3, 3) by `angle` radians about x, y or z (0, 1, 2)."""
     i, j = (axis + 1) % 3, (axis + 2) % 3

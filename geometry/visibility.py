@@ -9,7 +9,7 @@ import numpy as np
 
 from .arrays import Array
 from .camera import Camera
-from .raycast import Window, cast_object, screen_window
+from .raycast import Window, cast_object, pixel_box, screen_window, silhouette_windows
 from .shapes import PosedObject
 
 Caster = Callable[[Camera, PosedObject, Window], Array]
@@ -40,10 +40,8 @@ def measure_visibility(
     The silhouette is followed for one image size beyond each edge. An object that no ray of the image
     meets has no `bbox`, no `occlusion` and a truncation of 1.
     """
-    width, height = camera.width, camera.height
-    image = Window(0, 0, width, height)
-    whole = screen_window(camera, thing, Window(-width, -height, 2 * width, 2 * height))
-    inner = Window(max(whole.x0, 0), max(whole.y0, 0), min(whole.x1, width), min(whole.y1, height))
+    image = Window(0, 0, camera.width, camera.height)
+    whole, inner = silhouette_windows(camera, thing)
     unseen = replace(thing, bbox=None, occlusion=None, truncation=1.0)
     if 0 in inner.shape:
         return unseen
@@ -53,10 +51,9 @@ def measure_visibility(
     if not area:
         return unseen
     visible = np.count_nonzero(inside & (instances[inner.within(image)] == thing.id))
-    xs, ys = np.flatnonzero(inside.any(axis=0)) + inner.x0, np.flatnonzero(inside.any(axis=1)) + inner.y0
     return replace(
         thing,
-        bbox=(int(xs[0]), int(ys[0]), int(xs[-1]), int(ys[-1])),
+        bbox=pixel_box(inside, inner),
         occlusion=1 - visible / area,
         truncation=1 - area / np.count_nonzero(silhouette),
     )

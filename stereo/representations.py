@@ -13,10 +13,15 @@ from ..dataset.sample import Sample
 from ..dataset.storage import load_sample
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
-from ..geometry.errors import UserError
+from ..geometry.errors import UserError, blamed
 
 REPRESENTATIONS = ("disparity", "normals", "scaled-normals")
 _EPSILON = 1e-6
+
+
+def check_representation(kind: str) -> None:
+    if kind not in REPRESENTATIONS:
+        raise UserError(f"there is no representation {kind!r}; use one of {', '.join(REPRESENTATIONS)}")
 
 
 def surface_normals(disparity: Array, camera: Camera) -> Array:
@@ -36,8 +41,7 @@ def represent(disparity: Array, camera: Camera, kind: str, max_disparity: float)
 
     `max_disparity` is the data set's range, which maps to 255. A map that passes it is refused.
     """
-    if kind not in REPRESENTATIONS:
-        raise UserError(f"there is no representation {kind!r}; use one of {', '.join(REPRESENTATIONS)}")
+    check_representation(kind)
     disparity = disparity.astype(np.float32, copy=False)
     if kind == "normals":
         brightness = np.where(np.isnan(disparity), disparity, np.float32(255))
@@ -72,10 +76,8 @@ def read_representation(path: Path | str, kind: str, max_disparity: float | None
     sample = load_sample(path, ["disparity"])
     if sample.disparity is None:
         sample = load_sample(path, ["depth"])
-    try:
+    with blamed(path):
         return sample_representation(sample, kind, max_disparity)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
 
 
 def _range(frame: Frame) -> float:

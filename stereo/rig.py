@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from ..geometry.camera import MAX_SIDE, NAMED_CAMERAS, Camera
-from ..geometry.errors import UserError
+from ..geometry.errors import UserError, blamed
 from ..geometry.transforms import invert
+from .calibration import SUFFIXES
 from .calibration.model import Calibration, Pinhole, Size
-from .calibration.read import blame, read_calibration
+from .calibration.read import read_calibration
 from .rectification import Rig, rectify_pair, undistort_single
 
 CameraSource = str | Path | Sequence[str | Path]
 """Calibration files, the folder that holds them, or a name in `NAMED_CAMERAS`."""
 
-_SUFFIXES = (".conf", ".ini", ".json", ".txt", ".xml", ".yaml", ".yml")
 _MAX_FILES = 4
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ def load_rig(
         calibration = Calibration((named.width, named.height), rectified=Pinhole.of(named), unit="m")
     else:
         calibration = read_calibration(_files(sources), size)
-    with blame(sources):
+    with blamed(" and ".join(map(str, sources))):
         own = calibration.size or size
         if own is None:
             raise UserError(
@@ -77,7 +77,7 @@ def _files(sources: Sequence[str | Path]) -> list[Path]:
     paths: list[Path] = []
     for path in (Path(source).expanduser() for source in sources):
         if path.is_dir():
-            paths += sorted(p for p in path.iterdir() if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
+            paths += sorted(p for p in path.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != ".")
         elif path.exists():
             paths.append(path)
         else:

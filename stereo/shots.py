@@ -12,7 +12,7 @@ from ..dataset.images import read_deep_image, to_8_bits
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
-from .pair_check import Pair, camera_of_rectified, describe, prepare_pair
+from .pair_check import Pair, PairDescriber, camera_of_rectified, prepare_pair
 from .photo_names import Recording, names_one_eye
 from .recordings import is_side_by_side, is_video, split_views, video_frames
 from .rectification import Rig
@@ -56,7 +56,7 @@ class ShotReader:
         self._rigs: dict[tuple[int, int], Rig | str] = {}
         self._was_rectified: bool | None = None
         self._settled: tuple[Recording, Camera] | None = None
-        self._described: set[tuple[bool, bool]] = set()
+        self._describe = PairDescriber()
 
     def read(self, recordings: Sequence[Recording], every: int = 1) -> Iterator[Shot]:
         """Each pair, photo and `every`th video frame. A recording that fails does not stop the rest."""
@@ -122,9 +122,7 @@ class ShotReader:
             self._was_rectified, self._settled = not pair.was_raw, (recording, pair.camera)
         elif self._was_rectified and self._rectified is None:
             pair = prepare_pair(left, right, rig, rectified=True, check=self._check)
-        if (outcome := (pair.was_raw, pair.alignment.lines_up)) not in self._described:
-            self._described.add(outcome)
-            describe(pair, rig)
+        self._describe(pair, rig)
         return Shot(name, recording, pair.camera or rig.camera, (pair.left, pair.right), pair)
 
     def _split(self, views: list[Array]) -> list[Array]:

@@ -11,8 +11,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ...geometry.camera import Camera
-from ...geometry.transforms import CV_TO_BLENDER, invert, rigid
-from ..fitting import nearest_rotation
+from ...geometry.transforms import CV_TO_BLENDER, invert, nearest_rotation, rigid
 from ..viewpoint import Viewpoint
 from . import KEY
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dataset.draw import draw_objects
+from ...dataset.draw import OVERLAY_SUFFIX, draw_objects
 from ...dataset.files import write_atomically
 from ...dataset.frame import Frame, read_frame, write_frame
 from ...dataset.gt_yml import write_gt_yml
@@ -18,7 +18,7 @@ from ...geometry.errors import UserError
 from ...geometry.symmetry import canonical
 from ..labelling import measure_objects
 from . import pictures, things
-from .loading import OVERLAY_SUFFIX, check_size
+from .loading import check_size
 from .project import Photo, Project
 
 

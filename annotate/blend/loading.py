@@ -13,6 +13,7 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...dataset.draw import OVERLAY_SUFFIX
 from ...dataset.folder import MANIFEST, find_frames, natural_key
 from ...dataset.frame import Frame, read_frame
 from ...dataset.gt_yml import read_gt_yml
@@ -23,7 +24,6 @@ from ..viewpoint import Viewpoint
 from . import cameras, pictures
 from .project import Photo, Project
 
-OVERLAY_SUFFIX = ".overlay.jpg"
 MAX_PHOTOS = 20_000
 
 

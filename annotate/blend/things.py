@@ -13,7 +13,7 @@ import numpy as np
 from ...dataset.draw import object_colour
 from ...geometry.arrays import Array
 from ...geometry.shapes import SHAPE_SYMMETRY, PosedObject, Primitive, Shape, Symmetry
-from ..fitting import nearest_rotation
+from ...geometry.transforms import nearest_rotation
 from ..meshes import euler_angles, recognise, stretch_parts, unit_mesh
 from ..placing import MIN_SIDE
 from . import KEY

@@ -14,15 +14,15 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
+from ...geometry.raycast import pixel_box
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import rigid
-from ..encoding import DEPTH_STEPS
+from ..encoding import DEPTH_STEPS, encode_near_depth
 from ..folder import FRAMES_PER_FOLDER
-from ..images import encode_scaled
 from ..photo_header import photo_suffix
 from .bop_models import MM, write_model
 from .mask_files import mask_png
-from .masks import Silhouette, in_right_eye, left_silhouettes, pixel_box, pixels_of, right_silhouettes
+from .masks import Silhouette, in_right_eye, left_silhouettes, pixels_of, right_silhouettes
 from .solids import OWN, solid_key, with_fixed_axes
 from .writing import Item, JsonStream, Writer, put, to_json
 
@@ -30,7 +30,6 @@ MAX_MODELS = 999_999
 MODELS_PER_PART = 100_000
 
 _TARGET_VISIBILITY = 0.1
-_FARTHEST = 65.0  # Metres. One pixel beyond would coarsen the steps of a whole depth map.
 
 
 class _Place(NamedTuple):
@@ -209,8 +208,7 @@ class _Eye(NamedTuple):
             if self.view == "left" and "depth" in frame.files and frame.depth_scale:
                 data, scale = self.item.stored("depth"), frame.depth_scale
             if photo_suffix(data) != ".png":
-                near = np.where(depth < _FARTHEST, depth, np.float32(np.nan))
-                data, scale = encode_scaled(near, DEPTH_STEPS[0], smooth=True)
+                data, scale = encode_near_depth(depth, smooth=True)
             self._put("depth", ".png", data)
         return scale
 

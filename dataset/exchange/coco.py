@@ -11,10 +11,11 @@ from typing import Any, get_args
 
 import numpy as np
 
+from ...geometry.raycast import pixel_box
 from ...geometry.shapes import Shape
 from ..frame import frame_to_dict
 from .mask_files import mask_rle
-from .masks import left_silhouettes, pixel_box
+from .masks import left_silhouettes
 from .writing import Item, JsonStream, Writer, put, to_json
 
 CATEGORIES = {shape: number for number, shape in enumerate(get_args(Shape), start=1)}

@@ -10,15 +10,13 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
-from ...geometry.raycast import Window, cast_object, screen_window
+from ...geometry.raycast import PixelBox, Window, cast_object, pixel_box, screen_window, silhouette_windows
 from ...geometry.shapes import PosedObject
 
 SENSOR_SLACK = 0.015
 """Sensed depth hides an object only from this far in front of it, in metres, as in BOP."""
 
 _EXACT_SLACK = 0.002
-
-PixelBox = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +35,6 @@ class _Cast(NamedTuple):
     depth: Array
     area: int
     reach: PixelBox | None
-
-
-def pixel_box(mask: Array, window: Window) -> PixelBox | None:
-    """The first and last pixel (x0, y0, x1, y1) of a mask that covers `window`."""
-    xs, ys = np.flatnonzero(mask.any(axis=0)) + window.x0, np.flatnonzero(mask.any(axis=1)) + window.y0
-    return (int(xs[0]), int(ys[0]), int(xs[-1]), int(ys[-1])) if len(xs) else None
 
 
 def pixels_of(window: Window) -> tuple[slice, slice]:
@@ -110,10 +102,7 @@ def right_silhouettes(
 
 
 def _cast(camera: Camera, thing: PosedObject) -> _Cast:
-    """The silhouette is followed for one image size beyond each edge, as in BOP."""
-    width, height = camera.width, camera.height
-    whole = screen_window(camera, thing, Window(-width, -height, 2 * width, 2 * height))
-    inner = Window(max(whole.x0, 0), max(whole.y0, 0), min(whole.x1, width), min(whole.y1, height))
+    whole, inner = silhouette_windows(camera, thing)
     depth = cast_object(camera, thing, whole)
     met = np.isfinite(depth)
     if 0 in inner.shape:

@@ -13,9 +13,8 @@ from torch.nn import functional
 
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
-from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject
-from ...stereo.representations import REPRESENTATIONS
+from ...stereo.representations import check_representation
 from ..backbone import Backbone, Layer
 from ..model import Batch, ExampleMaker, Model
 from .examples import make_example, network_input, window_cells
@@ -45,9 +44,7 @@ class PaperModel(Model):
 
     def __init__(self, representation: str = "disparity") -> None:
         super().__init__()
-        if representation not in REPRESENTATIONS:
-            choices = ", ".join(REPRESENTATIONS)
-            raise UserError(f"there is no representation {representation!r}; use one of {choices}")
+        check_representation(representation)
         self.representation, self.settings = representation, {"representation": representation}
         self.backbone = Backbone(5)
         self.heat_features, self.heat = Layer(Backbone.outputs, 32), nn.Conv2d(32, 1, 1)

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from ...dataset.commit import commit_files, damage_mark
-from ...dataset.folder import frame_path
+from ...dataset.commit import commit_files
+from ...dataset.folder import damage_mark, frame_path
 from ...geometry.errors import UserError
 from ...geometry.wording import counted
 

@@ -112,10 +112,3 @@ def positive(value: float, name: str) -> float:
     if not 0 < value < np.inf:
         raise UserError(f"`{name}` is {value}; it must be a number above zero")
     return float(value)
-
-
-def nearest_rotation(matrices: Array) -> Array:
-    """The rotations (..., 3, 3) nearest to any matrices, by the Frobenius norm."""
-    left, _, right = np.linalg.svd(matrices)
-    left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
-    return left @ right

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import UserError
-from .arrays import nearest_rotation
+from ..transforms import nearest_rotation
 
 MAX_SYMMETRIES = 720
 

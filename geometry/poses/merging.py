@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..shapes import PosedObject
-from .arrays import Poses, as_poses, as_weights, nearest_rotation, numbers, positive, split_list
+from ..transforms import nearest_rotation
+from .arrays import Poses, as_poses, as_weights, numbers, positive, split_list
 from .groups import CUBE, SIDES, swing
 from .index import PoseIndex
 from .space import PoseSpace

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..arrays import Array
 from ..errors import UserError
 from ..shapes import CORNER_SIGNS, PosedObject
+from ..transforms import nearest_rotation
 from .arrays import (
     Poses,
     as_poses,
@@ -17,7 +18,6 @@ from .arrays import (
     check_rotations,
     gap,
     is_one_pose,
-    nearest_rotation,
     numbers,
     positive,
     split,

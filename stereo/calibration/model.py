@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from ...geometry import units
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
@@ -18,7 +19,7 @@ from ..lens import Lens
 
 Size = tuple[int, int]
 
-UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+UNITS = {name: units.UNITS[name] for name in ("m", "cm", "mm", "in")}
 _MAX_NUMBERS = 64
 
 logger = logging.getLogger(__name__)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...dataset.files import read_text
-from ...geometry.errors import UserError
+from ...geometry.errors import UserError, blamed
 from .documents import Document, parse_document
 from .kalibr import is_kalibr, read_kalibr
 from .matrices import holds_matrices, read_matrices
@@ -24,7 +23,7 @@ def read_calibration(paths: Sequence[Path], size: Size | None = None) -> Calibra
     parts: list[tuple[Path, Entries]] = []
     for path in paths:
         text = read_text(path)
-        with blame([path]):
+        with blamed(path):
             if len(text) > MAX_CHARACTERS:
                 raise UserError(f"it is over {MAX_CHARACTERS >> 20} MB; keep only the calibration in it")
             document = parse_document(text)
@@ -38,17 +37,8 @@ def read_calibration(paths: Sequence[Path], size: Size | None = None) -> Calibra
             if not any(map(holds_matrices, found)):
                 raise UserError(_what_it_is(text))
             parts += [(path, entries) for entries in found]
-    with blame(paths):
+    with blamed(" and ".join(map(str, paths))):
         return read_matrices(parts)
-
-
-@contextmanager
-def blame(sources: Sequence[Path | str]) -> Iterator[None]:
-    """Put the files' names before the message of a `UserError`."""
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{' and '.join(map(str, sources))}: {error}") from None
 
 
 def _read_whole(document: Document, size: Size | None) -> Calibration | None:

@@ -65,6 +65,13 @@ def train_matcher(
         settings = {"seed": seed, "rate": rate, "source": source}
         state = RunState(out / "matcher.safetensors", settings, network, optimiser.parts)
         step, seconds = state.resume()
+
+        def save_weights() -> None:
+            recipe = settings | {"steps": step, "seconds": round(seconds), "device": where.type}
+            save_compact(state.weights, network, recipe)
+
+        if step and not state.weights.exists():
+            save_weights()
         stream, began, records = batches(step), time.monotonic() - seconds, []
         while step < steps:
             tensors = _tensors(next(stream), np.random.default_rng([seed, step]))
@@ -76,8 +83,7 @@ def train_matcher(
             if step % _SAVE_EVERY == 0 or step == steps:
                 seconds = time.monotonic() - began
                 state.save(step, seconds)
-                recipe = settings | {"steps": step, "seconds": round(seconds), "device": where.type}
-                save_compact(state.weights, network, recipe)
+                save_weights()
                 loss, bad2 = torch.stack(records).mean(0).tolist()
                 yield Progress(step, loss, bad2, seconds)
                 records = []

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -7,7 +6,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from primitivepose.dataset.frame import Frame
-from primitivepose.dataset.gt_yml import gt_yml_path, read_gt_yml, write_gt_yml
+from primitivepose.dataset.gt_yml import read_gt_yml, write_gt_yml
 from primitivepose.dataset.images import write_image
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.errors import UserError
@@ -121,8 +120,7 @@ def test_a_file_made_with_the_centimetre_option_and_without_occlusion_is_read_ri
 
 def test_the_image_size_comes_from_the_photo(tmp_path):
     photo = tmp_path / "images" / "a.left.png"
-    path = gt_yml_path(photo)
-    assert path.relative_to(tmp_path) == Path("gt/anno_files/a_gt.yml")
+    path = tmp_path / "gt/anno_files/a_gt.yml"
     written(path.parent, BOX, photo="../../images/a.left.png")
     with pytest.raises(UserError, match="is missing"):
         read_gt_yml(path)

@@ -46,6 +46,14 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, batches, monkey
     torch.testing.assert_close(weights(tmp_path / "whole"), weights(tmp_path / "parts"), atol=1e-7, rtol=0)
 
 
+def test_a_finished_run_writes_its_lost_weights_again(tmp_path, batches):
+    list(train_matcher(batches, tmp_path, 1, device="cpu"))
+    trained = {key: value.clone() for key, value in weights(tmp_path).items()}
+    (tmp_path / "matcher.safetensors").unlink()
+    assert not list(train_matcher(batches, tmp_path, 1, device="cpu"))
+    torch.testing.assert_close(weights(tmp_path), trained, atol=0, rtol=0)
+
+
 def test_other_settings_leave_a_run_untouched(tmp_path, batches):
     list(train_matcher(batches, tmp_path, 1))
     stored = (tmp_path / "state.pt").read_bytes()

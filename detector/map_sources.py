@@ -14,7 +14,7 @@ from ..stereo.matching import check_pixels
 from ..stereo.photo_names import find_files
 from .depth_lens import DepthLens
 from .depth_units import depth_in_metres, disparity_in_metres, read_map
-from .sources import MADE_PICTURES, OVERLAY, Observation, RigLoader, Source, each_file
+from .sources import OWN_ENDINGS, Observation, RigLoader, Source, each_file
 
 MapKind = Literal["depth", "disparity"]
 
@@ -92,7 +92,7 @@ def _add_picture(observation: Observation, path: Path, lens: DepthLens) -> None:
 def _by_name(folder: Path, out: Path, suffixes: tuple[str, ...]) -> dict[str, Path]:
     named: dict[str, Path] = {}
     for path in find_files(folder, suffixes, out):
-        if not path.name.endswith((OVERLAY, *MADE_PICTURES.values())):
+        if not path.name.endswith(OWN_ENDINGS):
             first = named.setdefault(path.relative_to(folder).with_suffix("").as_posix(), path)
             if first != path:
                 raise UserError(f"{first} and {path} have one name; keep each kind in a folder of its own")

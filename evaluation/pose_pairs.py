@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..geometry.arrays import Array
-from ..geometry.errors import UserError
+from ..geometry.errors import blamed
 from ..geometry.poses.arrays import numbers, split_list
 from ..geometry.poses.groups import CUBE, SIDES, box_namings
 from ..geometry.poses.space import EXTRA_KEY, MATCH_SHARE, PoseSpace
@@ -24,7 +24,7 @@ _KEEPS_Z = CUBE[:, 2, 2]
 _PRODUCTS = np.einsum("aij,bjk,cik->abc", CUBE, CUBE, CUBE).argmax(axis=2)
 
 
-class Pairs(NamedTuple):
+class NearPairs(NamedTuple):
     """Positions of a `prediction` and an `instance`, their `distance`, and its `ratio` to the threshold."""
 
     prediction: Array
@@ -52,10 +52,8 @@ class Models:
     def space(self, thing: PosedObject) -> PoseSpace:
         data, known = thing.extra[EXTRA_KEY], self._known.get(thing.name)
         if known is None or (known[0] is not data and known[0] != data):
-            try:
+            with blamed(f"object {thing.name!r}"):
                 known = self._known[thing.name] = data, PoseSpace.from_dict(data)
-            except UserError as error:
-                raise UserError(f"object {thing.name!r}: {error}") from None
         return known[1]
 
 
@@ -66,7 +64,7 @@ def near_pairs(
     prediction_frames: Array,
     share: float,
     models: Models,
-) -> Pairs:
+) -> NearPairs:
     """Every prediction and instance of one frame that are within the instance's threshold of each other."""
     truth, guess = _Objects(instances), _Objects(predictions)
     # Known models have no rows in `surfaces`, and the others none in `spaces`.
@@ -91,7 +89,7 @@ def near_pairs(
         distance[part] = _distances(truth, t[part], guess, p[part], surfaces, row, spaces)
     ratio = distance / thresholds[t]
     near = ratio <= 1 + 1e-12
-    return Pairs(p[near], t[near], distance[near], ratio[near])
+    return NearPairs(p[near], t[near], distance[near], ratio[near])
 
 
 def _centres_within(
