@@ -50,7 +50,8 @@ def load_model(path: Path | str | None = None, device: str | None = None) -> Mod
     keep_freed_memory()
     model = read_model(path)
     fold_normalisation(model)
-    return model.requires_grad_(False).to(choose_device(device), memory_format=torch.channels_last)
+    model.requires_grad_(False).place(choose_device(device))
+    return model
 
 
 def save_model(path: Path | str, model: Model, recipe: dict[str, Any] | None = None) -> None:

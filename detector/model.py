@@ -43,6 +43,10 @@ class Model(nn.Module, ABC):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def place(self, device: torch.device) -> None:
+        """Move to a device, with the kernels channels-last like the pictures."""
+        self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
     def mixed_precision(self) -> torch.autocast:
         """The context in which convolutions run: bfloat16 where the hardware has it."""
         half = fastest_dtype(self.device) == torch.bfloat16

@@ -19,6 +19,7 @@ from ...dataset.folder import find_frames
 from ...dataset.frame import read_frame
 from ...dataset.sample import Sample
 from ...dataset.storage import load_sample
+from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ..model import Batch, Example, ExampleMaker
 
@@ -58,7 +59,7 @@ def fingerprint(content: bytes) -> str:
 
 @dataclass(frozen=True)
 class _Stored:
-    paths: np.ndarray  # Not a list, whose reference counts would copy it into every worker.
+    paths: Array  # Not a list, whose reference counts would copy it into every worker.
 
     def __call__(self, rng: Generator) -> Sample:
         path = str(rng.choice(self.paths))

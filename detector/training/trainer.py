@@ -88,7 +88,7 @@ def train_detector(
         team = stack.enter_context(join_team(device))
         if team.rank == 0:
             stack.enter_context(locked(out))
-        model.train().to(team.device, memory_format=torch.channels_last)
+        model.train().place(team.device)
         team.average([parameter.detach() for parameter in model.parameters()])
         optimiser, gradients = model.optimiser(), Gradients(model)
         settings = {"preset": model.preset, **model.settings, "seed": seed, "batch": batch * team.size}

@@ -11,6 +11,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from ...dataset.sample import Sample
+from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ..model import Batch, Example
 from ..resampling import HEIGHT, WIDTH, resize_depth
@@ -43,7 +44,7 @@ def make_example(sample: Sample, rng: Generator) -> Example:
     x, y = int(rng.integers(width - WIDTH + 1)), int(rng.integers(height - HEIGHT + 1))
     window = np.s_[y : y + HEIGHT, x : x + WIDTH]
     camera = camera.resized(width, height).cropped(x, y, WIDTH, HEIGHT)
-    instances = cv2.resize(sample.instances, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    instances: Array = cv2.resize(sample.instances, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
 
     slots = np.zeros(1 << 16, np.uint8)
     boxes = np.tile(np.r_[0, 0, 1, np.eye(3).ravel(), 1, 1, 1, BOX].astype(np.float32), (MAX_OBJECTS + 1, 1))

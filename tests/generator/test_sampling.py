@@ -191,6 +191,18 @@ def test_household_objects_touch_stack_and_lean():
     assert ways["stacked"] >= 4 and ways["leaning"] >= 2 and ways[True] >= 20
 
 
+@pytest.mark.parametrize("way", ["heaped", "propped"])
+def test_heaped_and_propped_objects_touch_others_and_overlap_none(way):
+    preset, raised = extended("desk", objects={"count": 6, "arrangement": way}), 0
+    for scene in (sample_scene(preset, 0, index) for index in range(3)):
+        assert deepest_overlap(scene) < 1e-6
+        for thing in labelled(scene):
+            touched = contacts(scene, thing, 2e-3)[2]
+            assert touched
+            raised += 0 not in touched if way == "heaped" else len(touched) > 1
+    assert raised >= 3
+
+
 def test_tabletop_cylinders_stand_and_lie():
     things = [thing for scene in scenes("tabletop") for thing in labelled(scene) if thing.shape == "cylinder"]
     assert {round(abs(thing.rotation[2, 2]), 9) for thing in things} == {0, 1}
