@@ -146,14 +146,17 @@ def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | N
                 raise UserError(f"{path} lacks its `{kind}`")
     if quick:
         return
-    if settings is not None:
-        _check_sums(path, frame)
-    pictures = {kind: load_picture(path, frame, kind) for kind in SAMPLE_KINDS if kind in frame.files}
+    kinds = [kind for kind in SAMPLE_KINDS if kind in frame.files]
+    if settings is not None and _check_sums(path, frame):
+        # The pictures are as they were written, so only those that test the labels and camera are decoded.
+        kinds = [kind for kind in kinds if kind in ("depth", "instances")] or kinds[:1]
+    pictures = {kind: load_picture(path, frame, kind) for kind in kinds}
     if "instances" in pictures:
         _check_instances(path, frame, pictures["instances"], pictures.get("depth") if settings else None)
 
 
-def _check_sums(path: Path, frame: Frame) -> None:
+def _check_sums(path: Path, frame: Frame) -> bool:
+    """Whether every file has a checksum. A file that differs from its own is a fault."""
     sums = frame.extra.get(CHECKSUMS)
     for kind, name in frame.files.items():
         file = path.parent / name
@@ -162,6 +165,7 @@ def _check_sums(path: Path, frame: Frame) -> None:
                 raise UserError(f"{file} has changed since it was written")
         except OSError as error:
             raise UserError(f"cannot read {file}: {error.strerror}") from None
+    return isinstance(sums, dict) and sums.keys() >= frame.files.keys()
 
 
 def _check_instances(path: Path, frame: Frame, instances: Array, true_depth: Array | None) -> None:

@@ -143,3 +143,10 @@ def test_any_folder_of_frames_is_checked(tmp_path):
     assert not verify_folder(tmp_path, quick=True).problems
     (tmp_path / "b.json").write_text("")
     assert len(verify_folder(tmp_path).problems) == 2
+
+
+def test_a_picture_without_its_checksum_is_decoded(out):
+    edit(out / "000/000001.json", lambda data: data["crc32"].pop("left"))
+    assert not verify_folder(out).problems
+    (out / "000/000001_left.jpg").write_bytes(b"no picture")
+    assert "000001_left.jpg" in verify_folder(out).problems[0]
