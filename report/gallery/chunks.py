@@ -9,12 +9,12 @@ import math
 import os
 import zipfile
 from array import array
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic_core import from_json
 
+from ...dataset.digests import file_stamp
 from ...dataset.encoding import VIEWS
 from ...dataset.files import read_text, write_atomically
 from ...dataset.frame import FORMAT, MAX_ID, frame_to_dict, read_frame
@@ -49,7 +49,10 @@ def write_chunk(store: Store, entries: list[Entry]) -> tuple[str, dict[str, Arra
     The measures are `count` (-1 for a damaged frame) and `elevation` for each frame, and `size`, `distance`
     and `occlusion` for each object; NaN means unknown.
     """
-    stamps = [(entry.name, _stamp(entry.file), _stamp(entry.prediction)) for entry in entries]
+    stamps = [
+        (entry.name, file_stamp(entry.file), entry.prediction and file_stamp(entry.prediction))
+        for entry in entries
+    ]
     key = key_of(ascii((_VERSION, stamps)).encode())
     kept = store.folder / f"{key}.npz"
     with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
@@ -63,14 +66,6 @@ def write_chunk(store: Store, entries: list[Entry]) -> tuple[str, dict[str, Arra
     return key, measures
 
 
-def _stamp(file: str | None) -> tuple[int, ...]:
-    try:
-        found = os.stat(file or "")  # noqa: PTH116
-    except OSError:
-        return ()
-    return found.st_size, found.st_mtime_ns, found.st_ctime_ns, found.st_ino
-
-
 def _pack(entries: list[Entry]) -> tuple[dict[str, Any], dict[str, Array]]:
     names: dict[str, int] = {}
     truth, predicted = array("f"), array("f")
@@ -79,11 +74,11 @@ def _pack(entries: list[Entry]) -> tuple[dict[str, Any], dict[str, Array]]:
         frame: dict[str, Any] = {"name": entry.name}
         count, elevation = -1, math.nan
         try:
-            labels = _read(Path(entry.file), names)
+            labels = _read(entry.file, names)
             count, elevation = len(labels.boxes) // _COLUMNS, labels.elevation
             frame |= {"camera": labels.camera, "files": labels.files, "truth": _append(truth, labels.boxes)}
             if entry.prediction:
-                frame["predicted"] = _append(predicted, _read(Path(entry.prediction), names).boxes)
+                frame["predicted"] = _append(predicted, _read(entry.prediction, names).boxes)
         except UserError as error:
             frame["fault"] = str(error)
         frames.append(frame)
@@ -116,7 +111,7 @@ def _text(table: array[float]) -> str:
     return base64.b64encode(boxes.tobytes()).decode()
 
 
-def _read(path: Path, names: dict[str, int]) -> _Labels:
+def _read(path: str, names: dict[str, int]) -> _Labels:
     """A plain frame file is taken at its word; checking it would take most of the time."""
     try:
         return _labels(from_json(read_text(path), allow_inf_nan=False), names)

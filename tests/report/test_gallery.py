@@ -3,12 +3,14 @@ import os
 import re
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from primitivepose.dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR
+from primitivepose.dataset.files import read_text
 from primitivepose.dataset.frame import Frame, frame_to_json, read_frame, write_frame
 from primitivepose.dataset.storage import save_sample
 from primitivepose.dataset.verify import verify_folder
@@ -187,7 +189,7 @@ def test_a_second_run_reads_only_what_changed_and_clears_only_its_own_files(tmp_
     (parts / "notes.js").write_text("mine")
     read = []
     write_frame(tmp_path / f"{index}.json", Frame(CAMERA, (CUBE,)))
-    monkeypatch.setattr(chunks, "read_text", lambda path: read.append(path.stem) or path.read_text())
+    monkeypatch.setattr(chunks, "read_text", lambda path: read.append(Path(path).stem) or read_text(path))
     assert f"{2 * index + 1} objects" in write_gallery(tmp_path, draw=0).read_text(encoding="utf-8")
     assert read == [str(index)]
     assert len(list(parts.glob("*.npz"))) == 2 and (parts / "notes.js").exists()
