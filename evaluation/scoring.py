@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..dataset.machine import usable_cores
 from ..geometry.arrays import Array
 from ..geometry.iou import may_meet, sliding_iou, unpack
 from .columns import Objects
@@ -17,6 +19,8 @@ DEPTH_TOLERANCES = (0.0, 0.04, 0.08, 0.12, 0.16, 0.2)
 ROTATION_THRESHOLDS = (2, 5, 10, 15, 25, 40)
 PAPER_OCCLUSION = 0.9
 PAPER_IOU_2D = 0.5
+
+_PAIRS_PER_THREAD = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,9 +117,19 @@ def _described(things: Objects, first: int) -> dict[str, Array]:
 
 def _ious(truth: Objects, i: Array, predicted: Objects, j: Array) -> Array:
     a, b = truth.boxes[i], predicted.boxes[j]
-    near = may_meet(a, b, DEPTH_TOLERANCES[-1])
+    near = np.flatnonzero(may_meet(a, b, DEPTH_TOLERANCES[-1]))
     ious = np.zeros((len(i), len(DEPTH_TOLERANCES)))
-    ious[near] = sliding_iou(a[near], b[near], DEPTH_TOLERANCES, truth.symmetry[i[near]])
+
+    def fill(rows: Array) -> None:
+        ious[rows] = sliding_iou(a[rows], b[rows], DEPTH_TOLERANCES, truth.symmetry[i[rows]])
+
+    threads = len(near) // _PAIRS_PER_THREAD
+    if threads < 2 or (threads := min(threads, usable_cores())) < 2:
+        fill(near)
+    else:
+        fill(near[:1])  # Loads the kernel once, before the threads need it.
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, (near[1 + at :: threads] for at in range(threads))))
     return ious
 
 
