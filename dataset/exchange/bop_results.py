@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from ...geometry.arrays import Array
-from ...geometry.errors import UserError
+from ...geometry.errors import UserError, blamed
 from ..files import read_text
 from ..frame import Frame
 from .bop_models import MM, check_millimetres
 from .bop_reading import BopSet
-from .fields import MAX_TABLE_BYTES, blamed, number, numbers, rotation, whole
+from .fields import MAX_TABLE_BYTES, number, numbers, rotation, whole
 from .source import FrameSource
 
 _COLUMNS = ("scene_id", "im_id", "obj_id", "score", "R", "t")

@@ -13,7 +13,7 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.camera import ZED2, Camera
-from ...geometry.errors import UserError
+from ...geometry.errors import UserError, blamed
 from ...geometry.poses.groups import CUBE
 from ...geometry.poses.space import PoseSpace
 from ...geometry.shapes import PosedObject
@@ -22,7 +22,7 @@ from ..files import read_json, read_text
 from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_integers
 from ..paths import relative_path
-from .fields import blamed, entries, number, numbers, rotation, whole
+from .fields import entries, number, numbers, rotation, whole
 from .meshes import read_triangles
 from .solids import OWN, described_model, with_space
 from .source import FrameSource
