@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ...dataset.sample import Sample
 from ...geometry.errors import UserError
-from ..checkpoints import load_compact, save_compact
+from ..checkpoints import load_compact, save_compact, trained_steps
 from ..compact.network import STRIDE, CompactAANet
 from ..devices import choose_device, fastest_dtype, keep_freed_memory
 from .augment import augment
@@ -70,7 +70,8 @@ def train_matcher(
             recipe = settings | {"steps": step, "seconds": round(seconds), "device": where.type}
             save_compact(state.weights, network, recipe)
 
-        if step and not state.weights.exists():
+        # The weights were deleted, or the run was stopped between writing its state and writing them.
+        if step >= steps and trained_steps(state.weights) < step:
             save_weights()
         stream, began, records = batches(step), time.monotonic() - seconds, []
         while step < steps:

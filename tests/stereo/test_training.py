@@ -54,6 +54,19 @@ def test_a_finished_run_writes_its_lost_weights_again(tmp_path, batches):
     torch.testing.assert_close(weights(tmp_path), trained, atol=0, rtol=0)
 
 
+def test_a_run_stopped_between_its_last_state_and_its_weights_catches_up(tmp_path, batches):
+    path = tmp_path / "matcher.safetensors"
+    list(train_matcher(batches, tmp_path, 1, device="cpu"))
+    earlier = path.read_bytes()
+    list(train_matcher(batches, tmp_path, 2, device="cpu"))
+    trained, written = {key: value.clone() for key, value in weights(tmp_path).items()}, path.stat()
+    assert not list(train_matcher(batches, tmp_path, 2, device="cpu"))
+    assert path.stat().st_mtime_ns == written.st_mtime_ns
+    path.write_bytes(earlier)
+    assert not list(train_matcher(batches, tmp_path, 2, device="cpu"))
+    torch.testing.assert_close(weights(tmp_path), trained, atol=0, rtol=0)
+
+
 def test_other_settings_leave_a_run_untouched(tmp_path, batches):
     list(train_matcher(batches, tmp_path, 1))
     stored = (tmp_path / "state.pt").read_bytes()
