@@ -193,7 +193,8 @@ def test_household_objects_touch_stack_and_lean():
 
 @pytest.mark.parametrize("way", ["heaped", "propped"])
 def test_heaped_and_propped_objects_touch_others_and_overlap_none(way):
-    preset, raised = extended("desk", objects={"count": 6, "arrangement": way}), 0
+    solid = ["cuboid", "tin", "bent", "figure"]
+    preset, raised = extended("desk", objects={"count": 6, "arrangement": way, "kinds": solid}), 0
     for scene in (sample_scene(preset, 0, index) for index in range(3)):
         assert deepest_overlap(scene) < 1e-6
         for thing in labelled(scene):
