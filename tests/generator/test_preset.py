@@ -88,7 +88,10 @@ def test_a_mistake_is_refused_in_one_line(load, text, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("objects: {count: 3}", "start with `extends: tabletop`"), ("extends: kitchen", "one of desk, household")],
+    [
+        ("objects: {count: 3}", "start with `extends: tabletop`"),
+        ("extends: kitchen", "one of desk, household"),
+    ],
 )
 def test_a_file_must_be_whole_or_extend_a_shipped_preset(load, text, message):
     with pytest.raises(UserError, match=message):
