@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 FOLDERS := annotate blender_addon cli dataset detector evaluation generator geometry report stereo
 
-.PHONY: setup demo test lint types system
+.PHONY: setup demo test bench lint types system
 
 setup: system .venv/.ready
 
@@ -15,6 +15,9 @@ demo: setup
 test: setup lint types .venv-bpy5/.ready
 	PRIMITIVEPOSE_TEST_BPY="$${PRIMITIVEPOSE_TEST_BPY:-$(CURDIR)/.venv-bpy5/bin/python}" \
 	  OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+bench: setup
+	@$(BIN)/python benchmarks/speed.py
 
 lint: .venv/.ready
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import bpy
 import numpy as np
+from sets import crowded
 
 from primitivepose.annotate.blend import loading
 from primitivepose.annotate.blend.exporting import export_photos
@@ -16,7 +17,6 @@ from primitivepose.annotate.viewpoint import Handles, Viewpoint, ground_grid
 from primitivepose.dataset.frame import write_frame
 from primitivepose.dataset.images import write_image
 from primitivepose.generator.labels import label_scene
-from primitivepose.generator.preset import load_preset
 from primitivepose.generator.raycast.render import render_pair
 from primitivepose.generator.sampling import sample_scene
 from primitivepose.geometry.camera import Camera
@@ -45,9 +45,7 @@ def time_drags(clock):
 
 def write_photos(folder, count):
     """Frames of one generated photo, a PNG with a camera's noise, under `count` names."""
-    preset = load_preset("tabletop")
-    preset = preset.model_copy(update={"objects": preset.objects.model_copy(update={"count": (7, 7)})})
-    scenes = (sample_scene(preset, 0, index, CAMERA) for index in range(100))
+    scenes = (sample_scene(crowded(7), 0, index, CAMERA) for index in range(100))
     scene = next(scene for scene in scenes if len(label_scene(scene).frame.objects) == 7)
     frame, picture = label_scene(scene).frame, render_pair(scene)[0]
     noise = np.random.default_rng(0).normal(0, 2, picture.shape)
@@ -57,13 +55,19 @@ def write_photos(folder, count):
         write_frame(folder / f"{index}.json", replace(frame, files={"left": f"{index}.png"}))
 
 
-def time_project(folder, count, exported, clock):
+def save_project(folder, count, clock=time.perf_counter):
+    """Write `scene.blend`; returns the seconds that loading its photos took."""
     write_photos(folder, count)
     bpy.ops.wm.read_factory_settings(use_empty=True)
     start = clock()
     loading.load(Project.ensure(), folder)
     loaded = clock() - start
     bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"))
+    return loaded
+
+
+def time_project(folder, count, exported, clock):
+    loaded = save_project(folder, count, clock)
     bpy.ops.wm.open_mainfile(filepath=str(folder / "scene.blend"))
     project = Project.ensure()
     photos, start = project.photos, clock()

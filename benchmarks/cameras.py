@@ -1,49 +1,28 @@
 """Time and memory of `primitivepose stereo`, and how often its pair check is right."""
 
 import argparse
-import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from measuring import COMMAND, measure
 
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.pair_check import prepare_pair
 from primitivepose.stereo.recordings import read_pair
 
-# A child's peak memory starts from its parent's, so a small Python in between does the measuring.
-MEASURE = """
-import os, subprocess, sys, time
-start = time.perf_counter()
-child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-_, status, usage = os.wait4(child.pid, 0)
-print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20)
-sys.exit(status != 0)
-"""
-
 
 def time_command(folder: Path, matcher: str, repeats: int) -> None:
     views = [folder / "left.png", folder / "right.png"]
     every_file = ["--depth", "z.png", "--confidence", "c.png", "--preview", "p.jpg", "--ply", "c.ply"]
-    command = [
-        sys.executable,
-        "-c",
-        MEASURE,
-        sys.executable,
-        "-m",
-        "primitivepose.cli.main",
-        "stereo",
-        *views,
-    ]
+    command = [*COMMAND, "stereo", *views]
     command += ["--camera", folder / "camera.json", "--matcher", matcher, "--out", "d.npy"]
     with tempfile.TemporaryDirectory() as scratch:
         for label, extra in (("disparity", []), ("every file", every_file)):
-            runs = [subprocess.check_output(command + extra, cwd=scratch).split() for _ in range(repeats)]
-            wall, cpu, memory = np.median(np.array(runs, dtype=float), axis=0)
-            print(f"stereo --matcher {matcher}, {label}: {wall:.2f} s ({cpu:.2f} s CPU), {memory:.2f} GB")
+            runs = sorted(measure(command + extra, cwd=scratch) for _ in range(repeats))
+            print(f"stereo --matcher {matcher}, {label}: {runs[repeats // 2]}")
     left, right = read_pair(*views)
     start = time.process_time()
     prepare_pair(left, right)

@@ -2,15 +2,13 @@
 
 import argparse
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from measuring import COMMAND, measure, timed
 
 from primitivepose.dataset.frame import Frame, write_frame
 from primitivepose.dataset.images import write_image
@@ -30,19 +28,13 @@ def render(index: int, camera: Camera = ZED2) -> Sample:
     return Sample(Frame(camera), left, right, camera.depth_to_disparity(depth), depth)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 def median_ms(work: Callable[[Sample], object], samples: list[Sample]) -> str:
     work(samples[0])
-    return f"{1000 * statistics.median(seconds(lambda s=s: work(s)) for s in samples):.0f} ms"
+    return f"{1000 * statistics.median(timed(work, s)[1] for s in samples):.0f} ms"
 
 
 def time_cold(folder: Path, weights: Path | None) -> None:
-    command = [sys.executable, "-m", "primitivepose.cli.main", "detect", "left.png", "right.png"]
+    command = [*COMMAND, "detect", "left.png", "right.png"]
     command += [
         "--camera",
         "camera.json",
@@ -55,11 +47,8 @@ def time_cold(folder: Path, weights: Path | None) -> None:
         write_image(folder / "left.png", sample.left)
         write_image(folder / "right.png", sample.right)
         write_frame(folder / "camera.json", sample.frame)
-        runs = [
-            seconds(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
-            for _ in "123"
-        ]
-        print(f"cold command, one pair of {size[0]} x {size[1]}: {statistics.median(runs):.2f} s")
+        runs = sorted(measure(command, cwd=folder) for _ in range(3))
+        print(f"cold command, one pair of {size[0]} x {size[1]}: {runs[1]}")
 
 
 def time_onnx(path: Path, weights: Path | None, samples: list[Sample]) -> None:
@@ -67,7 +56,7 @@ def time_onnx(path: Path, weights: Path | None, samples: list[Sample]) -> None:
 
     from primitivepose.detector.export import export_onnx
 
-    print(f"export-onnx: {seconds(lambda: export_onnx(path, (ZED2.width, ZED2.height), weights)):.1f} s")
+    print(f"export-onnx: {timed(export_onnx, path, (ZED2.width, ZED2.height), weights)[1]:.1f} s")
     session, camera = onnxruntime.InferenceSession(path), np.float32([ZED2.fx, ZED2.fy, ZED2.cx, ZED2.cy])
     taken = median_ms(lambda s: session.run(None, {"depth": s.depth, "intrinsics": camera}), samples)
     print(f"ONNX Runtime, from depth: {taken}")
@@ -87,7 +76,9 @@ def main() -> None:
         for name, kinds in {"pairs": ["left", "right"], "disparity": ["left", "disparity"]}.items():
             for index, sample in enumerate(samples):
                 save_sample(folder / name / f"{index}.json", sample, kinds)
-            taken = seconds(lambda n=name: detect_files(folder / n, out=folder / "out", detector=detector))
+            _, taken = timed(
+                lambda n=name: detect_files(folder / n, out=folder / f"{n}-out", detector=detector)
+            )
             print(f"folder of frames with {name}, overlays included: {len(samples) / taken:.1f} frames/s")
         time_cold(folder, options.weights)
         if options.onnx:

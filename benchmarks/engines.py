@@ -1,13 +1,12 @@
 """The render engines: `speed`, `memory`, `labels` against their own pictures, and the `matcher` on each."""
 
 import argparse
-import sys
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import psutil
+from measuring import family_cpu
 
 from primitivepose.generator.blender.process import BlenderProcess
 from primitivepose.generator.engines import ENGINES, open_engine
@@ -15,8 +14,6 @@ from primitivepose.generator.pipeline import make_sample
 from primitivepose.generator.preset import load_preset
 from primitivepose.generator.sampling import sample_scene
 from primitivepose.stereo.matcher import load_matcher
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support import engines as measures
 
 
@@ -34,17 +31,17 @@ def scaled(camera, scale):
 def speed(name, blender, options):
     """Each scene is rendered twice and timed the second time, when Blender has its textures."""
     engine, batch = open_engine(name, blender), list(scenes(options, blender))
-    processes = [psutil.Process()] + ([] if name == "raycast" else [psutil.Process(blender.pid)])
+    process = psutil.Process(None if name == "raycast" else blender.pid)
 
     def clocks():
-        return np.array([time.perf_counter(), sum(sum(p.cpu_times()[:2]) for p in processes)])
+        return np.array([time.perf_counter(), family_cpu()])
 
     for _ in range(2):
         start = clocks()
         for scene in batch:
             engine.render(scene)
     wall, cpu = (clocks() - start) / len(batch) * 1000
-    return f"{wall:.0f} ms a pair, {cpu:.0f} ms of CPU, {processes[-1].memory_info().rss >> 20} MB"
+    return f"{wall:.0f} ms a pair, {cpu:.0f} ms of CPU, {process.memory_info().rss >> 20} MB"
 
 
 def memory(name, blender, options):

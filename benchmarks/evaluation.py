@@ -1,36 +1,29 @@
 """Speed and accuracy of the IoU against SciPy, and time and memory of `primitivepose evaluate`."""
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from measuring import COMMAND, measure, timed
+from sets import write_scored
 
 from primitivepose.geometry.iou import box_iou, pack
+from support.boxes import box_pairs, scipy_iou
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.boxes import box_pairs, scipy_iou, table_sets, write_set
-
-DISTINCT_FRAMES = 1000
-
-
-def timed(function, *arguments):
-    start = time.process_time()
-    return function(*arguments), time.process_time() - start
+cpu_timed = partial(timed, clock=time.process_time)
 
 
 def iou(pairs):
     a, b = box_pairs(pairs)
-    reference, slow = timed(lambda: np.array([scipy_iou(*pair) for pair in zip(a, b, strict=True)]))
+    reference, slow = cpu_timed(lambda: np.array([scipy_iou(*pair) for pair in zip(a, b, strict=True)]))
     many = np.tile(pack(a[:10]), (1000, 1))
-    print(f"loading the compiled kernel: {timed(box_iou, many, many)[1]:.2f} s")
+    print(f"loading the compiled kernel: {cpu_timed(box_iou, many, many)[1]:.2f} s")
     print(f"SciPy: {slow / pairs * 1e6:.0f} us a pair")
     for name, boxes in (("arrays", (pack(a), pack(b))), ("Box objects", (a, b))):
-        values, fast = timed(box_iou, *boxes)
+        values, fast = cpu_timed(box_iou, *boxes)
         error = np.abs(values - reference).max()
         print(
             f"{name}: {fast / pairs * 1e6:.2f} us a pair, {slow / fast:.0f} times as fast, within {error:.1e}"
@@ -38,31 +31,11 @@ def iou(pairs):
 
 
 def command(counts):
-    with tempfile.TemporaryDirectory() as scratch:
-        root = Path(scratch)
-        for name, frames in zip(
-            ("truth", "found"), table_sets(min(max(counts), DISTINCT_FRAMES)), strict=True
-        ):
-            texts = [file.read_bytes() for file in sorted(write_set(root / name, frames).iterdir())]
-            for count in (2, *counts):
-                (root / f"{name}{count}").mkdir(exist_ok=True)
-                for at in range(count):
-                    (root / f"{name}{count}" / f"{at:06d}.json").write_bytes(texts[at % len(texts)])
-        for count in (2, *counts):
-            words = ["evaluate", f"truth{count}", f"found{count}", "--json", "figures.json"]
-            start = time.perf_counter()
-            child = subprocess.Popen(
-                [sys.executable, "-m", "primitivepose.cli.main", *words],
-                cwd=root,
-                stdout=subprocess.DEVNULL,
-            )
-            _, status, usage = os.wait4(child.pid, 0)
-            if status:
-                sys.exit("the command failed")
-            print(
-                f"{count:,} frames of 12 objects: {time.perf_counter() - start:.1f} s "
-                f"({usage.ru_utime + usage.ru_stime:.1f} s of CPU), {usage.ru_maxrss / 1024:.0f} MB"
-            )
+    for count in (2, *counts):
+        with tempfile.TemporaryDirectory() as scratch:
+            write_scored(Path(scratch), count)
+            usage = measure([*COMMAND, "evaluate", "truth", "found", "--json", "figures.json"], cwd=scratch)
+            print(f"{count:,} frames of 12 objects: {usage}")
 
 
 if __name__ == "__main__":

@@ -6,40 +6,19 @@ The set is a few generated frames under many numbers: each frame file is its own
 from __future__ import annotations
 
 import argparse
-import os
-import resource
-import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from primitivepose.dataset.folder import MANIFEST, find_frames, frame_path
-from primitivepose.dataset.frame import read_frame
-from primitivepose.generator.run.generate import generate
+from measuring import COMMAND, measure
+from sets import multiply
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+from primitivepose.dataset.folder import MANIFEST, frame_path
+from primitivepose.generator.run.generate import generate
 from support.pages import chromium
 
 
-def multiply(source: Path, folder: Path, n: int) -> None:
-    models = [(path, path.read_text(), read_frame(path).files.values()) for path in find_frames(source)]
-    for index in range(n):
-        model, text, files = models[index % len(models)]
-        path = frame_path(folder, index)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text.replace(f'"{model.stem}_', f'"{path.stem}_'))
-        for name in files:
-            os.link(model.with_name(name), path.with_name(name.replace(model.stem, path.stem)))
-    shutil.copy(source / MANIFEST, folder)
-
-
 def time_view(label: str, *arguments: object) -> None:
-    start, before = time.perf_counter(), sum(os.times()[2:4])
-    command = [sys.executable, "-m", "primitivepose.cli.main", "view", *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True)
-    print(f"{label}: {time.perf_counter() - start:.2f} s ({sum(os.times()[2:4]) - before:.2f} s of CPU)")
+    print(f"{label}: {measure([*COMMAND, 'view', *arguments])}")
 
 
 def main() -> None:
@@ -56,7 +35,6 @@ def main() -> None:
         time_view(f"sheet alone, {options.frames:,} frames", home / "large", "--out", out / "sheet.jpg")
         time_view("sheet and gallery", home / "large", "--out", out)
         time_view("the same again", home / "large", "--out", out)
-        print(f"largest process: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024:.0f} MB")
         page, parts = out / "gallery.html", sum(file.stat().st_size for file in out.glob("*_files/*"))
         print(f"page: {page.stat().st_size / 1e3:.0f} kB; its folder: {parts / 1e6:.0f} MB")
         last = options.frames - 1

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from measuring import CHECKOUT, COMMAND
 
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.images import read_image, read_pfm
@@ -16,15 +17,12 @@ from primitivepose.dataset.storage import load_sample
 from primitivepose.stereo.matcher import load_matcher
 from primitivepose.stereo.matching import match_files
 
-ROOT = Path(__file__).resolve().parents[1]
-
 # Model-labelled rectangles (x0, y0, x1, y1) in the ZED 2i photograph.
 BARE_TABLE = [(620, 780, 950, 1060), (1520, 640, 1900, 1060), (1110, 700, 1180, 1060), (1000, 510, 1400, 550)]
 JARS = [(985, 885, 1080, 1045), (1285, 905, 1390, 1065)]
 
 
 def speed(options):
-    sys.path.insert(0, str(ROOT / "tests"))
     from support.cameras import reference_matcher
 
     view = np.random.default_rng(0).integers(0, 256, (512, 896, 3), np.uint8)
@@ -48,7 +46,7 @@ def speed(options):
 def generated(options):
     sgbm, rows = load_matcher("sgbm"), []
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "primitivepose.cli.main", "generate", "--out", folder]
+        command = [*COMMAND, "generate", "--out", folder]
         command += ["--n", str(options.frames), "--seed", str(options.seed), "--preset", options.preset]
         subprocess.run(command + (["--weights", options.weights] if options.weights else []), check=True)
         for path in find_frames(folder):
@@ -116,7 +114,7 @@ if __name__ == "__main__":
     parser.add_argument("--frames", type=int, default=200)
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--preset", default="tabletop")
-    parser.add_argument("--real", type=Path, default=ROOT.parent / "shared" / "real")
+    parser.add_argument("--real", type=Path, default=CHECKOUT.parent / "shared" / "real")
     arguments = parser.parse_args()
     if arguments.part in ("middlebury", "zed2i") and not arguments.real.is_dir():
         sys.exit(f"skipped: the real photographs are not in {arguments.real}")

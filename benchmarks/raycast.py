@@ -9,7 +9,7 @@ import time
 from itertools import islice
 
 import cv2
-import psutil
+from measuring import family_cpu
 from torch.utils.data import DataLoader
 
 from primitivepose.generator.labels import label_scene
@@ -46,18 +46,14 @@ def time_steps(preset):
     return ", ".join(f"{name} {cpu_milliseconds(step):.1f}" for name, step in steps.items())
 
 
-def cpu_seconds():
-    return sum(sum(p.cpu_times()[:2]) for p in (psutil.Process(), *psutil.Process().children(recursive=True)))
-
-
 def time_stream(preset, options):
     stream = FrameStream(preset, matcher=options.matcher, device=options.device)
     context = "spawn" if options.workers and options.device != "cpu" else None
     batches = iter(DataLoader(stream, BATCH, num_workers=options.workers, multiprocessing_context=context))
     for count in WARM_UP * max(options.workers, 1), options.frames:  # the first warms up
-        start, used = time.perf_counter(), cpu_seconds()
+        start, used = time.perf_counter(), family_cpu()
         frames = sum(len(batch["frame"]) for batch in islice(batches, -(-count // BATCH)))
-    rate, cost = frames / (time.perf_counter() - start), (cpu_seconds() - used) / frames * 1000
+    rate, cost = frames / (time.perf_counter() - start), (family_cpu() - used) / frames * 1000
     return f"{rate:.1f} pairs/s with labels on {options.workers} workers, {cost:.1f} CPU ms a pair all told"
 
 

@@ -17,14 +17,14 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
+from measuring import COMMAND, family_cpu, family_megabytes
 
 from primitivepose.dataset.folder import frame_path
 
 
 @contextlib.contextmanager
 def running(out, n, options):
-    command = [sys.executable, "-m", "primitivepose.cli.main", "generate", "--quiet", "--out", str(out)]
+    command = [*COMMAND, "generate", "--quiet", "--out", str(out)]
     with subprocess.Popen([*command, "--n", str(n), *options], stdout=subprocess.DEVNULL) as run:
         try:
             yield run
@@ -39,15 +39,6 @@ def wait_for(run, path):
         time.sleep(0.02)
 
 
-def over_family(run, measure):
-    """The sum of a measure over the run and every process below it."""
-    total, root = 0, psutil.Process(run.pid)
-    for process in (root, *root.children(recursive=True)):
-        with contextlib.suppress(psutil.Error):
-            total += measure(process)
-    return total
-
-
 def frame_sizes(out):
     sizes = {path.stem: 0 for path in out.glob("*/*.json")}
     for path in out.glob("*/[0-9]*"):
@@ -57,7 +48,7 @@ def frame_sizes(out):
 
 def rate(out, arguments, options):
     def snapshot():
-        cpu = over_family(run, lambda process: sum(process.cpu_times()[:4]))
+        cpu = family_cpu(run.pid)
         return np.array([time.monotonic(), cpu, sum(1 for _ in out.glob("*/*.json"))])
 
     start = time.monotonic()
@@ -80,7 +71,7 @@ def memory(out, arguments, options):
         while run.poll() is None:
             while frame_path(out, done).exists():
                 done += 1
-            samples.append((done, over_family(run, lambda process: process.memory_info().rss) / 1e9))
+            samples.append((done, family_megabytes(run.pid) / 1000))
             time.sleep(0.1)
     if run.returncode:
         sys.exit(f"the run ended with status {run.returncode}")

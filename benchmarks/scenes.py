@@ -1,12 +1,11 @@
 """The time that sampling a scene takes, and with --check its overlaps and unsupported objects."""
 
 import argparse
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import psutil
+from measuring import family_cpu
 
 from primitivepose.generator.blender.process import BlenderProcess
 from primitivepose.generator.preset import PRESETS, Preset, load_preset
@@ -22,9 +21,7 @@ def measure(name: str, preset: Preset, count: int, blender: BlenderProcess) -> l
     before = child.memory_info().rss if child else 0
 
     def clocks() -> np.ndarray:
-        return np.array(
-            [time.perf_counter(), time.process_time() + (sum(child.cpu_times()[:2]) if child else 0)]
-        )
+        return np.array([time.perf_counter(), time.process_time() + (family_cpu(child.pid) if child else 0)])
 
     scenes, times = [], []
     for index in range(count):
@@ -39,7 +36,6 @@ def measure(name: str, preset: Preset, count: int, blender: BlenderProcess) -> l
 
 
 def check(name: str, scenes: list[Scene], tolerance: float) -> None:
-    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
     from support.scenes import deepest_overlap, is_supported, labelled
 
     supported = [is_supported(scene, thing, tolerance) for scene in scenes for thing in labelled(scene)]

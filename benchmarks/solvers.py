@@ -3,11 +3,11 @@
 import argparse
 import contextlib
 import math
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+import measuring  # noqa: F401 - for `support`
 import numpy as np
 
 from primitivepose.annotate.markers.layout import Layout
@@ -17,8 +17,6 @@ from primitivepose.annotate.vanishing import KnownLength, solve_vanishing
 from primitivepose.dataset.draw import draw_objects
 from primitivepose.dataset.frame import Frame
 from primitivepose.geometry.errors import UserError
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.markers import CAMERA, RIGHT_AND_UP, marked_scene, render_views
 from support.solvers import SIZE, axis_lines, focal_trial, random_view
 

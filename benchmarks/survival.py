@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+import measuring  # noqa: F401 - for `support`
 
 from support import ordeals
 from support.cluster import LoopbackCluster
