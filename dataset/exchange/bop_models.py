@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from ...geometry.arrays import Array
-from ...geometry.errors import UserError
+from ...geometry.errors import UserError, blamed
 from ...geometry.poses.groups import CUBE, box_namings
 from ...geometry.poses.space import EXTRA_KEY, PoseSpace
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import rigid
-from .fields import blamed, entries, number, numbers, read_by_id, rotation
+from .fields import entries, number, numbers, read_by_id, rotation
 from .meshes import object_mesh, ply_text, read_triangles, widest_span
 from .solids import OWN, describe_model, described_model, own_symmetries, with_space
 from .writing import put

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...geometry.camera import Camera
-from ...geometry.errors import UserError
+from ...geometry.errors import UserError, blamed
 from ...geometry.transforms import rigid
 from ..files import read_json
 from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_image
 from .bop_models import MM, BopModels, check_millimetres, find_models
-from .fields import MAX_TABLE_BYTES, blamed, entries, number, numbers, read_by_id, rotation, rotations, whole
+from .fields import MAX_TABLE_BYTES, entries, number, numbers, read_by_id, rotation, rotations, whole
 from .solids import OWN
 from .source import FrameSource
 

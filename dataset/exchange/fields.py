@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +17,6 @@ MAX_TABLE_BYTES = 512 << 20
 """Of a file that lists a whole scene or data set, such as `scene_gt.json` or a results CSV."""
 
 _ROTATION_SLACK = 0.05  # Published truth is off by a percent or two, and so are half-precision results.
-
-
-@contextlib.contextmanager
-def blamed(place: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{place}: {error}") from None
 
 
 def numbers(data: Any, key: str, count: int) -> Array:
