@@ -15,6 +15,7 @@ import torch
 from numpy.random import Generator
 from torch.utils.data import DataLoader, Dataset
 
+from ...dataset import torch_frames  # noqa: F401  It makes OpenCV safe to use in forked workers.
 from ...dataset.folder import find_frames
 from ...dataset.frame import read_frame
 from ...dataset.sample import Sample

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import torch
-from scipy.spatial.transform import Rotation
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...geometry.poses.groups import CUBE
 from .box_code import BOX, REVOLUTION, SPHERE, BoxCode
 from .fitting import SYMMETRIES, Fit
 from .tensors import Boxes, cross, gibbs_to_rotation, into, product, take
@@ -58,9 +58,8 @@ class FitLosses(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        namings = torch.tensor(Rotation.create_group("O").as_matrix(), dtype=torch.float32).round()
         steps = (torch.arange(_LATTICE) + 0.5) / _LATTICE - 0.5
-        self.register_buffer("namings", namings, persistent=False)
+        self.register_buffer("namings", torch.tensor(CUBE, dtype=torch.float32), persistent=False)
         self.register_buffer("lattice", torch.cartesian_prod(steps, steps, steps), persistent=False)
 
     def forward(self, start: Boxes, fit: Fit, truth: Truth, slots: Tensor) -> dict[str, Tensor]:
