@@ -23,6 +23,7 @@ from speed_rows import calls, commands
 
 CALLER = [sys.executable, Path(__file__).with_name("speed_calls.py").resolve()]
 RUNS, SECONDS = 3, 1.5  # A short command runs again, until one of these is reached.
+STEADY_FRAMES = 40
 
 COMMANDS_HEAD = """
 ## Commands
@@ -47,12 +48,15 @@ class Bench:
     def __init__(self, folder, timeout):
         self._folder, self._timeout, self._inputs = folder, timeout, Inputs(folder)
         self._compiled = set()
+        self._made_at = []  # When the last command wrote each generated frame.
 
     def _run(self, program, words, fresh=False):
         command = [*program, *map(self._inputs, words.split())]
         with tempfile.TemporaryDirectory(dir=self._folder) as home:
             caches = dict.fromkeys(("NUMBA_CACHE_DIR", "MESA_SHADER_CACHE_DIR"), f"{home}/caches")
-            return measure(command, cwd=home, env=caches if fresh else None, timeout=self._timeout)
+            usage = measure(command, cwd=home, env=caches if fresh else None, timeout=self._timeout)
+            self._made_at = sorted(file.stat().st_mtime for file in Path(home).glob("data/*/*/*.json"))
+        return usage
 
     def _compile_for(self, words):
         """Only a `fresh` row should pay for compiling, so a tiny run of each such command comes first."""
@@ -78,13 +82,15 @@ class Bench:
                 runs.append(self._run(COMMAND, row.words, row.fresh))
             usage = sorted(runs)[(len(runs) - 1) // 2]
             times = wall, _ = usage.wall, usage.cpu
+        rate = figure(row.items / wall) if row.items > 1 else ""
+        if len(later := self._made_at[len(self._made_at) // 2 :]) >= STEADY_FRAMES:
+            rate += f" (second half: {figure((len(later) - 1) / (later[-1] - later[0]))})"
         gain, peer = None, ""
         if row.peer:
             theirs = row.peer.seconds
             theirs = theirs or json.loads(self._run(CALLER, row.peer.words).output)[1] / row.peer.items
             gain = theirs * row.items / wall
             peer = f"{figure(gain)}× as fast as {row.peer.name} ({duration(theirs)} each)"
-        rate = figure(row.items / wall) if row.items > 1 else ""
         memory = f"{usage.megabytes:,.0f} MB"
         return [*map(duration, times), memory, rate, verdict(row, wall, usage.megabytes, gain), peer]
 
