@@ -1,4 +1,4 @@
-"""Truth and predictions as frames by name, from files or from memory, and checks of their units."""
+"""Truth and predictions as frames by name, from files or from memory, and checks of their order and units."""
 
 from __future__ import annotations
 
@@ -65,6 +65,15 @@ class Side:
                 "give each prediction the relative path of its true frame"
             )
 
+    def leave_out(self, other: Frames) -> None:
+        """Drop the frames of `other` if it is a folder within this one, such as `set/predicted`."""
+        if type(self.frames) is FrameFiles and isinstance(other, str | os.PathLike):
+            root, inner = self.frames.root.resolve(), Path(other).resolve()
+            if root in inner.parents and inner.is_dir():
+                start = f"{inner.relative_to(root).as_posix()}/"
+                kept = [self.frames.path(name) for name in self.frames if not name.startswith(start)]
+                self.frames = FrameFiles(self.frames.root, kept)
+
     def has(self, name: str) -> bool:
         """Whether there is a frame for the true frame of this name."""
         return name in self._own_names or (not self._own_names and name in self.frames)
@@ -100,6 +109,19 @@ def _refuse_damaged(frames: Mapping[str, Frame], names: Iterable[str]) -> None:
         for file in (frames.root / f"{name}.json" for name in names if name not in frames):
             if file.is_file():
                 read_frame(file)
+
+
+def refuse_swapped(truth: Side, predicted: Side, frames: Mapping[str, Frame]) -> None:
+    """Scores on all the objects of these true `frames`, and on none of their predictions, show a swap."""
+    if any("annotation" in frame.extra for frame in frames.values()):  # A corrected draft keeps its scores.
+        return
+    if {thing.score is None for frame in frames.values() for thing in frame.objects} == {False}:
+        found = (predicted.frame(name) for name in frames if predicted.has(name))
+        if {thing.score is None for frame in found for thing in frame.objects} == {True}:
+            raise UserError(
+                f"{truth.label} and {predicted.label} look swapped, as only the former's objects have a "
+                "`score`; give the truth first"
+            )
 
 
 class UnitCheck:

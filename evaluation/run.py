@@ -12,7 +12,7 @@ from ..dataset.frame import Frame
 from ..geometry.errors import UserError, blamed
 from .columns import Objects, joined, to_columns
 from .disparity import StereoScores, score_frames
-from .inputs import Frames, Side, UnitCheck
+from .inputs import Frames, Side, UnitCheck, refuse_swapped
 from .instances import InstanceMatches, match_instances
 from .results import Evaluation
 from .scoring import PredictionScores, TruthScores, score_boxes
@@ -44,6 +44,8 @@ def compare(
     """As `evaluate` for several methods by name, reading the truth once."""
     settings = Settings(**options)
     true = Side(truth, "the truth", sensor=settings.sensor)
+    for frames in methods.values():
+        true.leave_out(frames)
     if not true.frames:
         raise UserError(f"there are no frames in {true.label}; give at least one")
     sides = {name: Side(frames, name, true, settings.sensor) for name, frames in methods.items()}
@@ -70,9 +72,11 @@ class _Tally:
         self._scores: list[tuple[TruthScores, PredictionScores]] = []
         self._instances: list[InstanceMatches] = []
         self._stereo: list[str] = []
-        self._unscored = 0
+        self._unscored = self._given = self._scored = 0
 
     def add(self, batch: dict[str, Frame], truth: Objects, first: int) -> None:
+        if not first:
+            refuse_swapped(self._truth, self._predicted, batch)
         found, places = {}, []
         for name, true in batch.items():
             frame = self._predicted.frame(name) if self._predicted.has(name) else Frame(true.camera)
@@ -84,6 +88,7 @@ class _Tally:
                 )
             found[name] = replace(frame, objects=tuple(frame.objects[at] for at in kept))
             places += kept
+            self._given, self._scored = self._given + len(frame.objects), self._scored + len(kept)
             self._unscored += sum(thing.score is None for thing in frame.objects)
             if "disparity" in frame.files and "depth" in true.files and true.camera.baseline:
                 self._stereo.append(name)
@@ -117,6 +122,8 @@ class _Tally:
             notes.append(f"No true frame for {strangers:,} of the predicted frames: they are left out.")
         if self._unscored:
             notes.append(f"No `score` in {self._unscored:,} of the predictions: it counts as 1.")
+        if self._given and not self._scored:
+            notes.append(f"No prediction reaches the least score, {self._settings.min_score:g}.")
         stereo = self._score_stereo(self._settings.stereo_frames, notes)
         return Evaluation(
             names=names,

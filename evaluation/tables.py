@@ -127,7 +127,7 @@ def _instances(methods: Mapping[str, Evaluation]) -> Table:
 def _table_one(methods: Mapping[str, Evaluation]) -> Iterator[Table]:
     degrees = [f"<{limit} deg" for limit in ROTATION_THRESHOLDS]
     for field, title, columns in (
-        ("rotation_recall", "rotation recall (%), equation 9 as written", degrees),
+        ("rotation_recall", "rotation recall (%), ignoring symmetry (equation 9)", degrees),
         ("rotation_recall_symmetric", "rotation recall (%), modulo symmetry", degrees),
         ("iou", "3D IoU (%) by depth tolerance", [f"{100 * share:.0f} %" for share in DEPTH_TOLERANCES]),
     ):
@@ -139,4 +139,4 @@ def _table_one(methods: Mapping[str, Evaluation]) -> Iterator[Table]:
             for split in next(iter(methods.values())).table_one
             for name, one in methods.items()
         ]
-        yield Table(f"Table I: {title}", ["", *columns], rows)
+        yield Table(f"The paper's Table I: {title}", ["", *columns], rows)

@@ -67,6 +67,9 @@ def register(app: typer.Typer) -> None:
         from ..progress import frame_progress
 
         methods = {str(path): path for path in predicted}
+        for option, out, wrong in (("--json", json, ".html"), ("--html", html, ".json")):
+            if out is not None and out.suffix.lower() == wrong:
+                raise UserError(f"{option} is given {out}; end its name in .{option[2:]}")
         for out in filter(None, (json, html)):
             _check_output(out, [truth, *predicted])
         if disparity or any(path.suffix.lower() in MAP_SUFFIXES for path in (truth, *predicted)):

@@ -67,3 +67,9 @@ def test_two_disparity_maps_are_scored_without_any_frame(tmp_path):
     assert "1.500" in run("true.pfm", "found.npy", "--json", "figures.json").stdout
     stereo = json.loads((tmp_path / "figures.json").read_text())["stereo"]
     assert (stereo["bad1"], stereo["bad2"]) == (1, 0)
+
+
+@pytest.mark.parametrize(("option", "name"), [("--json", "report.html"), ("--html", "figures.json")])
+def test_the_page_and_the_figures_are_not_written_under_each_others_names(tmp_path, option, name):
+    assert f"end its name in .{option[2:]}" in str(run("truth", "found", option, name).exception)
+    assert not (tmp_path / name).exists()

@@ -113,3 +113,23 @@ def test_a_truth_without_objects_and_a_frame_of_too_many_pairs_are_refused():
 def test_the_real_frames_match_themselves(shared):
     result = evaluate(shared / "real/boxes", shared / "real/boxes", cap=True)
     assert result.truth.iou == pytest.approx(np.ones(34))
+
+
+def test_predictions_in_a_folder_inside_the_truths_are_not_taken_for_true_frames(sets):
+    inner = write_set(sets[0] / "predicted", [FRAME] * 4)
+    write_set(sets[0] / "predicted too", [FRAME])
+    assert evaluate(sets[0], inner).missing == ("predicted too/000000",)
+
+
+def test_swapped_sides_are_refused_but_a_corrected_draft_may_keep_its_scores():
+    scored = frame_of(*(replace(one, score=0.5) for one in FRAME.objects))
+    with pytest.raises(UserError, match=r"look swapped.*give the truth first"):
+        evaluate([scored, frame_of()], [FRAME] * 2)
+    draft = replace(scored, extra={"annotation": {"done": False}})
+    for truth, found in ((FRAME, scored), (scored, scored), (draft, FRAME)):
+        assert evaluate(truth, found).mean_iou == pytest.approx(1)
+
+
+def test_a_least_score_that_drops_every_prediction_is_noted():
+    assert evaluate(FRAME, FRAME, min_score=20).notes[-1] == "No prediction reaches the least score, 20."
+    assert not evaluate(FRAME, frame_of(), min_score=20).notes
