@@ -17,7 +17,9 @@ UNSTATED_DEPTHS = (0.05, 12.0)
 STATED_DEPTHS = (0.02, 100.0)
 """The same when the unit is stated, which catches a scale that is out by a thousand."""
 
-_SCALE_CURE = "give the metres in one unit with --depth-scale, such as 0.001 for millimetres"
+_SCALE_CURE = (
+    "give the metres in one unit with --depth-scale (in Python, scale=), such as 0.001 for millimetres"
+)
 _FEW = 0.01  # The share of valid pixels under which a map is taken for empty, whatever they hold.
 
 
@@ -47,7 +49,7 @@ def depth_in_metres(depth: Array, camera: Camera, scale: float | None = None) ->
 
 def disparity_in_metres(disparity: Array, camera: Camera, scale: float | None = None) -> Array:
     """The depth of a disparity map. `scale` is the pixels in one unit, which only integers must have."""
-    cure = "give the pixels in one unit with --disparity-scale, such as 0.0625 for OpenCV's matchers"
+    cure = "give the pixels in one unit with --disparity-scale (in Python, scale=), such as 0.0625 for SGBM"
     if scale is not None and not 0 < scale < np.inf:
         raise UserError(f"the disparity scale is {scale:g}; {cure}")
     disparity = _checked(disparity, camera, "disparity")

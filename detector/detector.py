@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 import cv2
 import numpy as np
@@ -25,8 +27,8 @@ from ..stereo.rig import CameraSource, load_rig
 from .depth_lens import DepthLens
 from .depth_units import as_map, depth_in_metres, disparity_in_metres
 
-AnyCamera: TypeAlias = Camera | Rig | Array | CameraSource
-"""A rectified `Camera`, a `Rig`, a matrix K (3, 3), or what `load_rig` takes, which is read only once."""
+AnyCamera: TypeAlias = Camera | Rig | Array | Sequence[float] | Sequence[Sequence[float]] | CameraSource
+"""A rectified `Camera`, a `Rig`, K (3 x 3, or nine numbers), or what `load_rig` takes, which is read once."""
 
 _SURE, _SURE_SHARE = 0.8, 0.02  # A confidence, and the share of a box's picture that must have it.
 
@@ -84,6 +86,8 @@ class Detector:
             left is None and right is not None
         ):
             raise UserError("give exactly one of a pair (`left`, `right`), `depth=` and `disparity=`")
+        if any(isinstance(given, str | os.PathLike) for given in (left, right, depth, disparity)):
+            raise UserError("a Detector takes arrays; for files, call `detector.running.detect_files`")
         if camera is None:
             raise UserError("the camera is missing; give `camera=`: a Camera, a calibration file or K")
         if left is not None:
@@ -137,10 +141,10 @@ class Detector:
             return camera
         if isinstance(camera, Camera):
             return Rig(camera)
-        if isinstance(camera, np.ndarray):
+        if not _names_files(camera):
             return Rig(_camera_of_matrix(camera, width, height))
         if (key := (repr(camera), (width, height))) not in self._rigs:
-            self._rigs[key] = load_rig(camera, (width, height))
+            self._rigs[key] = load_rig(cast(CameraSource, camera), (width, height))
         return self._rigs[key]
 
     def _depth_lens(self, camera: AnyCamera, values: Array, rectified: bool | None) -> DepthLens:
@@ -167,7 +171,18 @@ def _is_matched(thing: PosedObject, sure: Array) -> bool:
     return bool(inside.sum() >= _SURE_SHARE * inside.size)
 
 
-def _camera_of_matrix(matrix: Array, width: int, height: int) -> Camera:
+def _names_files(camera: object) -> bool:
+    parts = camera if isinstance(camera, list | tuple) else [camera]
+    return all(isinstance(part, str | os.PathLike) for part in parts)
+
+
+def _camera_of_matrix(given: object, width: int, height: int) -> Camera:
+    try:
+        matrix = np.asarray(given).astype(float)
+    except (TypeError, ValueError):
+        raise UserError(
+            f"the camera is a {type(given).__name__}; give a Camera, a calibration file or K"
+        ) from None
     if matrix.size != 9 or not np.allclose(matrix.ravel()[[3, 6, 7, 8]], (0, 0, 0, 1)):
         raise UserError("the camera's matrix must read fx, 0, cx, 0, fy, cy, 0, 0, 1")
     fx, cx, fy, cy = map(float, matrix.ravel()[[0, 2, 4, 5]])

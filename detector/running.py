@@ -108,6 +108,8 @@ def detect_files(
             raise UserError(f"--out is the folder of the input {first}; give a place of its own")
         opened = frames_source(first, frames, check)
     else:
+        if load is None and first.is_dir():
+            _refuse_other_formats(first)
         recordings = _recordings(first, second, out)
         opened = recordings_source(recordings, _needed(load), every=every, rectified=rectified, check=check)
     with _each_note_once():
@@ -118,6 +120,21 @@ def _needed(load: RigLoader | None) -> RigLoader:
     if load is None:
         raise UserError("images need their calibration, which only frame files carry; give it with --camera")
     return load
+
+
+def _refuse_other_formats(folder: Path) -> None:
+    from ..dataset.exchange.bop_reading import find_scenes
+    from ..dataset.exchange.sileane_reading import find_sets
+
+    try:
+        is_set = bool(find_sets(folder) or find_scenes(folder))
+    except UserError:  # Several splits or cameras, between which `convert` lets the user choose.
+        is_set = True
+    if is_set:
+        raise UserError(
+            f"{folder} is a BOP or Siléane data set; make frames of it first, with "
+            "`primitivepose convert --to frames`"
+        )
 
 
 def _frames_of(source: Path, out: Path, camera: CameraSource | None) -> list[Path]:

@@ -103,6 +103,11 @@ class ShotReader:
             )
         rig = self._rig(views[0])
         if len(views) == 2:
+            if self._pairs_only and rig.camera.baseline is None:
+                raise UserError(
+                    "the camera has no baseline; give the calibration of a stereo pair, or put --depth "
+                    "before a depth image"
+                )
             return self._pair(name, views[0], views[1], rig, recording)
         rectified = self._was_rectified if self._rectified is None else self._rectified
         if rectified is None and len(rig.lenses) == 2:

@@ -15,6 +15,9 @@ from ..geometry.errors import UserError
 
 def read_weights(path: Path, wanted: str, maker: str) -> tuple[dict[str, Tensor], dict[str, str]]:
     """The tensors and the metadata of a file in the format `wanted`, which the command `maker` writes."""
+    own_file = f"give the .safetensors file that `{maker}` writes"
+    if path.is_dir():
+        raise UserError(f"{path} is a folder; {own_file}")
     if not path.is_file():
         raise UserError(f"there is no weights file {path}; check the path")
     try:
@@ -24,7 +27,8 @@ def read_weights(path: Path, wanted: str, maker: str) -> tuple[dict[str, Tensor]
             raise UserError(f"{path} is not in the format {wanted}; give a file from `{maker}`")
         return safetensors.torch.load_file(path), metadata
     except (safetensors.SafetensorError, OSError) as error:
-        raise UserError(f"cannot read the weights in {path} ({error}); copy the file again") from None
+        cure = "copy the file again" if path.suffix.lower() == ".safetensors" else own_file
+        raise UserError(f"cannot read the weights in {path} ({error}); {cure}") from None
 
 
 def fill_network(network: nn.Module, weights: Mapping[str, Tensor], path: Path) -> None:

@@ -99,7 +99,7 @@ def command(
         )
     note_skipped(report.skipped)
     if report.reused:
-        typer.echo(f"note: {report.reused:,} of {len(report.written):,} were up to date already", err=True)
+        typer.echo(f"note: up to date already: {report.reused:,} of {len(report.written):,}", err=True)
     if count := len(report.written):
         boxes = counted(report.boxes, "box", "es")
         typer.echo(f"{boxes} in {report.written[0]}" if count == 1 else f"{boxes} in {count} frames in {out}")

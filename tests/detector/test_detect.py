@@ -82,8 +82,10 @@ def test_the_command_writes_the_boxes_of_a_pair(tmp_path):
         ("right.png left.png --camera camera.json --out b.json", "swapped"),
         ("left.png right.png --camera camera.json --out camera.json", "is not a detection"),
         ("z.png --camera camera.json --out b.json", "with --depth"),
+        ("left.png z.png --camera one.json --out b.json", "put --depth before"),
         ("--depth z.png --camera camera.json --out b.json", "--depth-scale"),
         ("v.avi --camera camera.json --out b.json", "give --out a folder"),
+        ("bop --out out", "convert --to frames"),
         ("absent --out out", "no file or folder absent"),
     ],
 )
@@ -93,6 +95,12 @@ def test_a_mistake_gives_one_line_and_writes_nothing(tmp_path, line, message):
     write_video(tmp_path / "v.avi", [np.hstack(views)])
     write_image(tmp_path / "z.png", np.full((240, 320), 800, np.uint16))
     write_camera(tmp_path / "camera.json")
+    (tmp_path / "one.json").write_text(
+        '{"width": 320, "height": 240, "fx": 300, "fy": 300, "cx": 160, "cy": 120}'
+    )
+    (tmp_path / "bop/test/000001").mkdir(parents=True)
+    for name in ("scene_camera.json", "scene_gt.json"):
+        (tmp_path / "bop/test/000001" / name).write_text("{}")
     before = sorted(tmp_path.rglob("*"))
     done = primitivepose(f"detect {line}", tmp_path)
     assert done.returncode == 1 and message in done.stderr and done.stderr.count("\n") == 1, done.stderr

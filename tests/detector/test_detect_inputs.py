@@ -82,6 +82,8 @@ def difference(a, b):
         {"depth": DEPTH.astype(float)[..., None]},
         {"depth": DEPTH.astype(np.float16)},
         {"depth": DEPTH, "camera": IDEAL.matrix},
+        {"depth": DEPTH, "camera": IDEAL.matrix.tolist()},
+        {"depth": DEPTH, "camera": tuple(IDEAL.matrix.ravel())},  # As in a ROS message.
         {"depth": MILLIMETRES, "scale": 0.001},
         {"depth": DEPTH * 100, "scale": 0.01},
         {"disparity": IDEAL.depth_to_disparity(DEPTH)},
@@ -128,6 +130,10 @@ def test_each_mark_for_no_value_becomes_nan_and_the_array_is_not_changed(probe):
         ({"left": RAW[0], "right": RAW[1]}, "not rectified"),
         ({"left": PAIR[0]}, "not two views"),
         ({"left": PAIR[0], "right": PAIR[1], "depth": DEPTH}, "exactly one"),
+        ({"depth": "depth.png"}, "detect_files"),
+        ({"depth": DEPTH, "camera": (300, 300, 160, 120)}, "must read fx"),
+        ({"depth": DEPTH, "camera": Frame(IDEAL)}, "is a Frame; give a Camera"),
+        ({"depth": DEPTH, "camera": {"fx": 300}}, "is a dict; give a Camera"),
         ({"depth": DEPTH, "camera": None}, "camera is missing"),
     ],
 )

@@ -89,10 +89,13 @@ def test_weights_survive_a_round_trip_and_stay_under_ten_megabytes(tmp_path):
 
 def test_other_files_are_not_taken_for_a_detector(tmp_path):
     (tmp_path / "cut.safetensors").write_bytes(SHIPPED.read_bytes()[:100_000])
+    torch.save({}, tmp_path / "state.pt")
     for path, message in (
         (MATCHER, "train detector"),
         (tmp_path / "cut.safetensors", "copy the file"),
-        (tmp_path, "no weights file"),
+        (tmp_path / "absent", "no weights file"),
+        (tmp_path, "is a folder; give the .safetensors file"),
+        (tmp_path / "state.pt", "give the .safetensors file"),
     ):
         with pytest.raises(UserError, match=message):
             load_model(path)
