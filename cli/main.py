@@ -9,7 +9,7 @@ import io
 import os
 import pkgutil
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -20,12 +20,24 @@ from . import commands
 _UsageError: Any = typer.BadParameter.__base__
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"primitivepose {version('primitivepose')}")
+        raise typer.Exit
+
+
 def build_app(wanted: str | None = None) -> typer.Typer:
     """The command line; with the name of a command, only that one is imported."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
     @app.callback()
-    def primitivepose() -> None:
+    def primitivepose(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+        ] = False,
+    ) -> None:
         """Oriented 3D boxes round unseen objects: generate data, annotate, detect and evaluate."""
 
     modules = {

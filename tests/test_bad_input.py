@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from importlib.metadata import version
 
 import pytest
 from typer.main import get_command
@@ -104,3 +105,8 @@ def test_paths_may_hold_spaces_signs_and_other_scripts(folder, name):
 def test_a_mistyped_option_is_one_line():
     done = subprocess.run([*COMMAND, "generate", "--n", "1", "--sed", "3"], capture_output=True, text=True)
     assert "--seed" in one_line(done) and done.returncode == 2
+
+
+def test_the_version_is_the_installed_one():
+    done = subprocess.run([*COMMAND, "--version"], capture_output=True, text=True, check=True)
+    assert done.stdout == f"primitivepose {version('primitivepose')}\n"

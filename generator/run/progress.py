@@ -66,7 +66,8 @@ class Reporter:
         """The count, the recent rate and the time left. Starting up is not part of the rate."""
         text = f"{self.done:,}/{self.total:,} frames ({self.done * 1000 // max(self.total, 1) / 10:.1f} %)"
         if len(self._marks) < 2 or now - self._marks[0][0] < 0.5:
-            return text if self.done > self._found else f"{text}, starting"
+            waiting = "starting" if self.done < self.total else "checking the settings"
+            return text if self.done > self._found else f"{text}, {waiting}"
         then, before = self._marks[0]
         rate = (self.done - before) / (now - then)
         return f"{text}, {rate:.3g} frames/s, {duration((self.total - self.done) / rate)} left"
