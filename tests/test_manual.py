@@ -29,10 +29,18 @@ def test_the_table_of_limits_agrees_with_the_source():
         assert int(number.replace(",", "")) << {"MB": 20, "GB": 30}.get(unit, 0) == value, (module, name)
 
 
-def test_every_link_in_the_manual_leads_to_a_file():
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_every_link_in_the_manual_leads_to_a_file_and_its_heading():
     pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
     links = [
-        (page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text("utf-8"))
+        (page.name, page.parent / (file or page.name), anchor)
+        for page in pages
+        for file, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8"))
     ]
     assert len(links) > 20
-    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+    assert [(name, file) for name, file, _ in links if not file.exists()] == []
+    assert [(name, anchor) for name, file, anchor in links if anchor and anchor not in anchors(file)] == []
