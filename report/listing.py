@@ -45,7 +45,15 @@ def list_frames(folder: Path | str | Listing, predicted: Path | str | None = Non
     if isinstance(folder, Listing):
         return folder
     folder = Path(folder)
+    if folder.is_file() and folder.suffix.lower() != ".json":
+        raise UserError(f"{folder} is no frame file; give a frame's .json, or a folder of frames")
     paths = find_frames(folder)
+    if predicted is not None:
+        if not (inner := Path(predicted).resolve()).exists():
+            raise UserError(f"there is no file or folder {predicted}; check the path")
+        if folder.resolve() in inner.parents and inner.is_dir():  # Such as `set/predicted`: not the truth.
+            inner = folder / inner.relative_to(folder.resolve())
+            paths = [path for path in paths if not path.is_relative_to(inner)]
     if not paths:
         raise UserError(
             f"there is no frame file in {folder}; give a folder that `generate` or `import` wrote"

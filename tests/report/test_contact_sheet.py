@@ -10,6 +10,7 @@ from primitivepose.dataset.storage import save_sample
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.visibility import trace_instances
 from primitivepose.report.contact_sheet import contact_sheet, write_contact_sheet
+from primitivepose.report.listing import list_frames
 from primitivepose.report.panels import frame_panels
 from support.run import primitivepose, two_cubes
 
@@ -97,3 +98,14 @@ def test_the_command_prints_the_sheets_path(tmp_path):
     assert "no frame file" in primitivepose("view", tmp_path).stderr
     save_sample(tmp_path / "a.json", SAMPLE)
     assert read_image(primitivepose("view", tmp_path).stdout.strip()).shape[1] > 3 * 640
+
+
+def test_predictions_inside_the_set_are_not_listed_as_its_frames_and_wrong_paths_are_named(tmp_path):
+    for name in ("a.json", "found/a.json"):
+        write_frame(tmp_path / name, SAMPLE.frame)
+    assert list_frames(tmp_path, tmp_path / "found").paths == [tmp_path / "a.json"]
+    with pytest.raises(UserError, match="no file or folder"):
+        list_frames(tmp_path, tmp_path / "absent")
+    (tmp_path / "photo.png").touch()
+    with pytest.raises(UserError, match="is no frame file"):
+        list_frames(tmp_path / "photo.png")
