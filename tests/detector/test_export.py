@@ -15,6 +15,7 @@ from primitivepose.detector.export import export_onnx, whole_detector
 from primitivepose.detector.export_graph import SHAPES
 from primitivepose.detector.resampling import resize_depth
 from primitivepose.detector.voting.results import to_objects
+from primitivepose.generator.labels import label_scene
 from primitivepose.generator.raycast.render import render_views
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.errors import UserError
@@ -57,7 +58,7 @@ def test_the_exported_file_and_the_manuals_examples_give_the_detectors_boxes(tmp
     names = {"left": left, "right": right, "metres": depth, "K": CAMERA.matrix}
     names |= dict(zip(("fx", "fy", "cx", "cy"), INTRINSICS, strict=True))
     names["millimetres"] = np.nan_to_num(depth * 1000).astype(np.uint16)
-    names["pixels"] = CAMERA.depth_to_disparity(np.where(depth > 0, depth, np.nan))
+    names["pixels"] = scene.camera.depth_to_disparity(label_scene(scene).depth)
     for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
         exec(example, names)
     assert names["frame"].camera == load_camera("SN21558623.conf", VGA) and len(names["boxes"]) >= 7

@@ -203,11 +203,13 @@ def test_a_second_run_reads_only_what_changed_and_clears_only_its_own_files(tmp_
         ({"out": "a.json"}, "html"),
         ({"out": "a.json/b.html"}, "cannot write a.json/b.html"),
         ({"predicted": "elsewhere"}, "elsewhere holds no frame named like .* a.json"),
+        ({"predicted": "nowhere"}, "there is no file or folder nowhere"),
     ],
 )
 def test_a_bad_option_is_named(tmp_path, monkeypatch, options, message):
     monkeypatch.chdir(tmp_path)
     write_frame("a.json", SAMPLE.frame)
+    (tmp_path / "elsewhere").mkdir()
     with pytest.raises(UserError, match=message):
         write_gallery(".", **options)
 
