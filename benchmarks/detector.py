@@ -82,7 +82,7 @@ def stages(folder, options):
         "as shipped": patch.object(model, "detect", detect),
         "votes alone": patch.object(model, "fit", unfitted),
         "one round of fitting": patch.object(voting, "_ROUNDS", 1),
-        "two rounds": patch.object(voting, "_ROUNDS", 2),
+        "three rounds": patch.object(voting, "_ROUNDS", 3),
         "scored by the votes": patch.object(model, "fit", by_votes),
         "duplicates merged by pose distance": patch.object(voting, "to_objects", averaged),
     }

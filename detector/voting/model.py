@@ -25,8 +25,8 @@ from .votes import OUTPUTS, Proposals, Votes, at_cells, choose_seeds, propose, r
 MAX_BOXES = 256
 """The most that `detect` gives for one picture."""
 
-_ROUNDS = 3
-_TRAINING_ROUNDS, _TRAINING_BOXES = 2, 18
+_ROUNDS = 2
+_TRAINING_BOXES = 18
 _WEAKEST_SEED = 0.06
 
 
@@ -106,11 +106,11 @@ class VotingModel(Model):
             proposals = propose(votes, self.code, seeds, strength)
             slots = proposal_slots(proposals, votes, truth)
         start = _shaken(proposals.boxes)
-        for number in range(_TRAINING_ROUNDS):
+        for number in range(_ROUNDS):
             fit = self.fit(start, proposals, surface, votes)
             losses = self.fit_losses(start, fit, truth, slots)
             terms |= {
-                f"{name}{number + 1}": value / (1 if name[0] == "_" else _TRAINING_ROUNDS)
+                f"{name}{number + 1}": value / (1 if name[0] == "_" else _ROUNDS)
                 for name, value in losses.items()
             }
             start = fit.boxes.detach()

@@ -15,7 +15,6 @@ from primitivepose.detector.export import export_onnx, whole_detector
 from primitivepose.detector.export_graph import SHAPES
 from primitivepose.detector.resampling import resize_depth
 from primitivepose.detector.voting.results import to_objects
-from primitivepose.generator.labels import label_scene
 from primitivepose.generator.raycast.render import render_views
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.errors import UserError
@@ -32,7 +31,7 @@ INTRINSICS = np.float32([CAMERA.fx, CAMERA.fy, CAMERA.cx, CAMERA.cy])
 def sensed(scene):
     """Depth with holes of both kinds."""
     depth = render_views(replace(scene, camera=CAMERA)).depth
-    depth[100:130, 50:200], depth[np.random.default_rng(0).random(depth.shape) < 0.02] = 0, np.nan
+    depth[100:130, 50:200], depth[np.random.default_rng(1).random(depth.shape) < 0.02] = 0, np.nan
     return depth
 
 
@@ -58,10 +57,11 @@ def test_the_exported_file_and_the_manuals_examples_give_the_detectors_boxes(tmp
     names = {"left": left, "right": right, "metres": depth, "K": CAMERA.matrix}
     names |= dict(zip(("fx", "fy", "cx", "cy"), INTRINSICS, strict=True))
     names["millimetres"] = np.nan_to_num(depth * 1000).astype(np.uint16)
-    names["pixels"] = scene.camera.depth_to_disparity(label_scene(scene).depth)
+    zed = load_camera("SN21558623.conf", VGA)
+    names["pixels"] = zed.depth_to_disparity(render_views(replace(scene, camera=zed)).depth)
     for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
         exec(example, names)
-    assert names["frame"].camera == load_camera("SN21558623.conf", VGA) and len(names["boxes"]) >= 7
+    assert names["frame"].camera == zed and len(names["boxes"]) >= 7
 
     # `Detector` may run in bfloat16, so the boxes are alike and not equal.
     sure = [thing for thing in Detector()(depth=depth, camera=CAMERA).objects if thing.score > 0.5]
