@@ -14,7 +14,7 @@ from torch.nn import functional
 from ..geometry.camera import Camera
 from .resampling import SAME_SURFACE, working_camera
 from .voting.model import VotingModel
-from .voting.results import SAME_INSIDE, SAME_IOU, SURELY_ROUND
+from .voting.results import LEAST_PART, SAME_INSIDE, SAME_IOU, SURELY_ROUND
 from .voting.surface import FARTHEST, NEAREST
 from .voting.tensors import take
 
@@ -75,7 +75,10 @@ class WholeDetector(nn.Module):
         shared = torch.where(volume < volume[:, None], shared, shared.T)
         same = shared > torch.minimum(
             SAME_IOU * (volume + volume[:, None] - shared),
-            SAME_INSIDE * torch.minimum(volume, volume[:, None]),
+            SAME_INSIDE
+            * torch.minimum(volume, volume[:, None]).maximum(
+                LEAST_PART * torch.maximum(volume, volume[:, None])
+            ),
         )
         beats, kept = same.float().triu(1), good
         for _ in range(_ROUNDS):

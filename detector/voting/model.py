@@ -32,7 +32,7 @@ _WEAKEST_SEED = 0.06
 
 class VotingModel(Model):
     preset = "default"
-    threshold = 0.2
+    threshold = 0.25
 
     def __init__(self) -> None:
         super().__init__()

@@ -16,6 +16,8 @@ from .surface import NEAREST
 
 SAME_IOU, SAME_INSIDE = 0.25, 0.6
 SURELY_ROUND = 0.6
+LEAST_PART = 0.1
+"""A box with less of another's volume is a neighbour, as in the corner of a ball's box, and no fragment."""
 
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
 _CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), np.zeros_like(_ANGLES)], 1)
@@ -59,7 +61,7 @@ def _distinct(centre: Array, rotation: Array, size: Array) -> list[int]:
     boxes, volume = pack_arrays(rotation, centre, size), size.prod(1)
     enough = np.minimum(
         SAME_IOU / (1 + SAME_IOU) * np.add.outer(volume, volume),
-        SAME_INSIDE * np.minimum.outer(volume, volume),
+        SAME_INSIDE * np.minimum.outer(volume, volume).clip(LEAST_PART * np.maximum.outer(volume, volume)),
     )
     promise = _most_shared(centre, rotation, size) / enough
 

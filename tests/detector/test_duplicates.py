@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from primitivepose.detector.voting.results import SAME_INSIDE, SAME_IOU, to_objects
+from primitivepose.detector.voting.results import LEAST_PART, SAME_INSIDE, SAME_IOU, to_objects
 from primitivepose.geometry import iou
 from primitivepose.geometry.camera import ZED2
 
@@ -13,7 +13,8 @@ def kept_by_the_whole_matrix(centre, rotation, size):
     boxes, volume = iou.pack_arrays(rotation, centre, size), size.prod(1)
     overlap = iou.iou_matrix(boxes, boxes)
     shared = overlap / (1 + overlap) * np.add.outer(volume, volume)
-    same = (overlap > SAME_IOU) | (shared > SAME_INSIDE * np.minimum.outer(volume, volume))
+    part = np.maximum(np.minimum.outer(volume, volume), LEAST_PART * np.maximum.outer(volume, volume))
+    same = (overlap > SAME_IOU) | (shared > SAME_INSIDE * part)
     kept = []
     for i in range(len(boxes)):
         if not same[i, kept].any():
@@ -34,3 +35,11 @@ def test_the_same_boxes_are_kept_as_by_every_iou_and_numba_is_not_needed(count, 
     found = to_objects((centre, rotation, size, score, np.zeros((count, 5)), (0, 0, 1)), ZED2, 0.25)
     assert [thing.score for thing in found] == score[wanted].tolist()
     assert count < 2 or 1 < len(found) < count
+
+
+@pytest.mark.parametrize("score", [[0.9, 0.8], [0.8, 0.9]])
+@pytest.mark.parametrize(("side", "count"), [(0.04, 2), (0.15, 1)])
+def test_a_small_neighbour_in_the_corner_of_a_large_box_stays_and_a_fragment_does_not(score, side, count):
+    centre, size = [[0, 0, 1], np.array([0, 0, 1]) + (0.3 - side) / 2], [[0.3] * 3, [side] * 3]
+    outputs = centre, [np.eye(3)] * 2, size, score, np.zeros((2, 5)), (0, 0, 1)
+    assert len(to_objects(outputs, ZED2, 0.25)) == count
