@@ -50,6 +50,12 @@ def find_frames(folder: Path | str) -> list[Path]:
     return [path for path, is_frame in json_files(folder) if is_frame]
 
 
+def nested_folder(outer: Path, other: Path | str) -> Path | None:
+    """Where `other` is a folder inside `outer`, such as `set/predicted`, its path from there."""
+    root, inner = outer.resolve(), Path(other).resolve()
+    return inner.relative_to(root) if root in inner.parents and inner.is_dir() else None
+
+
 def json_files(folder: Path | str) -> Iterator[tuple[Path, bool]]:
     """Every visible JSON file under `folder`, in natural order, and whether it is meant as a frame file."""
     folder = Path(folder)

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..dataset.exchange.opening import open_frames
 from ..dataset.exchange.source import FrameFiles, FrameSource
+from ..dataset.folder import nested_folder
 from ..dataset.frame import Frame, read_frame
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
@@ -68,9 +69,9 @@ class Side:
     def leave_out(self, other: Frames) -> None:
         """Drop the frames of `other` if it is a folder within this one, such as `set/predicted`."""
         if type(self.frames) is FrameFiles and isinstance(other, str | os.PathLike):
-            root, inner = self.frames.root.resolve(), Path(other).resolve()
-            if root in inner.parents and inner.is_dir():
-                start = f"{inner.relative_to(root).as_posix()}/"
+            inner = nested_folder(self.frames.root, other)
+            if inner is not None:
+                start = f"{inner.as_posix()}/"
                 kept = [self.frames.path(name) for name in self.frames if not name.startswith(start)]
                 self.frames = FrameFiles(self.frames.root, kept)
 

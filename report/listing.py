@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.folder import find_frames
+from ..dataset.folder import find_frames, nested_folder
 from ..geometry.errors import UserError
 
 
@@ -49,11 +49,10 @@ def list_frames(folder: Path | str | Listing, predicted: Path | str | None = Non
         raise UserError(f"{folder} is no frame file; give a frame's .json, or a folder of frames")
     paths = find_frames(folder)
     if predicted is not None:
-        if not (inner := Path(predicted).resolve()).exists():
+        if not Path(predicted).exists():
             raise UserError(f"there is no file or folder {predicted}; check the path")
-        if folder.resolve() in inner.parents and inner.is_dir():  # Such as `set/predicted`: not the truth.
-            inner = folder / inner.relative_to(folder.resolve())
-            paths = [path for path in paths if not path.is_relative_to(inner)]
+        if (inner := nested_folder(folder, predicted)) is not None:  # Its frames are not the truth.
+            paths = [path for path in paths if not path.is_relative_to(folder / inner)]
     if not paths:
         raise UserError(
             f"there is no frame file in {folder}; give a folder that `generate` or `import` wrote"
