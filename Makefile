@@ -1,6 +1,6 @@
 PYTHON ?= python3.11
 BIN := .venv/bin
-FOLDERS := annotate blender_addon cli dataset detector evaluation generator geometry report stereo
+FOLDERS := $(filter-out api,$(patsubst %/__init__.py,%,$(wildcard */__init__.py)))
 
 .PHONY: setup demo test bench lint types system
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from ..geometry.errors import UserError
-from ..geometry.extras import has_extra, require_extra
+from ..system.extras import has_extra, require_extra
 
 _SCRIPT = Path(__file__).with_name("export.py")
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import tomllib
 
-from ..dataset.files import write_atomically
 from ..geometry.errors import UserError
+from ..system.files import write_atomically
 
 _ROOT = Path(__file__).resolve().parents[1]
 _MANIFEST = "blender_manifest.toml"

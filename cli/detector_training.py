@@ -8,7 +8,6 @@ from pathlib import Path
 
 import torch
 
-from ..dataset.machine import usable_cores
 from ..detector.checkpoints import new_model, read_model
 from ..detector.model import Model
 from ..detector.training.feed import Source, fingerprint, stored_source
@@ -16,6 +15,7 @@ from ..generator.preset import load_preset
 from ..generator.training_frames import RandomFrames
 from ..geometry.camera import ZED2
 from ..geometry.errors import UserError
+from ..system.machine import usable_cores
 
 _TRACED_WIDTH = 588
 """A little wider than an example, so that there is room to zoom in."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from ..generator.run.progress import Reporter
+from ..system.progress_bar import Reporter
 
 
 @contextlib.contextmanager

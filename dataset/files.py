@@ -1,4 +1,4 @@
-"""Reading text and writing files whole. Needs only the standard library."""
+"""Reading text files. Needs only the standard library."""
 
 from __future__ import annotations
 
@@ -6,10 +6,6 @@ import io
 import json
 import os
 import re
-import tempfile
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -64,36 +60,3 @@ def _json_fault(error: json.JSONDecodeError) -> str:
         line = error.lineno if after[0] == "," else before.count("\n") + 1
         return f"line {line} has a comma after the last item; remove it"
     return f"line {error.lineno}, at {after.splitlines()[0][:20]!r}: {error.msg.removesuffix(' at').lower()}"
-
-
-def check_writable(folder: Path) -> None:
-    """Refuse, before the work is done, a folder that can be neither written to nor made. Leaves nothing."""
-    try:
-        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
-        tempfile.TemporaryFile(dir=nearest, prefix=".").close()
-    except OSError as error:
-        raise UserError(f"cannot write to {explained(error, folder)}") from None
-
-
-@contextmanager
-def writing(out: Path) -> Iterator[None]:
-    """Turns a failure to write `out`, or one of its parts, into a message."""
-    try:
-        yield
-    except OSError as error:
-        raise UserError(f"cannot write {explained(error, out)}") from None
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Write a file so that it is whole or absent, making its folder if need be."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = Path(path.parent, f".{os.getpid()}-{threading.get_ident()}.partial")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    except BaseException as error:
-        with suppress(OSError):
-            partial.unlink()
-        if isinstance(error, OSError):  # The user knows nothing of the partial file.
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        raise

@@ -15,7 +15,8 @@ from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.shapes import SHAPE_SYMMETRY, Box, PosedObject, Primitive, PrimitiveShape, Shape, Symmetry
-from .files import read_json, write_atomically
+from ..system.files import write_atomically
+from .files import read_json
 
 FORMAT = "primitivepose/1"
 KINDS = ("left", "right", "disparity", "depth", "instances")

@@ -19,7 +19,8 @@ from ..geometry.errors import UserError, blamed
 from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject, PrimitiveShape
 from ..geometry.transforms import CV_TO_BLENDER, axis_rotation
 from ..geometry.visibility import measure_visibility, trace_instances
-from .files import read_text, write_atomically
+from ..system.files import write_atomically
+from .files import read_text
 from .frame import MAX_ID, Frame
 from .photo_header import upright_size
 

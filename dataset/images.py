@@ -16,7 +16,7 @@ import numpy as np
 from ..geometry.arrays import Array
 from ..geometry.camera import MAX_SIDE
 from ..geometry.errors import UserError, explained
-from .files import write_atomically
+from ..system.files import write_atomically
 from .photo_header import check_photo
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from ..geometry.errors import UserError
-from ..stereo.devices import choose_device, keep_freed_memory
-from ..stereo.weights_file import fill_network, read_weights, write_weights
+from ..learning.devices import choose_device, keep_freed_memory
+from ..learning.weights import fill_network, read_weights, write_weights
 from .backbone import fold_normalisation
 from .model import Model
 

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..dataset.files import check_writable, write_atomically
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
-from ..geometry.extras import require_extra
 from ..geometry.shapes import CORNER_SIGNS, PosedObject
 from ..geometry.transforms import orbit
 from ..geometry.visibility import trace_instances
 from ..stereo.matching import check_pixels
+from ..system.extras import require_extra
+from ..system.files import check_writable, write_atomically
 from .detector import check_threshold
 
 if TYPE_CHECKING:

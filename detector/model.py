@@ -14,7 +14,7 @@ from ..dataset.sample import Sample
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.shapes import PosedObject
-from ..stereo.devices import fastest_dtype
+from ..learning.devices import fastest_dtype
 
 Example = dict[str, Array]
 """One frame ready for training. Its arrays have the same shapes and types whatever the frame."""

@@ -12,18 +12,18 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..dataset.commit import commit_files
 from ..dataset.draw import OVERLAY_SUFFIX, draw_objects, object_colour
 from ..dataset.encoding import encode_near_depth
 from ..dataset.files import read_json
 from ..dataset.frame import Frame, frame_to_dict, frame_to_json
 from ..dataset.images import encode_image
-from ..dataset.paths import relative_path
 from ..dataset.storage import load_picture
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..stereo.pair_check import Pair
 from ..stereo.preview import colour_disparity
+from ..system.files import commit_files
+from ..system.paths import relative_path
 from .sources import MADE_PICTURES, Observation
 
 MARK = "detection"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.digests import code_digest, digest
 from ..geometry.arrays import Array
 from ..stereo.pair_check import Pair
+from ..system.digests import code_digest, digest
 from .detector import Detector
 from .results import ORIGIN, own_files, read_detection, stored_paths
 from .sources import Observation

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from ..dataset.files import check_writable
 from ..geometry.errors import UserError
 from ..stereo import matching
 from ..stereo.pair_check import Pair
 from ..stereo.photo_names import Recording
 from ..stereo.recordings import is_video
 from ..stereo.rig import CameraSource, load_rig
+from ..system.files import check_writable
 from . import map_sources, results
 from .detector import Detector
 from .results import check_free, is_detection, write_result

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..dataset.machine import usable_cores
 from ..geometry.arrays import Array
 from ..geometry.iou import may_meet, sliding_iou, unpack
+from ..system.machine import usable_cores
 from .columns import Objects
 from .differences import outlines, pose_errors, rectangle_iou
 from .matching import Pairs, reaches

@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ..dataset.files import write_atomically
+from ..system.files import write_atomically
 from .results import Evaluation
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from pydantic import ValidationError
 
-from ..dataset.files import write_atomically, writing
 from ..dataset.folder import MANIFEST, read_manifest
 from ..dataset.frame import Frame, camera_from_dict, read_frame
 from ..geometry.errors import UserError
 from ..geometry.transforms import invert
+from ..system.files import write_atomically, writing
 from .blender.process import BlenderProcess
 from .preset import Preset
 from .sampling import sample_scene

@@ -12,7 +12,8 @@ import numpy as np
 from ..dataset.sample import Sample
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
-from ..stereo.matcher import Match, Matcher
+from ..stereo.match import Match
+from ..stereo.matcher import Matcher
 from ..stereo.matching import match_between
 from .engines import Engine
 from .labels import label_scene

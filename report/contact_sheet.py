@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..dataset.files import writing
 from ..dataset.frame import read_frame
 from ..dataset.images import write_image
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
+from ..system.files import writing
 from .listing import Listing, list_frames
 from .panels import BACKGROUND, comparison_panels, fitted, font, frame_panels
 

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..dataset.files import write_atomically, writing
 from ..dataset.images import encode_image
 from ..evaluation.results import HEADLINES, Evaluation
 from ..evaluation.tables import tables
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.shapes import PosedObject
-from ..geometry.wording import counted
+from ..system.files import write_atomically, writing
+from ..system.wording import counted
 from .pages import render_page
 from .panels import backdrop, draw_comparison, fitted, scaled
 from .plots import breakdowns, curves

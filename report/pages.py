@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 
 from ..dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR
-from ..geometry.wording import counted
+from ..system.wording import counted
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),

@@ -20,8 +20,8 @@ from ..geometry.errors import UserError
 from ..geometry.raycast import Window, cast_object, screen_window
 from ..geometry.shapes import BOX_EDGES, Box
 from ..geometry.visibility import trace_instances
-from ..geometry.wording import counted
 from ..stereo.preview import colour_disparity
+from ..system.wording import counted
 
 BACKGROUND = (24, 24, 27)
 _BLANK = 48

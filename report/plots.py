@@ -11,7 +11,7 @@ from ..evaluation.results import Evaluation
 from ..evaluation.scoring import IOU_THRESHOLDS, ROTATION_THRESHOLDS
 from ..evaluation.table_one import mean
 from ..geometry.arrays import Array
-from ..geometry.wording import counted
+from ..system.wording import counted
 from .charts import Line, Plot, number_axis
 
 _POINTS = 200

@@ -5,22 +5,25 @@ from __future__ import annotations
 import hashlib
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from ..geometry.errors import UserError
+from ..learning.devices import choose_device
+from ..learning.weights import fill_network, read_weights, write_weights
 from .compact.matcher import CompactMatcher
 from .compact.network import CompactAANet
-from .devices import choose_device
-from .matcher import Matcher, is_published
-from .weights_file import fill_network, read_weights, write_weights
+from .match import is_published
+
+if TYPE_CHECKING:
+    from .published.matcher import PublishedMatcher
 
 FORMAT = "primitivepose-compact-aanet/1"
 SHIPPED = Path(__file__).parent / "weights" / "compact.safetensors"
 
 
-def load_network_matcher(path: Path | None, device: str | None) -> Matcher:
+def load_network_matcher(path: Path | None, device: str | None) -> CompactMatcher | PublishedMatcher:
     """The compact network for a .safetensors file or none, and the authors' for any other."""
     path = path or SHIPPED
     if not path.is_file():

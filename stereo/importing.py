@@ -8,12 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..dataset.commit import commit_files
-from ..dataset.files import check_writable
 from ..dataset.frame import Frame, frame_to_json, read_frame
 from ..dataset.images import encode_image
-from ..dataset.machine import usable_cores
 from ..geometry.errors import UserError
+from ..system.files import check_writable, commit_files
+from ..system.machine import usable_cores
 from .photo_names import find_recordings
 from .rig import CameraSource, load_rig
 from .shots import Shot, ShotReader

@@ -13,7 +13,8 @@ import numpy as np
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
-from .matcher import Match, Matcher, disparity_range, load_matcher
+from .match import Match, disparity_range
+from .matcher import Matcher, load_matcher
 from .pair_check import Pair, describe, prepare_pair
 from .recordings import read_pair
 from .rig import CameraSource, load_rig

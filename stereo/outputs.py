@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.files import check_writable, write_atomically
 from ..dataset.images import DEPTH_SCALE, DISPARITY_SCALE, write_image, write_scaled
 from ..geometry.errors import UserError
+from ..system.files import check_writable, write_atomically
 from .matching import StereoResult
 from .preview import colour_disparity, encode_point_cloud
 

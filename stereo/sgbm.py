@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..geometry.arrays import Array
-from .matcher import Match, check_pair
+from .match import Match, check_pair
 
 _BLOCK = 3
 

@@ -18,19 +18,22 @@ from support.install import (
     reached,
 )
 
-BASE = {"geometry", "dataset"}
+BASE = {"geometry", "system", "dataset"}
 MAY_IMPORT = {
     "geometry": set(),
-    "dataset": {"geometry"},
-    "stereo": BASE,
-    "generator": BASE | {"stereo"},
+    "system": {"geometry"},
+    "learning": {"geometry", "system"},
+    "dataset": {"geometry", "system"},
+    "stereo": BASE | {"learning"},
+    "generator": BASE | {"learning", "stereo"},
     "annotate": BASE,
     "blender_addon": BASE | {"annotate"},
-    "detector": BASE | {"stereo"},
+    "detector": BASE | {"learning", "stereo"},
+    "tracking": BASE,
     "evaluation": BASE,
     "report": BASE | {"stereo", "evaluation"},
-    "cli": set(FOLDERS),
 }
+"""`api` and `cli` may import all."""
 IN_EVERY_BLENDER = BLENDERS_OWN | {"numpy", "primitivepose"} | sys.stdlib_module_names - {"tomllib"}
 HEAVY = {"bpy", "cv2", "jinja2", "numba", "numpy", "onnx", "PIL", "ray", "scipy", "torch", "yaml"}
 
@@ -48,16 +51,24 @@ def later():
     assert {name.split(".")[1] for name in names} == set("abcdef")
 
 
-@pytest.mark.parametrize("folder", FOLDERS)
+@pytest.mark.parametrize("folder", sorted(set(FOLDERS) - {"api", "cli"}))
 def test_a_folder_imports_only_those_below_it(folder):
     allowed = MAY_IMPORT[folder] | {folder}
     assert not [
         (module, name)
         for module in MODULES
-        if module.split(".")[1] == folder
+        if module.startswith(f"primitivepose.{folder}.")
         for name in imports(module)
         if name.startswith("primitivepose.") and name.split(".")[1] not in allowed
     ]
+
+
+def test_system_and_learning_take_only_the_errors_from_geometry():
+    below = [
+        module for module in MODULES if module.startswith(("primitivepose.system", "primitivepose.learning"))
+    ]
+    taken = {name.split(".")[2] for module in below for name in imports(module) if ".geometry." in name}
+    assert taken == {"errors"}
 
 
 def test_our_modules_import_each_other_relatively_and_by_name():

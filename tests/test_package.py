@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.frame import read_frame
 from primitivepose.geometry.compiling import cached
-from primitivepose.geometry.extras import EXTRAS, install_advice
+from primitivepose.system.extras import EXTRAS, install_advice
 from support.install import (
     BLENDERS_OWN,
     FOLDERS,

@@ -7,7 +7,7 @@ import struct
 import numpy as np
 import pytest
 
-from primitivepose.dataset.files import MAX_TEXT_BYTES, write_atomically
+from primitivepose.dataset.files import MAX_TEXT_BYTES
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.frame import MAX_ID, Frame, frame_to_dict, read_frame, write_frame
 from primitivepose.dataset.images import MAX_FILE_BYTES, encode_image, read_image, read_scaled
@@ -16,6 +16,7 @@ from primitivepose.generator.preset import load_preset
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.rig import load_camera
+from primitivepose.system.files import write_atomically
 
 NOISE = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
 FRAME = json.dumps(frame_to_dict(Frame(ZED2)), indent=1)

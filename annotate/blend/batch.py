@@ -8,8 +8,8 @@ from pathlib import Path
 
 import bpy
 
-from ...dataset.files import check_writable
 from ...geometry.errors import UserError, explained
+from ...system.files import check_writable
 from .adopt import COLLECTION, adopt_scene, can_adopt
 from .exporting import chosen_photos, export_photos
 from .project import Project

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from ...dataset.draw import OVERLAY_SUFFIX, draw_objects
-from ...dataset.files import write_atomically
 from ...dataset.frame import Frame, read_frame, write_frame
 from ...dataset.gt_yml import write_gt_yml
-from ...dataset.paths import relative_path
 from ...dataset.photo_header import photo_suffix
 from ...geometry.errors import UserError
 from ...geometry.symmetry import canonical
+from ...system.files import write_atomically
+from ...system.paths import relative_path
 from ..labelling import measure_objects
 from . import pictures, things
 from .loading import check_size

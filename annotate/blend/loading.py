@@ -17,9 +17,9 @@ from ...dataset.draw import OVERLAY_SUFFIX
 from ...dataset.folder import MANIFEST, find_frames, natural_key
 from ...dataset.frame import Frame, read_frame
 from ...dataset.gt_yml import read_gt_yml
-from ...dataset.paths import relative_path
 from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject
+from ...system.paths import relative_path
 from ..viewpoint import Viewpoint
 from . import cameras, pictures
 from .project import Photo, Project

@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from ...dataset.draw import draw_objects
-from ...dataset.files import check_writable
 from ...dataset.folder import find_frames, natural_key
 from ...dataset.frame import Frame, read_frame, write_frame
 from ...dataset.images import IMAGE_SUFFIXES, read_image, write_image
-from ...dataset.paths import relative_path
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
+from ...system.files import check_writable
+from ...system.paths import relative_path
 from .detect import detect_markers
 from .layout import Layout
 from .solve import MarkerSolution, MarkerView, solve_markers

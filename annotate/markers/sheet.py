@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dataset.files import write_atomically
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
+from ...system.files import write_atomically
 from .layout import Layout, Marker, ObjectMarker
 
 PAPERS = {"a4": (210.0, 297.0), "letter": (215.9, 279.4), "a3": (297.0, 420.0)}

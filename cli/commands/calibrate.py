@@ -100,8 +100,8 @@ def register(app: typer.Typer) -> None:
     ) -> None:
         """Find a photo's camera from a rectangle, vanishing lines or an fSpy file; print it as a frame."""
         from ...annotate.fspy import read_fspy
-        from ...dataset.files import check_writable
         from ...dataset.frame import frame_to_json
+        from ...system.files import check_writable
 
         if out is not None:
             check_writable(out.parent)
@@ -189,10 +189,11 @@ def _solve(
 
 def _save(out: Path, frame: Frame, photo: bytes | Path | None) -> None:
     """Write the frame with a path to its photo; one given as bytes is written beside it."""
-    from ...dataset.files import read_json, write_atomically
+    from ...dataset.files import read_json
     from ...dataset.frame import write_frame
-    from ...dataset.paths import relative_path
     from ...dataset.photo_header import photo_suffix
+    from ...system.files import write_atomically
+    from ...system.paths import relative_path
 
     if out.suffix.lower() != ".json":
         raise UserError(f"cannot write the frame to {out}; end its name in .json")

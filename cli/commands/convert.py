@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ...geometry.wording import counted
+from ...system.wording import counted
 
 
 def register(app: typer.Typer) -> None:

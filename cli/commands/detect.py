@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from ...geometry.errors import UserError
-from ...geometry.wording import counted
+from ...system.wording import counted
 from ..camera_option import Baseline, CameraCommand, CameraFiles, Check, Rectified, Rescale
 from ..collector import collector_paused
 from ..failures import note_skipped, raise_failures

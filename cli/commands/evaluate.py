@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from ...dataset.files import check_writable
 from ...geometry.errors import UserError
+from ...system.files import check_writable
 
 _POSES, _STEREO = "Brégier's protocol", "Stereo"
 _OWN_STARTS = (b'{\n "mean_iou"', b'{\n "stereo"', b"<!doctype html")

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from ...geometry.errors import UserError
-from ...geometry.wording import counted
+from ...system.wording import counted
 
 
 def register(app: typer.Typer) -> None:
@@ -20,8 +20,8 @@ def register(app: typer.Typer) -> None:
         mark: Annotated[bool, typer.Option(help="Mark damaged frames, for `generate` to make again.")] = True,
     ) -> None:
         """Check that every frame is whole and that its labels agree with its pictures."""
-        from ...dataset.machine import usable_cores
         from ...dataset.verify import verify_folder
+        from ...system.machine import usable_cores
         from ..progress import frame_progress
 
         with frame_progress() as show:

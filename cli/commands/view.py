@@ -85,8 +85,8 @@ def register(app: typer.Typer) -> None:
 
 
 def _write_gallery(listing: Listing, out: Path, draw: int, start: int | None) -> Path:
-    from ...dataset.machine import usable_cores
     from ...report.gallery.page import write_gallery
+    from ...system.machine import usable_cores
     from ..progress import frame_progress
 
     def warn(fault: str) -> None:

@@ -12,8 +12,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ...geometry.errors import UserError
-from ..machine import usable_cores
-from ..processes import run_in_processes
+from ...system.machine import usable_cores
+from ...system.processes import run_in_processes
 from .bop_writing import MAX_MODELS, MODELS_PER_PART, BopWriter
 from .coco import CocoWriter
 from .frame_writing import FrameFileWriter

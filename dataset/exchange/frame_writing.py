@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ...system.paths import relative_path
 from ..encoding import DEPTH_STEPS, picture_ending
 from ..frame import write_frame
 from ..images import write_scaled
-from ..paths import relative_path
 from .source import FrameSource
 from .writing import Item, Writer
 

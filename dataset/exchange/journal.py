@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..digests import code_digest, digest, file_stamp
+from ...system.digests import code_digest, digest, file_stamp
 from ..images import read_bytes
 from .source import FrameFiles, FrameSource
 from .staging import sync

@@ -18,10 +18,10 @@ from ...geometry.poses.groups import CUBE
 from ...geometry.poses.space import PoseSpace
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import invert, rigid
+from ...system.paths import relative_path
 from ..files import read_json, read_text
 from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_integers
-from ..paths import relative_path
 from .fields import entries, number, numbers, rotation, whole
 from .meshes import read_triangles
 from .solids import OWN, described_model, with_space

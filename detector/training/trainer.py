@@ -14,14 +14,14 @@ import torch
 from torch import Tensor
 
 from ...geometry.errors import UserError
-from ...geometry.extras import require_extra
-from ...stereo.devices import keep_freed_memory
-from ...stereo.training.runs import RunState, locked
+from ...learning.devices import keep_freed_memory
+from ...learning.process_group import join_team
+from ...learning.state import RunState, locked
+from ...system.extras import require_extra
 from ..checkpoints import save_model
 from ..model import Model
 from .feed import Source, batches
 from .gradients import Gradients
-from .team import join_team
 
 if TYPE_CHECKING:
     from torch.utils.tensorboard import SummaryWriter

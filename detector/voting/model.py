@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.shapes import PosedObject
-from ...stereo.training.optimiser import MuonOptimiser
+from ...learning.optimiser import MuonOptimiser
 from ..backbone import MULTIPLE, Backbone, Layer
 from ..model import Batch, ExampleMaker, Model, Optimiser
 from ..resampling import resize_depth, working_camera

@@ -21,7 +21,7 @@ from typing import Any
 import psutil
 
 from ...geometry.errors import UserError
-from ...geometry.extras import require_extra
+from ...system.extras import require_extra
 from . import wire
 
 ATTEMPTS = 3

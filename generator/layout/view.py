@@ -13,7 +13,7 @@ from numpy.random import Generator
 from ...geometry.arrays import Array
 from ...geometry.camera import NAMED_CAMERAS, Camera
 from ...geometry.transforms import invert, orbit, rigid
-from ...stereo.matcher import disparity_range
+from ...stereo.match import disparity_range
 from ..preset import HEADROOM, Rig, Views
 from .convex import ellipsoid, pyramid
 from .draws import log_uniform, one_of, uniform

@@ -11,8 +11,8 @@ from numba import cuda
 from ...geometry.arrays import Array
 from ...geometry.compiling import cached
 from ...geometry.errors import UserError
-from ...geometry.extras import install_advice
 from ...geometry.intersect import MISS, Real
+from ...system.extras import install_advice
 from ..textures import BANK_SIZE
 from . import atlas, rays
 from .compiler import inlined, source_digest

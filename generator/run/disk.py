@@ -12,10 +12,10 @@ from pathlib import Path
 
 from rich.filesize import decimal
 
-from ...dataset.commit import commit_files
 from ...dataset.folder import damage_mark, frame_path
 from ...geometry.errors import UserError
-from ...geometry.wording import counted
+from ...system.files import commit_files
+from ...system.wording import counted
 
 REPLACED = ".replaced"
 """The hidden folder of a set that keeps the files which mending has replaced."""

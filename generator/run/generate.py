@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...dataset.files import check_writable
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
-from ...geometry.wording import counted
+from ...system.files import check_writable
+from ...system.progress_bar import Reporter, duration
+from ...system.wording import counted
 from ..preset import Preset
 from .disk import REPLACED, FrameWriter
 from .inventory import Inventory, take_inventory
@@ -19,7 +20,6 @@ from .locks import folder_lock, shard_lock
 from .manifest import Tools, check_folder, record
 from .pool import Crew, WorkerPool
 from .process import LocalCrew
-from .progress import Reporter, duration
 from .ray_session import ray_session
 from .resources import plan_workers
 from .settings import MAX_FRAMES, Job, Shard, make_settings

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...dataset.commit import PARTIAL
 from ...dataset.encoding import NEGATIVE, picture_ending
 from ...dataset.folder import DAMAGED, FRAMES_PER_FOLDER, frame_path
+from ...system.files import PARTIAL
 from .settings import Settings, Shard
 
 

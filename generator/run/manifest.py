@@ -7,9 +7,9 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...dataset.commit import commit_files
 from ...dataset.folder import MANIFEST, MANIFEST_FORMAT, read_manifest
 from ...geometry.errors import UserError
+from ...system.files import commit_files
 from .settings import Settings
 
 _CURE = "repeat the settings in its dataset.json to resume it, or choose another --out"

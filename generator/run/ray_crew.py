@@ -16,7 +16,7 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ...geometry.errors import UserError
-from ...geometry.wording import counted
+from ...system.wording import counted
 from .gpus import WORKERS_ON_A_GPU
 from .pool import ATTEMPTS, Messages, Worker
 from .ray_node import WorkerKeeper

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 import psutil
 
 from ...geometry.errors import UserError
-from ...geometry.extras import require_extra
+from ...system.extras import require_extra
 
 _ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:]+)\]|([\w.-]+)):([0-9]{1,5})")
 _CONNECT_SECONDS = 10

@@ -6,8 +6,8 @@ import itertools
 from dataclasses import replace
 from pathlib import Path
 
-from ...dataset.machine import usable_cores, usable_memory
 from ...geometry.camera import ZED2
+from ...system.machine import usable_cores, usable_memory
 from .gpus import gpu_turns
 from .settings import Job
 

@@ -13,7 +13,8 @@ from ...dataset.encoding import SAMPLE_KINDS, VIEWS
 from ...dataset.frame import camera_to_dict
 from ...geometry.camera import NAMED_CAMERAS, Camera
 from ...geometry.errors import UserError
-from ...stereo.matcher import MATCHERS, is_published
+from ...stereo.match import is_published
+from ...stereo.matcher import MATCHERS
 from ..engines import BLENDER_ENGINES, ENGINES
 from ..preset import Preset, load_preset
 

@@ -14,12 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
-from ...dataset.digests import file_stamp
 from ...dataset.encoding import VIEWS
-from ...dataset.files import read_text, write_atomically
+from ...dataset.files import read_text
 from ...dataset.frame import FORMAT, MAX_ID, frame_to_dict, read_frame
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
+from ...system.digests import file_stamp
+from ...system.files import write_atomically
 from .store import Store, key_of
 
 FRAMES_PER_CHUNK = 250

@@ -12,13 +12,13 @@ from pathlib import Path
 import numpy as np
 
 from ...dataset.draw import object_colour
-from ...dataset.files import write_atomically, writing
 from ...dataset.frame import read_frame
 from ...dataset.images import encode_image
-from ...dataset.paths import relative_path
-from ...dataset.processes import run_in_processes
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
+from ...system.files import write_atomically, writing
+from ...system.paths import relative_path
+from ...system.processes import run_in_processes
 from ..listing import Listing, list_frames
 from ..pages import render_page
 from ..panels import fitted, scaled

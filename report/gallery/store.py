@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...dataset.files import write_atomically
+from ...system.files import write_atomically
 
 _OURS = re.compile(r"part-[0-9a-f]{20}\.(js|jpg|npz)")
 

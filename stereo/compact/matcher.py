@@ -7,8 +7,8 @@ import numpy as np
 import torch
 
 from ...geometry.arrays import Array
-from ..devices import fastest_dtype, keep_freed_memory
-from ..matcher import Match, check_pair
+from ...learning.devices import fastest_dtype, keep_freed_memory
+from ..match import Match, check_pair
 from .network import STRIDE, CompactAANet
 from .peaks import enlarge
 from .refinement import from_cells

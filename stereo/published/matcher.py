@@ -18,8 +18,8 @@ from torch.nn import functional
 from ...dataset.images import read_bytes
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
-from ..devices import choose_device, keep_freed_memory
-from ..matcher import Match
+from ...learning.devices import choose_device, keep_freed_memory
+from ..match import Match
 from .blocks import fold_norms
 from .network import MAX_DISPARITY, AANet
 

@@ -13,13 +13,13 @@ from torch import Tensor
 
 from ...dataset.sample import Sample
 from ...geometry.errors import UserError
+from ...learning.devices import choose_device, fastest_dtype, keep_freed_memory
+from ...learning.optimiser import MuonOptimiser
+from ...learning.state import RunState, locked
 from ..checkpoints import load_compact, save_compact, trained_steps
 from ..compact.network import STRIDE, CompactAANet
-from ..devices import choose_device, fastest_dtype, keep_freed_memory
 from .augment import augment
 from .losses import matcher_loss
-from .optimiser import MuonOptimiser
-from .runs import RunState, locked
 
 Batches = Callable[[int], Iterator[Sequence[Sample]]]
 """Given a step's number, that step's batch and all later ones."""

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from primitivepose.dataset.commit import commit_files
 from primitivepose.dataset.encoding import rounded_as_stored
 from primitivepose.dataset.images import write_image
 from primitivepose.dataset.storage import load_sample, save_sample
 from primitivepose.geometry.errors import UserError
+from primitivepose.system.files import commit_files
 from support.run import contents, two_cubes
 
 

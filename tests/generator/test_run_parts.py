@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from primitivepose.dataset.folder import frame_path
-from primitivepose.dataset.machine import usable_cores, usable_memory
 from primitivepose.generator.run.disk import FrameWriter
 from primitivepose.generator.run.generate import LostFrames
 from primitivepose.generator.run.inventory import take_inventory
-from primitivepose.generator.run.progress import Reporter
 from primitivepose.generator.run.resources import plan_workers
 from primitivepose.generator.run.settings import Job, Shard, make_settings
 from primitivepose.geometry.errors import UserError
+from primitivepose.system.machine import usable_cores, usable_memory
+from primitivepose.system.progress_bar import Reporter
 
 SETTINGS = make_settings(0, "tabletop", None, None, None, None, "aanet", "depth", False)
 shards = st.integers(1, 12).flatmap(lambda count: st.builds(Shard, st.integers(0, count - 1), st.just(count)))

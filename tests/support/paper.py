@@ -14,7 +14,7 @@ from primitivepose.detector.training.feed import Source
 from primitivepose.generator.pipeline import make_sample
 from primitivepose.generator.preset import load_preset
 from primitivepose.geometry.camera import ZED2
-from primitivepose.stereo.training.optimiser import MuonOptimiser
+from primitivepose.learning.optimiser import MuonOptimiser
 
 
 def numbered(number):

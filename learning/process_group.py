@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, distributed
 
-from ...stereo.devices import choose_device
+from .devices import choose_device
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ import torch
 from filelock import FileLock, Timeout
 from torch import nn
 
-from ...dataset.files import write_atomically
-from ...geometry.errors import UserError
+from ..geometry.errors import UserError
+from ..system.files import write_atomically
 
 
 @contextmanager

@@ -1,13 +1,50 @@
-"""Writing several files that count as one. Needs only the standard library."""
+"""Writing files so that they are whole or absent. Needs only the standard library."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from ..geometry.errors import UserError, explained
+
 PARTIAL = ".partial"
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse, before the work is done, a folder that can be neither written to nor made. Leaves nothing."""
+    try:
+        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        tempfile.TemporaryFile(dir=nearest, prefix=".").close()
+    except OSError as error:
+        raise UserError(f"cannot write to {explained(error, folder)}") from None
+
+
+@contextlib.contextmanager
+def writing(out: Path) -> Iterator[None]:
+    """Turns a failure to write `out`, or one of its parts, into a message."""
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"cannot write {explained(error, out)}") from None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Write a file so that it is whole or absent, making its folder if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = Path(path.parent, f".{os.getpid()}-{threading.get_ident()}.partial")
+    try:
+        partial.write_bytes(data)
+        partial.replace(path)
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+        if isinstance(error, OSError):  # The user knows nothing of the partial file.
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
 
 
 def commit_files(folder: Path, files: Mapping[str, bytes]) -> None:

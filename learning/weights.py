@@ -9,8 +9,8 @@ import safetensors
 import safetensors.torch
 from torch import Tensor, nn
 
-from ..dataset.files import write_atomically
 from ..geometry.errors import UserError
+from ..system.files import write_atomically
 
 
 def read_weights(path: Path, wanted: str, maker: str) -> tuple[dict[str, Tensor], dict[str, str]]:

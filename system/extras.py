@@ -8,7 +8,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from .errors import UserError
+from ..geometry.errors import UserError
 
 EXTRAS = {
     "blender": ("bpy",),

@@ -1,0 +1,1 @@
+"""What both networks share: devices, weights files, the optimiser, and the training loop with its state."""
