@@ -18,8 +18,8 @@ from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.transforms import CV_TO_BLENDER, axis_rotation, invert, rigid
 from ..geometry.units import UNITS
-from .calibration import Calibration, focal_interval
-from .fspy_solver import State, focal_spread, solve_state
+from .solving.calibration import Calibration, focal_interval
+from .solving.fspy_solver import State, focal_spread, solve_state
 from .vanishing import AXES
 
 UP_AXES = ("x", "y", "z", "-x", "-y", "-z")

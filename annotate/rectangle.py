@@ -12,7 +12,7 @@ from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.transforms import nearest_rotation, rigid
-from .calibration import (
+from .solving.calibration import (
     FOCAL_GUESSES,
     Calibration,
     View,
@@ -22,7 +22,7 @@ from .calibration import (
     judge_turn,
     unit_camera,
 )
-from .fitting import Fit, fit
+from .solving.fitting import Fit, fit
 
 _SQUARE = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
 _MIN_THICKNESS = 4.0  # pixels

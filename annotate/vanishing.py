@@ -13,7 +13,7 @@ from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.transforms import nearest_rotation, rigid
-from .calibration import (
+from .solving.calibration import (
     FOCAL_GUESSES,
     Calibration,
     View,
@@ -23,7 +23,7 @@ from .calibration import (
     judge_turn,
     unit_camera,
 )
-from .fitting import Fit, fit
+from .solving.fitting import Fit, fit
 
 AXES = ("x", "y", "z")
 MAX_LINES = 1000

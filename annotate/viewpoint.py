@@ -15,8 +15,8 @@ from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.shapes import PosedObject
 from ..geometry.transforms import axis_rotation, invert, orbit, transform_points
-from .calibration import Calibration, View, unit_camera
 from .rectangle import solve_rectangle
+from .solving.calibration import Calibration, View, unit_camera
 from .vanishing import KnownLength, solve_vanishing
 
 Points = list[list[float]]

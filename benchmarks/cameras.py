@@ -11,7 +11,7 @@ from measuring import COMMAND, measure
 
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.pair_check import prepare_pair
-from primitivepose.stereo.recordings import read_pair
+from primitivepose.stereo.recordings.views import read_pair
 
 
 def time_command(folder: Path, matcher: str, repeats: int) -> None:

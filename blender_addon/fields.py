@@ -18,12 +18,13 @@ from bpy.props import (
     StringProperty,
 )
 
-from ..annotate.blend import KEY, things
+from ..annotate.blend import KEY
+from ..annotate.blend import objects as things
 from ..annotate.blend.project import Photo, scene_unit
-from ..annotate.placing import MIN_SIDE
+from ..annotate.objects.placing import MIN_SIDE
 from ..geometry.shapes import Symmetry
-from .base import Session, current_photo, go_to, need_photo
-from .calibrating import change_handles, shown_viewpoint
+from .operators.base import Session, current_photo, go_to, need_photo
+from .operators.calibrating import change_handles, shown_viewpoint
 
 _METHODS = ("rectangle", "lines")
 _SYMMETRIES = (None, *get_args(Symmetry))

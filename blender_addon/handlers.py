@@ -7,8 +7,8 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from .base import Session, current_photo, open_project
-from .calibrating import Calibrating
+from .operators.base import Session, current_photo, open_project
+from .operators.calibrating import Calibrating
 
 
 @persistent

@@ -7,9 +7,11 @@ from typing import Any
 
 import bpy
 
-from . import adjusting, calibrating, cameras, exporting, fields, objects, overlay, panel, photos, placing
-from .base import Session
+from . import fields, panel
 from .handlers import HANDLERS
+from .operators import adjusting, calibrating, cameras, exporting, objects, photos, placing
+from .operators.base import Session
+from .viewport import overlay
 
 HOTKEYS: list[tuple[str, str, dict[str, Any], dict[str, Any]]] = [
     ("step", "PAGE_DOWN", {}, {"by": 1}),

@@ -6,15 +6,16 @@ from typing import Any
 
 import bpy
 
-from ..annotate.blend import KEY, adopt, things
+from ..annotate.blend import KEY, adopt
+from ..annotate.blend import objects as things
 from ..annotate.blend.project import Project
 from ..geometry.errors import UserError
-from . import canvas
-from .adjusting import Adjusting
-from .base import Session, current_photo, need_photo, sentence
-from .calibrating import Calibrating, shown_viewpoint
 from .fields import active_object
-from .placing import KINDS, Drawing
+from .operators.adjusting import Adjusting
+from .operators.base import Session, current_photo, need_photo, sentence
+from .operators.calibrating import Calibrating, shown_viewpoint
+from .operators.placing import KINDS, Drawing
+from .viewport import canvas
 
 
 def _button(layout: Any, name: str, text: str | None = None, icon: str = "NONE", **options: Any) -> Any:

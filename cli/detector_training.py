@@ -12,7 +12,7 @@ from ..detector.checkpoints import new_model, read_model
 from ..detector.model import Model
 from ..detector.training.feed import Source, fingerprint, stored_source
 from ..generator.preset import load_preset
-from ..generator.training_frames import RandomFrames
+from ..generator.training.random_frames import RandomFrames
 from ..geometry.camera import ZED2
 from ..geometry.errors import UserError
 from ..system.machine import usable_cores

@@ -21,11 +21,11 @@ from ..geometry.shapes import PosedObject
 from ..stereo.matcher import Matcher, load_matcher
 from ..stereo.matching import check_pixels, match_pair
 from ..stereo.pair_check import Pair, PairDescriber, prepare_pair
-from ..stereo.recordings import is_side_by_side, split_views
+from ..stereo.recordings.depth_lens import DepthLens
+from ..stereo.recordings.depth_units import as_map, depth_in_metres, disparity_in_metres
+from ..stereo.recordings.views import is_side_by_side, split_views
 from ..stereo.rectification import Rig
 from ..stereo.rig import CameraSource, load_rig
-from .depth_lens import DepthLens
-from .depth_units import as_map, depth_in_metres, disparity_in_metres
 
 AnyCamera: TypeAlias = Camera | Rig | Array | Sequence[float] | Sequence[Sequence[float]] | CameraSource
 """A rectified `Camera`, a `Rig`, K (3 x 3, or nine numbers), or what `load_rig` takes, which is read once."""

@@ -22,9 +22,9 @@ from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..stereo.pair_check import Pair
 from ..stereo.preview import colour_disparity
+from ..stereo.recordings.sources import MADE_PICTURES, Observation
 from ..system.files import commit_files
 from ..system.paths import relative_path
-from .sources import MADE_PICTURES, Observation
 
 MARK = "detection"
 """The key that only `detect` puts in a frame file: a checksum of the objects, which shows any edit."""

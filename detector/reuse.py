@@ -10,10 +10,10 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..stereo.pair_check import Pair
+from ..stereo.recordings.sources import Observation
 from ..system.digests import code_digest, digest
 from .detector import Detector
 from .results import ORIGIN, own_files, read_detection, stored_paths
-from .sources import Observation
 
 
 def input_digest(seen: Observation, overlay: bool) -> str:

@@ -14,15 +14,9 @@ from pathlib import Path
 from ..geometry.errors import UserError
 from ..stereo import matching
 from ..stereo.pair_check import Pair
-from ..stereo.photo_names import Recording
-from ..stereo.recordings import is_video
-from ..stereo.rig import CameraSource, load_rig
-from ..system.files import check_writable
-from . import map_sources, results
-from .detector import Detector
-from .results import check_free, is_detection, write_result
-from .reuse import Origins, boxes_already_found, input_digest
-from .sources import (
+from ..stereo.recordings import map_sources
+from ..stereo.recordings.names import Recording
+from ..stereo.recordings.sources import (
     Observation,
     RigLoader,
     Source,
@@ -31,6 +25,13 @@ from .sources import (
     frames_source,
     recordings_source,
 )
+from ..stereo.recordings.views import is_video
+from ..stereo.rig import CameraSource, load_rig
+from ..system.files import check_writable
+from . import results
+from .detector import Detector
+from .results import check_free, is_detection, write_result
+from .reuse import Origins, boxes_already_found, input_digest
 
 _AHEAD = 4  # Frames that wait on either side of the network.
 _WRITERS = 2

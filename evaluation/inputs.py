@@ -14,7 +14,7 @@ from ..dataset.folder import nested_folder
 from ..dataset.frame import Frame, read_frame
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
-from .columns import Objects
+from .boxes.columns import Objects
 
 Frames = Path | str | Frame | Mapping[str, Frame] | Iterable[Frame]
 

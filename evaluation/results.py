@@ -11,14 +11,14 @@ import numpy as np
 from ..dataset.frame import Frame
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
+from .boxes.matching import reaches
+from .boxes.scoring import IOU_THRESHOLDS, PredictionScores, TruthScores
+from .boxes.table_one import Split, table_one
 from .disparity import StereoScores
 from .inputs import Side
 from .instances import InstanceScores
-from .matching import reaches
 from .precision import Ranking
-from .scoring import IOU_THRESHOLDS, PredictionScores, TruthScores
 from .settings import Settings
-from .table_one import Split, table_one
 
 HEADLINES = {
     "mean_iou": "Mean IoU",

@@ -10,12 +10,12 @@ import numpy as np
 
 from ..dataset.frame import Frame
 from ..geometry.errors import UserError, blamed
-from .columns import Objects, joined, to_columns
+from .boxes.columns import Objects, joined, to_columns
+from .boxes.scoring import PredictionScores, TruthScores, score_boxes
 from .disparity import StereoScores, score_frames
 from .inputs import Frames, Side, UnitCheck, refuse_swapped
 from .instances import InstanceMatches, match_instances
 from .results import Evaluation
-from .scoring import PredictionScores, TruthScores, score_boxes
 from .settings import Settings
 
 MAX_PAIRS = 4_000_000

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from .boxes.scoring import DEPTH_TOLERANCES, ROTATION_THRESHOLDS
 from .disparity import StereoScores
 from .results import HEADLINES, Evaluation, Interval
-from .scoring import DEPTH_TOLERANCES, ROTATION_THRESHOLDS
 
 _ERRORS = (("centre", "Centre", 1000, "mm"), ("size", "Size", 1000, "mm"), ("rotation", "Rotation", 1, "deg"))
 _INSTANCES = {

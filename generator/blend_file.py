@@ -53,7 +53,7 @@ def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str |
         labels = [thing.transformed(invert(scene.world_to_camera)) for thing in frame.objects]
         used = {material.texture for body in scene.bodies for material in body.materials}
         pictures, cycles = {number: texture(number) for number in used}, settings.get("engine") == "cycles"
-        data = process.call("generator.blender.saving:blend_file", scene, labels, pictures, cycles)
+        data = process.call("generator.blender.inside.saving:blend_file", scene, labels, pictures, cycles)
     with writing(out):
         write_atomically(out, data)
     return out

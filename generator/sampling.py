@@ -16,12 +16,12 @@ from ..geometry.errors import UserError
 from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject
 from ..geometry.transforms import invert
 from .layout.convex import is_clear, to_solids
-from .layout.draws import uniform
 from .layout.furniture import sample_furniture
-from .layout.looks import sample_lights, sample_material
+from .layout.materials import sample_lights, sample_material
 from .layout.models import Model
 from .layout.pile import sample_bin
 from .layout.placing import arrange_objects
+from .layout.random_numbers import uniform
 from .layout.room import Fixture
 from .layout.setting import check_camera, sample_setting
 from .layout.view import FARTHEST, Subject, View, rig_camera, rig_range

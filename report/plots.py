@@ -6,10 +6,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..evaluation.matching import reaches
+from ..evaluation.boxes.matching import reaches
+from ..evaluation.boxes.scoring import IOU_THRESHOLDS, ROTATION_THRESHOLDS
+from ..evaluation.boxes.table_one import mean
 from ..evaluation.results import Evaluation
-from ..evaluation.scoring import IOU_THRESHOLDS, ROTATION_THRESHOLDS
-from ..evaluation.table_one import mean
 from ..geometry.arrays import Array
 from ..system.wording import counted
 from .charts import Line, Plot, number_axis

@@ -13,9 +13,9 @@ from ..dataset.images import encode_image
 from ..geometry.errors import UserError
 from ..system.files import check_writable, commit_files
 from ..system.machine import usable_cores
-from .photo_names import find_recordings
+from .recordings.names import find_recordings
+from .recordings.shots import Shot, ShotReader
 from .rig import CameraSource, load_rig
-from .shots import Shot, ShotReader
 
 _WRITERS = min(usable_cores(), 8)
 

@@ -16,7 +16,7 @@ from ..geometry.errors import UserError
 from .match import Match, disparity_range
 from .matcher import Matcher, load_matcher
 from .pair_check import Pair, describe, prepare_pair
-from .recordings import read_pair
+from .recordings.views import read_pair
 from .rig import CameraSource, load_rig
 
 NEAREST = 0.3

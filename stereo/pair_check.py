@@ -10,7 +10,7 @@ import numpy as np
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
-from .features import match_features
+from .keypoints import match_features
 from .rectification import Rig
 
 _MIN_MATCHES = 16

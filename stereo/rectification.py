@@ -11,7 +11,7 @@ import numpy as np
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
-from .lens import Lens
+from .calibration.lens import Lens
 
 MAX_FIELD_OF_VIEW = np.radians(110)
 """How much of a fisheye's view is kept along the longer side; a pinhole image cannot hold it all."""

@@ -10,9 +10,11 @@ import bpy
 
 from ...geometry.errors import UserError
 from ..fspy import read_fspy
-from ..resting import at_rest
+from ..objects.resting import at_rest
 from ..viewpoint import Viewpoint
-from . import KEY, cameras, pictures, things
+from . import KEY, cameras
+from . import images as pictures
+from . import objects as things
 from .loading import Loaded, Names
 from .project import Photo, Project
 

@@ -11,11 +11,12 @@ import bpy
 import numpy as np
 
 from ...geometry.shapes import PosedObject
-from ..labelling import coincide
-from ..placing import with_side
-from ..resting import at_rest, levelled, settle
+from ..objects.labelling import coincide
+from ..objects.placing import with_side
+from ..objects.resting import at_rest, levelled, settle
 from ..viewpoint import Viewpoint, carry
-from . import KEY, things
+from . import KEY
+from . import objects as things
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,9 @@ from ...geometry.errors import UserError
 from ...geometry.symmetry import canonical
 from ...system.files import write_atomically
 from ...system.paths import relative_path
-from ..labelling import measure_objects
-from . import pictures, things
+from ..objects.labelling import measure_objects
+from . import images as pictures
+from . import objects as things
 from .loading import check_size
 from .project import Photo, Project
 

@@ -21,7 +21,8 @@ from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject
 from ...system.paths import relative_path
 from ..viewpoint import Viewpoint
-from . import cameras, pictures
+from . import cameras
+from . import images as pictures
 from .project import Photo, Project
 
 MAX_PHOTOS = 20_000

@@ -13,7 +13,8 @@ import bpy
 from ...dataset.frame import Frame, frame_from_dict, frame_to_dict
 from ...geometry.errors import UserError
 from ..viewpoint import Viewpoint
-from . import FORMAT, KEY, cameras, pictures
+from . import FORMAT, KEY, cameras
+from . import images as pictures
 from .arrangement import Arrangement
 
 

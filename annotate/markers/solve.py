@@ -15,7 +15,7 @@ from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import invert, rigid, transform_points
-from ..labelling import measure_objects
+from ..objects.labelling import measure_objects
 from .bundle import Sightings, turn_deviations
 from .layout import Layout
 from .reconstruct import MIN_NOISE, largest_group, reconstruct, relax

@@ -15,7 +15,7 @@ from ..camera_option import CameraCommand, CameraFiles, Rescale
 from ..single_camera import RawPhotos, single_rig
 
 if TYPE_CHECKING:
-    from ...annotate.calibration import Calibration
+    from ...annotate.solving.calibration import Calibration
     from ...dataset.frame import Frame
     from ...stereo.rectification import Rig
 

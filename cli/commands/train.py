@@ -33,7 +33,7 @@ def stereo(
     from ...stereo.training.trainer import train_matcher
 
     if data is None:
-        from ...generator.matcher_batches import matcher_batches
+        from ...generator.training.matcher_batches import matcher_batches
 
         batches, source = partial(matcher_batches, seed), "generated"
     else:

@@ -17,9 +17,9 @@ from ...geometry.poses.space import EXTRA_KEY, PoseSpace
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import rigid
 from .fields import entries, number, numbers, read_by_id, rotation
-from .meshes import object_mesh, ply_text, read_triangles, widest_span
-from .solids import OWN, describe_model, described_model, own_symmetries, with_space
-from .writing import put
+from .jobs.writing import put
+from .models.meshes import object_mesh, ply_text, read_triangles, widest_span
+from .models.solids import OWN, describe_model, described_model, own_symmetries, with_space
 
 MM = 1000.0
 """BOP's lengths in a metre."""

@@ -15,7 +15,7 @@ from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_image
 from .bop_models import MM, BopModels, check_millimetres, find_models
 from .fields import MAX_TABLE_BYTES, entries, number, numbers, read_by_id, rotation, rotations, whole
-from .solids import OWN
+from .models.solids import OWN
 from .source import FrameSource
 
 _SCENE = "[0-9]" * 6

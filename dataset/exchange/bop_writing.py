@@ -21,10 +21,10 @@ from ..encoding import DEPTH_STEPS, encode_near_depth
 from ..folder import FRAMES_PER_FOLDER
 from ..photo_header import photo_suffix
 from .bop_models import MM, write_model
-from .mask_files import mask_png
-from .masks import Silhouette, in_right_eye, left_silhouettes, pixels_of, right_silhouettes
-from .solids import OWN, solid_key, with_fixed_axes
-from .writing import Item, JsonStream, Writer, put, to_json
+from .jobs.writing import Item, JsonStream, Writer, put, to_json
+from .masks.files import mask_png
+from .masks.silhouettes import Silhouette, in_right_eye, left_silhouettes, pixels_of, right_silhouettes
+from .models.solids import OWN, solid_key, with_fixed_axes
 
 MAX_MODELS = 999_999
 MODELS_PER_PART = 100_000

@@ -14,9 +14,9 @@ import numpy as np
 from ...geometry.raycast import pixel_box
 from ...geometry.shapes import Shape
 from ..frame import frame_to_dict
-from .mask_files import mask_rle
-from .masks import left_silhouettes
-from .writing import Item, JsonStream, Writer, put, to_json
+from .jobs.writing import Item, JsonStream, Writer, put, to_json
+from .masks.files import mask_rle
+from .masks.silhouettes import left_silhouettes
 
 CATEGORIES = {shape: number for number, shape in enumerate(get_args(Shape), start=1)}
 """The same in every export, so that separately converted training and validation sets agree."""

@@ -17,13 +17,13 @@ from ...system.processes import run_in_processes
 from .bop_writing import MAX_MODELS, MODELS_PER_PART, BopWriter
 from .coco import CocoWriter
 from .frame_writing import FrameFileWriter
-from .journal import Journal, conversion_key
+from .jobs.journal import Journal, conversion_key
+from .jobs.staging import journal_path, staged
+from .jobs.writing import Item, Writer
 from .opening import open_frames
 from .shards import ShardWriter
 from .sileane_writing import sileane_writer
 from .source import FrameSource
-from .staging import journal_path, staged
-from .writing import Item, Writer
 
 FORMATS = ("bop", "coco", "webdataset", "sileane", "frames")
 

@@ -12,8 +12,8 @@ from ...system.paths import relative_path
 from ..encoding import DEPTH_STEPS, picture_ending
 from ..frame import write_frame
 from ..images import write_scaled
+from .jobs.writing import Item, Writer
 from .source import FrameSource
-from .writing import Item, Writer
 
 
 class FrameFileWriter(Writer):

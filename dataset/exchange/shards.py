@@ -15,7 +15,7 @@ from typing import Any
 from ..encoding import NEGATIVE, SAMPLE_KINDS
 from ..frame import frame_to_json
 from ..images import read_bytes
-from .writing import Item, Writer, put, to_json
+from .jobs.writing import Item, Writer, put, to_json
 
 _UNSAFE = re.compile(r"[%.]|^_(?=_)")  # WebDataset ends a key at its first dot, and skips __such__ names.
 

@@ -23,8 +23,8 @@ from ..files import read_json, read_text
 from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_integers
 from .fields import entries, number, numbers, rotation, whole
-from .meshes import read_triangles
-from .solids import OWN, described_model, with_space
+from .models.meshes import read_triangles
+from .models.solids import OWN, described_model, with_space
 from .source import FrameSource
 
 POSEUTILS = "poseutils.json"

@@ -21,11 +21,11 @@ from ...geometry.visibility import measure_visibility, trace_instances
 from ..encoding import DEPTH_STEPS
 from ..folder import FRAMES_PER_FOLDER
 from ..images import encode_image
-from .meshes import object_mesh, ply_text
+from .jobs.writing import Item, Writer, put, to_json
+from .models.meshes import object_mesh, ply_text
+from .models.solids import OWN, describe_model, solid_key, with_fixed_axes
 from .sileane_reading import CAMERA_PARAMS, POSEUTILS, WHITE, flat_name
-from .solids import OWN, describe_model, solid_key, with_fixed_axes
 from .source import FrameSource
-from .writing import Item, Writer, put, to_json
 
 _REMEMBERED = (
     100_000  # Models. Beyond that one that comes again starts a new data set, and memory stays flat.

@@ -16,7 +16,7 @@ from ...geometry.errors import UserError
 from ..model import Batch, Example
 from ..resampling import HEIGHT, WIDTH, resize_depth
 from .box_code import BOX, REVOLUTION, SPHERE
-from .spoiling import spoil
+from .depth_noise import spoil
 from .tensors import Boxes
 
 MAX_OBJECTS = 255

@@ -56,7 +56,7 @@ class BlenderEngine:
         while True:
             # Blender says what it lacks, because it may have been restarted since the last frame.
             missing, files = self.blender.call(
-                "generator.blender.studio:render", name, scene, pictures, timeout=timeout
+                "generator.blender.inside.studio:render", name, scene, pictures, timeout=timeout
             )
             if not missing:
                 return files

@@ -162,7 +162,7 @@ def _command(executable: Path | str | None) -> list[str]:
     found = next(filter(None, map(shutil.which, places)), None)
     if found is None:
         raise UserError(f"{executable} is not a program; give --blender the path of Blender's executable")
-    program, script = Path(found).absolute(), str(_HERE / "serve.py")
+    program, script = Path(found).absolute(), str(_HERE / "inside" / "serve.py")
     if executable is None or program.name.lower().startswith("python"):
         return [str(program), "-c", f"import runpy; runpy.run_path({script!r}, run_name='__main__')"]
     options = ["--background", "--factory-startup", "-noaudio", "--python-exit-code", "1"]

@@ -13,8 +13,8 @@ from numpy.random import Generator
 from ...geometry.shapes import Primitive, Symmetry
 from ...geometry.transforms import axis_rotation
 from . import irregular
-from .draws import log_uniform, uniform, whole
 from .parts import Design, Span, ball, block, open_box, rod, turned
+from .random_numbers import log_uniform, uniform, whole
 
 
 class Kind(NamedTuple):

@@ -14,8 +14,8 @@ from ...geometry.shapes import Primitive
 from ...geometry.transforms import axis_rotation
 from ..preset import Room
 from .convex import bounds, is_clear, moved, sweep, to_solids
-from .draws import one_of, uniform, whole
 from .parts import Span, block, rod
+from .random_numbers import one_of, uniform, whole
 from .room import Fixture, Stage
 from .view import View
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 from ...geometry.transforms import axis_rotation
-from .draws import log_uniform, uniform, whole
 from .parts import Design, ball, block, rod, turned
+from .random_numbers import log_uniform, uniform, whole
 
 
 def figure(rng: Generator) -> Design:

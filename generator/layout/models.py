@@ -14,8 +14,8 @@ from ...geometry.transforms import axis_rotation
 from ..preset import Objects
 from .catalogue import KINDS
 from .convex import bounds, settle, to_solids
-from .draws import log_uniform, uniform, weighted, whole
 from .parts import Span, Vector
+from .random_numbers import log_uniform, uniform, weighted, whole
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,9 +14,9 @@ from ...geometry.shapes import PosedObject, Primitive
 from ...geometry.transforms import axis_rotation, rigid
 from ..preset import Objects, Pile
 from .convex import bounds, is_clear, moved, sweep, to_solids
-from .draws import uniform, whole
 from .models import Model, sample_model
 from .parts import open_box
+from .random_numbers import uniform, whole
 from .room import Fixture
 from .view import Subject
 
@@ -69,7 +69,7 @@ def _try_bin(rng: Generator, objects: Objects, pile: Pile, blender: BlenderProce
         part.moved(np.eye(3), np.array([0, 0, wall - 0.2])) for part in open_box(x, y, 2.0, 0.2)
     )
     start = _stack_loosely(rng, [shapes[i] for i in chosen], x, y, shaft[:1])
-    poses, motion = blender.call("generator.layout.simulation:simulate", shapes, chosen, start, shaft)
+    poses, motion = blender.call("generator.blender.inside.simulation:simulate", shapes, chosen, start, shaft)
     # Blender's single precision leaves the rotations slightly out of true.
     left, _, right = np.linalg.svd(poses[:, :3, :3])
     parts = [moved(shapes[i], r, pose[:3, 3]) for i, r, pose in zip(chosen, left @ right, poses, strict=True)]

@@ -14,8 +14,8 @@ from ...geometry.transforms import axis_rotation
 from ..preset import Objects
 from .catalogue import KINDS
 from .convex import TOUCH, bounds, farthest, is_clear, moved, sweep
-from .draws import one_of, uniform, weighted, whole
 from .models import Model, resting_rotation, sample_model
+from .random_numbers import one_of, uniform, weighted, whole
 from .room import Stage
 from .view import View
 

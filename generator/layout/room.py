@@ -9,8 +9,8 @@ from numpy.random import Generator
 
 from ...geometry.shapes import Primitive
 from ..preset import Room
-from .draws import uniform
 from .parts import Span, block
+from .random_numbers import uniform
 from .view import View
 
 _GROUND = (-7.0, 7.0)

@@ -16,7 +16,7 @@ from ...geometry.transforms import invert, orbit, rigid
 from ...stereo.match import disparity_range
 from ..preset import HEADROOM, Rig, Views
 from .convex import ellipsoid, pyramid
-from .draws import log_uniform, one_of, uniform
+from .random_numbers import log_uniform, one_of, uniform
 
 FARTHEST = 13.0
 """No visible surface is deeper, in metres."""

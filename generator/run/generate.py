@@ -18,11 +18,11 @@ from .disk import REPLACED, FrameWriter
 from .inventory import Inventory, take_inventory
 from .locks import folder_lock, shard_lock
 from .manifest import Tools, check_folder, record
-from .pool import Crew, WorkerPool
-from .process import LocalCrew
-from .ray_session import ray_session
-from .resources import plan_workers
 from .settings import MAX_FRAMES, Job, Shard, make_settings
+from .workers.pool import Crew, WorkerPool
+from .workers.process import LocalCrew
+from .workers.ray_session import ray_session
+from .workers.resources import plan_workers
 
 MAX_WORKERS = 1024
 _FORECAST_FRAMES = 4
@@ -97,7 +97,7 @@ def generate(
             crew = LocalCrew(plan_workers(job, workers, most))
         else:
             stack.enter_context(ray_session(ray))
-            from .ray_crew import RayCrew
+            from .workers.ray_backend import RayCrew
 
             crew = RayCrew(job, workers, most, reporter.say)
         _announce(reporter, folder, job, crew)

@@ -24,7 +24,7 @@ from ..pages import render_page
 from ..panels import fitted, scaled
 from .chunks import FRAMES_PER_CHUNK, Entry, write_chunk
 from .histograms import make_histograms
-from .pictures import KINDS, frame_pictures
+from .images import KINDS, frame_pictures
 from .store import Store
 
 MAX_DRAWN = 10_000

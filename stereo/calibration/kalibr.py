@@ -9,8 +9,8 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ...geometry.transforms import invert, rigid
-from ..lens import Lens, LensModel
 from .documents import Document
+from .lens import Lens, LensModel
 from .model import Calibration, image_size, intrinsics, numbers, read_unit, rotation
 
 # Each projection with the number of its parameters that come before fx, fy, cx and cy.

@@ -13,7 +13,7 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ...geometry.transforms import rigid
-from ..lens import Lens
+from .lens import Lens
 from .model import (
     Calibration,
     Pinhole,

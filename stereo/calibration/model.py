@@ -15,7 +15,7 @@ from ...geometry import units
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
-from ..lens import Lens
+from .lens import Lens
 
 Size = tuple[int, int]
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...geometry.errors import UserError
 from ...geometry.transforms import rigid
-from ..lens import Lens
 from .documents import Document
+from .lens import Lens
 from .model import Calibration, Size, intrinsics, number, rotation
 
 # Without an image size, the first of these that the file has is used.

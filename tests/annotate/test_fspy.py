@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from primitivepose.annotate.fspy import read_fspy, read_state, stored_solution
-from primitivepose.annotate.fspy_solver import solve_state
+from primitivepose.annotate.solving.fspy_solver import solve_state
 from primitivepose.dataset.images import decode_image
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.errors import UserError

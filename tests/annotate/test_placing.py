@@ -4,9 +4,15 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from primitivepose.annotate.meshes import euler_angles, outline, recognise, stretch_parts, unit_mesh
-from primitivepose.annotate.placing import draw_object, drop_object, primitive_object, pull_side, tip_over
-from primitivepose.annotate.resting import at_rest, levelled, lowest, settle
+from primitivepose.annotate.objects.meshes import euler_angles, outline, recognise, stretch_parts, unit_mesh
+from primitivepose.annotate.objects.placing import (
+    draw_object,
+    drop_object,
+    primitive_object,
+    pull_side,
+    tip_over,
+)
+from primitivepose.annotate.objects.resting import at_rest, levelled, lowest, settle
 from primitivepose.annotate.viewpoint import Handles, Viewpoint, carry, ground_grid
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.errors import UserError

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from primitivepose.annotate.rectangle import solve_rectangle
-from primitivepose.annotate.snapping import snap_corner
+from primitivepose.annotate.solving.snapping import snap_corner
 from primitivepose.dataset.images import read_image
 
 CORNERS = np.array([[60.3, 250.7], [340.6, 221.2], [290.1, 70.4], [101.8, 48.9]])

@@ -8,8 +8,8 @@ from scipy.spatial.distance import pdist
 
 from primitivepose.dataset.exchange import bop_writing
 from primitivepose.dataset.exchange.convert import convert
-from primitivepose.dataset.exchange.masks import in_right_eye
-from primitivepose.dataset.exchange.meshes import object_mesh, read_triangles, widest_span
+from primitivepose.dataset.exchange.masks.silhouettes import in_right_eye
+from primitivepose.dataset.exchange.models.meshes import object_mesh, read_triangles, widest_span
 from primitivepose.dataset.exchange.opening import open_frames
 from primitivepose.dataset.frame import Frame, write_frame
 from primitivepose.dataset.storage import load_picture

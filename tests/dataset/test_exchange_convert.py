@@ -17,10 +17,10 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from primitivepose.dataset.exchange.convert import FORMATS, convert
-from primitivepose.dataset.exchange.mask_files import mask_png, mask_rle
-from primitivepose.dataset.exchange.meshes import read_triangles
+from primitivepose.dataset.exchange.jobs.staging import staged
+from primitivepose.dataset.exchange.masks.files import mask_png, mask_rle
+from primitivepose.dataset.exchange.models.meshes import read_triangles
 from primitivepose.dataset.exchange.opening import open_frames
-from primitivepose.dataset.exchange.staging import staged
 from primitivepose.dataset.frame import Frame, write_frame
 from primitivepose.dataset.images import read_image
 from primitivepose.dataset.storage import load_sample, save_sample

@@ -5,8 +5,8 @@ import shutil
 import numpy as np
 import pytest
 
-from primitivepose.dataset.exchange import journal, writing
 from primitivepose.dataset.exchange.convert import convert
+from primitivepose.dataset.exchange.jobs import journal, writing
 from primitivepose.dataset.images import write_image
 from primitivepose.geometry.errors import UserError
 from support.exchange import write_set

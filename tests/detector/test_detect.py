@@ -9,7 +9,7 @@ from primitivepose.detector.detector import Detector
 from primitivepose.generator.raycast.render import render_views
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.iou import iou_matrix
-from primitivepose.stereo.recordings import read_pair
+from primitivepose.stereo.recordings.views import read_pair
 from support.cameras import ideal_pair, write_camera, write_pair, write_video
 from support.detect import bare, primitivepose, table_scene
 

@@ -12,7 +12,7 @@ from primitivepose.detector.voting.surface import measure
 from primitivepose.detector.voting.tensors import Boxes, gibbs_to_rotation, into
 from primitivepose.detector.voting.votes import Votes, at_cells, choose_seeds, propose
 from primitivepose.generator.preset import load_preset
-from primitivepose.generator.training_frames import RandomFrames
+from primitivepose.generator.training.random_frames import RandomFrames
 from primitivepose.geometry.camera import ZED2, Camera
 from primitivepose.geometry.iou import box_iou, pack_arrays
 

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from primitivepose.generator.run import resources
-from primitivepose.generator.run.pool import Messages
-from primitivepose.generator.run.process import LocalCrew
 from primitivepose.generator.run.settings import Job, make_settings
+from primitivepose.generator.run.workers import resources
+from primitivepose.generator.run.workers.pool import Messages
+from primitivepose.generator.run.workers.process import LocalCrew
 
 JOB = Job(make_settings(0, "tabletop", None, None, None, None, "aanet", None, False))
 ROWS = ["0, GPU-aaa, 80000", "1, GPU-bbb, 80000", "2, GPU-ccc, 3300", "3, GPU-ddd, 100", "4, GPU-eee, [N/A]"]
@@ -79,7 +79,7 @@ def test_a_worker_sees_only_its_own_gpu():
 
 @given(st.integers(1, 256), st.integers(0, 8), st.integers(1, 2000), st.none() | st.integers(1, 300))
 def test_the_workers_of_a_ray_node_fit_on_it(cpus, gpus, gigabytes, workers):
-    crew = pytest.importorskip("primitivepose.generator.run.ray_crew")
+    crew = pytest.importorskip("primitivepose.generator.run.workers.ray_backend")
     share = crew.share_node(JOB, {"CPU": cpus, "GPU": gpus, "memory": gigabytes << 30}, workers)
     assert share.workers * share.cpus <= cpus + 1e-9
     assert share.workers * share.memory <= gigabytes << 30

@@ -10,8 +10,8 @@ from primitivepose.dataset.folder import frame_path
 from primitivepose.generator.run.disk import FrameWriter
 from primitivepose.generator.run.generate import LostFrames
 from primitivepose.generator.run.inventory import take_inventory
-from primitivepose.generator.run.resources import plan_workers
 from primitivepose.generator.run.settings import Job, Shard, make_settings
+from primitivepose.generator.run.workers.resources import plan_workers
 from primitivepose.geometry.errors import UserError
 from primitivepose.system.machine import usable_cores, usable_memory
 from primitivepose.system.progress_bar import Reporter

@@ -13,8 +13,8 @@ import psutil
 import pytest
 
 from primitivepose.dataset.verify import verify_folder
-from primitivepose.generator.run import process
 from primitivepose.generator.run.generate import generate
+from primitivepose.generator.run.workers import process
 from primitivepose.geometry.errors import UserError
 from support.run import (
     SMALL,
@@ -101,7 +101,7 @@ def test_workers_that_keep_dying_end_the_run_with_an_error(tmp_path):
         while run.poll() is None:
             with contextlib.suppress(psutil.NoSuchProcess):
                 for worker in descendants(run):
-                    if worker.cmdline()[-1:] == ["primitivepose.generator.run.worker"]:
+                    if worker.cmdline()[-1:] == ["primitivepose.generator.run.workers.worker"]:
                         worker.kill()
         assert run.returncode == 1
         assert "error: a worker was ended by signal 9" in run.communicate()[1]

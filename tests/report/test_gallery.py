@@ -18,8 +18,8 @@ from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.shapes import BOX_EDGES
 from primitivepose.report.gallery import chunks
 from primitivepose.report.gallery.histograms import make_histograms
+from primitivepose.report.gallery.images import KINDS, frame_pictures
 from primitivepose.report.gallery.page import write_gallery
-from primitivepose.report.gallery.pictures import KINDS, frame_pictures
 from primitivepose.stereo.representations import read_representation
 from support.pages import MARKUP
 from support.run import primitivepose, two_cubes

@@ -4,7 +4,7 @@ import pytest
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.storage import load_sample
 from primitivepose.stereo.importing import import_recordings
-from primitivepose.stereo.photo_names import find_recordings
+from primitivepose.stereo.recordings.names import find_recordings
 from primitivepose.stereo.rig import load_rig
 from support.cameras import D1, K1, raw_pair, write_opencv, write_pair, write_raw_rig, write_video
 

@@ -7,7 +7,7 @@ from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.matching import choose_range, match_files, match_pair
 from primitivepose.stereo.outputs import write_outputs
 from primitivepose.stereo.pair_check import prepare_pair
-from primitivepose.stereo.recordings import read_pair
+from primitivepose.stereo.recordings.views import read_pair
 from primitivepose.stereo.rectification import Rig
 from primitivepose.stereo.sgbm import Sgbm
 from support.cameras import (

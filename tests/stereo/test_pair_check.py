@@ -9,7 +9,7 @@ from primitivepose.generator.pipeline import make_sample
 from primitivepose.generator.preset import load_preset
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.pair_check import prepare_pair
-from primitivepose.stereo.recordings import read_pair
+from primitivepose.stereo.recordings.views import read_pair
 from primitivepose.stereo.rectification import Rig
 from primitivepose.stereo.rig import load_rig
 from support.cameras import (

@@ -4,7 +4,7 @@ import pytest
 
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.transforms import rigid
-from primitivepose.stereo.lens import Lens
+from primitivepose.stereo.calibration.lens import Lens
 from primitivepose.stereo.matching import match_pair
 from primitivepose.stereo.pair_check import prepare_pair
 from primitivepose.stereo.rectification import rectify_pair, undistort_single

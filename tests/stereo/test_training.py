@@ -8,9 +8,9 @@ import torch
 
 from primitivepose.dataset.frame import Frame
 from primitivepose.dataset.sample import Sample
-from primitivepose.generator.clutter import sample_clutter
-from primitivepose.generator.matcher_batches import matcher_batches
 from primitivepose.generator.raycast.render import render_views
+from primitivepose.generator.training.clutter import sample_clutter
+from primitivepose.generator.training.matcher_batches import matcher_batches
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.checkpoints import SHIPPED
 from primitivepose.stereo.matcher import load_matcher

@@ -47,7 +47,7 @@ def addon(name):
 
 
 def project():
-    return addon("blender_addon.base").need_photo()[0]
+    return addon("blender_addon.operators.base").need_photo()[0]
 
 
 def photo():
@@ -98,7 +98,7 @@ def pixels(points, pose=POSE):
 
 @contextmanager
 def using(module, name, *arguments):
-    session = addon("blender_addon.base").Session
+    session = addon("blender_addon.operators.base").Session
     tool = session.active = getattr(addon(f"blender_addon.{module}"), name)(*arguments)
     tool.reach = 4
     yield tool
@@ -121,7 +121,7 @@ def calibrate(pose=POSE):
 
 def solid(shape="cuboid", size=(0.12, 0.08, 0.05), at=(0.2, 0.15), floor=0.0, rotation=None):
     centre = np.array([*at, floor + size[2] / 2])
-    return addon("annotate.placing").primitive_object(shape, size, centre, rotation)
+    return addon("annotate.objects.placing").primitive_object(shape, size, centre, rotation)
 
 
 def draw(thing, pose=POSE):

@@ -105,8 +105,8 @@ class User:
     def on_photo(self, pixel):
         """The place in the window that shows a pixel of the photo."""
         with self.inside():
-            view = addon("blender_addon.view").PhotoView.of(
-                bpy.context, addon("blender_addon.base").current_photo()
+            view = addon("blender_addon.viewport.view").PhotoView.of(
+                bpy.context, addon("blender_addon.operators.base").current_photo()
             )
         region = self.region("WINDOW")
         return view.to_region(pixel) + np.array([region.x, region.y])

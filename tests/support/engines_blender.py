@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 from mathutils import Vector
 
-from primitivepose.generator.blender import studio
+from primitivepose.generator.blender.inside import studio
 
 
 def occlusions(engine, windows):

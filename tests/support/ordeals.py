@@ -147,7 +147,7 @@ def wait_for_work(node):
     while time.monotonic() < deadline:
         for process in node.children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                is_worker = process.cmdline()[-1:] == ["primitivepose.generator.run.worker"]
+                is_worker = process.cmdline()[-1:] == ["primitivepose.generator.run.workers.worker"]
                 if is_worker and process.io_counters().write_chars > 50_000:
                     return process
         time.sleep(0.05)

@@ -65,7 +65,7 @@ def lines_and_a_length_calibrate_and_bad_handles_block_the_export(folder):
         for corner in (a, c, b, d):
             drag(tool, corner)
         tool.key("RET")
-        assert tool.viewpoint.problem and addon("blender_addon.base").Session.active is tool
+        assert tool.viewpoint.problem and addon("blender_addon.operators.base").Session.active is tool
     assert not export(folder / "out")
     with refused("calibrate this photo first"):
         draw(solid())

@@ -29,7 +29,7 @@ def drawn(view):
         gpu.matrix.load_identity()
         scale = Matrix.Diagonal((2 / WIDTH, 2 / HEIGHT, 1, 1))
         gpu.matrix.load_projection_matrix(Matrix.Translation((-1, -1, 0)) @ scale)
-        addon("blender_addon.overlay").draw_photo(photo(), view, np.array([[0, 0], [WIDTH, HEIGHT]]))
+        addon("blender_addon.viewport.overlay").draw_photo(photo(), view, np.array([[0, 0], [WIDTH, HEIGHT]]))
         values = np.array(target.read_color(0, 0, WIDTH, HEIGHT, 4, 0, "UBYTE").to_list())
     buffer.free()
     return values
@@ -39,7 +39,7 @@ def the_grid_boxes_hints_and_magnifier_are_drawn(folder):
     start_graphics()
     begin(folder)
     bpy.context.view_layer.update()
-    view = addon("blender_addon.view").PhotoView(np.array([0, HEIGHT]), np.array([2, -2]))
+    view = addon("blender_addon.viewport.view").PhotoView(np.array([0, HEIGHT]), np.array([2, -2]))
 
     def around(picture, point):
         x, y = view.to_region(pixels(point)).astype(int)

@@ -124,14 +124,13 @@ def turned_and_deep_photos_are_read_as_viewers_show_them(folder):
     assert len(project().photos) == 12
     for each in project().photos:
         assert each.viewpoint.size == (240, 320), each.name
-        pixels = addon("annotate.blend.pictures").read_pixels(each.image)
+        pixels = addon("annotate.blend.images").read_pixels(each.image)
         assert np.abs(pixels[..., :3].astype(int) - upright).mean() < 2, each.name
     calibrate()
     assert len(export(folder / "out")) == 12
     overlay = bpy.data.images.load(str(folder / "out" / "exif6.overlay.jpg"))
     assert (
-        np.abs(addon("annotate.blend.pictures").read_pixels(overlay)[..., :3].astype(int) - upright).mean()
-        < 3
+        np.abs(addon("annotate.blend.images").read_pixels(overlay)[..., :3].astype(int) - upright).mean() < 3
     )
 
 

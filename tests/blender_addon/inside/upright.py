@@ -13,7 +13,7 @@ from support.addon_user import User, addon, play
 def scenario(job):
     user = User()
     yield from user.install(job["zip"])
-    pictures, upright = addon("annotate.blend.pictures"), np.load(job["upright"])
+    pictures, upright = addon("annotate.blend.images"), np.load(job["upright"])
     with user.inside():
         bpy.ops.primitivepose.load(
             directory=job["photos"], files=[{"name": f"exif{n}.JPG"} for n in range(1, 9)]

@@ -24,7 +24,7 @@ def calibrate(user, job, picture):
     *good, last = job["corners"]
     for corner in (*good, np.add(last, (25, -20))):
         yield from user.click(aim(user, corner))
-    session = addon("blender_addon.base").Session.active
+    session = addon("blender_addon.operators.base").Session.active
     careless = session.viewpoint
     yield from user.drag(user.on_photo(np.add(last, (25, -20))), aim(user, last))
     assert session.viewpoint.table and not session.viewpoint.problem, session.viewpoint.problem
@@ -56,7 +56,7 @@ def scenario(job):
             yield from user.screenshot(Path(job["pictures"], f"{name}.png"))
 
     def places():
-        pairs = addon("blender_addon.base").current_photo().arrangement.read()
+        pairs = addon("blender_addon.operators.base").current_photo().arrangement.read()
         return np.array([thing.translation for _, thing in pairs])
 
     yield from user.install(job["zip"])
@@ -88,7 +88,7 @@ def scenario(job):
     yield from picture("export")
     with user.inside():
         bpy.ops.wm.save_mainfile(filepath=str(Path(job["out"]).with_name("scene.blend")))
-    assert addon("blender_addon.base").current_photo().image.filepath == "//photos/2_objects.png"
+    assert addon("blender_addon.operators.base").current_photo().image.filepath == "//photos/2_objects.png"
     bpy.ops.preferences.addon_disable(module="primitivepose_annotate")
     yield from user.move(middle)
     Path(job["out"], "actions.txt").write_text(str(actions))

@@ -1,0 +1,1 @@
+"""Placing objects on a calibrated photo, and labelling them."""

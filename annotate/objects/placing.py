@@ -1,0 +1,207 @@
+"""Objects from clicks on a calibrated photo. Needs only NumPy.
+
+Everything is in the world frame: `eye` is the camera's position, `rays` (3, 3) are the directions of three
+clicks, and `floor` is the height of the level surface that the object stands on.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...geometry.errors import UserError
+from ...geometry.raycast import Window, cast_object
+from ...geometry.shapes import SHAPE_SYMMETRY, PosedObject, PrimitiveShape
+from ...geometry.transforms import axis_rotation
+from ..viewpoint import Viewpoint
+from .resting import lowest, support_height
+
+SHAPE_NAMES: dict[PrimitiveShape, str] = {"cuboid": "box", "cylinder": "cylinder", "sphere": "sphere"}
+MIN_SIDE = 5e-4
+_UP = np.array([0.0, 0.0, 1.0])
+_TINY = 1e-9
+
+
+def primitive_object(
+    shape: PrimitiveShape, size: Sequence[float], centre: Array, rotation: Array | None = None
+) -> PosedObject:
+    """A plain shape, with no id yet."""
+    if not all(MIN_SIDE <= side < 1e3 for side in size):
+        raise UserError(f"these points do not make a {SHAPE_NAMES[shape]}; follow the sketch")
+    return PosedObject(
+        id=0,
+        name=SHAPE_NAMES[shape],
+        shape=shape,
+        symmetry=SHAPE_SYMMETRY[shape],
+        size=np.array(size, dtype=float),
+        rotation=np.eye(3) if rotation is None else rotation,
+        translation=centre,
+    )
+
+
+def on_level(eye: Array, ray: Array, height: float) -> Array:
+    """Where a ray meets the level plane at `height`."""
+    if not (height - eye[2]) * ray[2] > _TINY:
+        raise UserError("that point is above the table's horizon; click lower, or check the calibration")
+    return eye + ray * (height - eye[2]) / ray[2]
+
+
+def box_from_clicks(eye: Array, rays: Array, floor: float) -> PosedObject:
+    """Two ends of a top edge, then the bottom corner diagonally across a side face from the second.
+
+    The edge's direction does not depend on the height, and the right angle at its end then gives the
+    height. This needs only the top and one side to be visible.
+    """
+    foot = on_level(eye, rays[2], floor)
+    along = _level_direction(rays[0], rays[1])
+    second = _on_plane(eye, rays[1], foot, along)
+    first = on_level(eye, rays[0], second[2])
+    rotation = axis_rotation(2, math.atan2(along[1], along[0]))
+    size = np.abs((first - foot) @ rotation) * (1, 1, np.sign(second[2] - floor))
+    return primitive_object("cuboid", size.tolist(), (first + foot) / 2, rotation)
+
+
+def cylinder_from_clicks(eye: Array, rays: Array, floor: float) -> PosedObject:
+    """Two opposite points of a standing cylinder's top rim, then any visible point of its bottom rim."""
+    foot = (on_level(eye, rays[2], floor) - eye)[:2]
+    side = 1.0 if rays[0, 2] > 0 else -1.0
+    a, b = (on_level(np.zeros(3), ray, side)[:2] for ray in rays[:2])
+    centre, radius = (a + b) / 2, float(np.linalg.norm(a - b)) / 2
+    # The top is this circle scaled about the eye, by as much as puts `foot` on its near side.
+    p, q, r = centre @ centre - radius**2, centre @ foot, foot @ foot
+    if p < _TINY:
+        raise UserError("the side of a cylinder right under the camera is hidden; drop one of known size")
+    scale = (q + math.sqrt(max(q * q - p * r, 0))) / p
+    height, diameter = eye[2] + side * scale - floor, 2 * radius * scale
+    middle = np.append(eye[:2] + scale * centre, floor + height / 2)
+    return primitive_object("cylinder", (diameter, diameter, height), middle)
+
+
+def lying_cylinder_from_clicks(eye: Array, rays: Array, floor: float) -> PosedObject:
+    """Two ends of one straight side of a lying cylinder's outline, then any point of the other side."""
+    axis = _level_direction(rays[0], rays[1])
+    across = _unit(rays - np.outer(rays @ axis, axis))
+    middle = _unit(across[0] + across[2])
+    centre, radius = _resting_in_cone(eye, middle, float(middle @ across[0]), floor)
+    reach = (centre - eye) @ across[0]
+    ends = reach * (rays[:2] @ axis) / (rays[:2] @ across[0])
+    rotation = np.column_stack([np.cross(_UP, axis), _UP, axis])
+    size = (2 * radius, 2 * radius, abs(ends[1] - ends[0]))
+    return primitive_object("cylinder", size, centre + axis * ends.mean(), rotation)
+
+
+def sphere_from_clicks(eye: Array, rays: Array, floor: float) -> PosedObject:
+    """Three points of a sphere's outline."""
+    a, b, c = _unit(rays)
+    middle = _unit(np.cross(b - a, c - a))
+    middle *= np.sign(middle @ a)
+    centre, radius = _resting_in_cone(eye, middle, float(middle @ a), floor)
+    return primitive_object("sphere", (2 * radius,) * 3, centre)
+
+
+SOLVERS = {
+    "box": box_from_clicks,
+    "cylinder": cylinder_from_clicks,
+    "lying": lying_cylinder_from_clicks,
+    "sphere": sphere_from_clicks,
+}
+
+
+def draw_object(kind: str, eye: Array, rays: Array, supports: Sequence[PosedObject] = ()) -> PosedObject:
+    """The object of `SOLVERS[kind]` on the highest of `supports` that would carry it, or on the table."""
+    for floor in _floors(supports):
+        try:
+            thing = SOLVERS[kind](eye, rays, floor)
+        except UserError:
+            continue
+        if _is_carried(thing, supports, floor):
+            return thing
+    return SOLVERS[kind](eye, rays, 0.0)
+
+
+def drop_object(
+    thing: PosedObject, eye: Array, ray: Array, supports: Sequence[PosedObject] = ()
+) -> PosedObject:
+    """`thing` with its centre on the ray, resting as in `draw_object`."""
+    lift = thing.translation[2] - lowest(thing)
+    for floor in _floors(supports):
+        if floor + lift < eye[2] and ray[2] < -_TINY:
+            placed = replace(thing, translation=on_level(eye, ray, floor + lift))
+            if _is_carried(placed, supports, floor):
+                return placed
+    return replace(thing, translation=on_level(eye, ray, lift))
+
+
+def turn_towards(thing: PosedObject, eye: Array, ray: Array) -> PosedObject:
+    """`thing` turned about the vertical until its longest level side points at the ray."""
+    target = on_level(eye, ray, thing.translation[2]) - thing.translation
+    axis = thing.rotation[:, np.argmax(thing.size * np.linalg.norm(thing.rotation[:2], axis=0))]
+    turn = math.atan2(target[1], target[0]) - math.atan2(axis[1], axis[0])
+    return replace(thing, rotation=axis_rotation(2, turn) @ thing.rotation)
+
+
+def pull_side(thing: PosedObject, axis: int, sign: int, eye: Array, ray: Array) -> PosedObject:
+    """`thing` with one side moved as near to the ray as it can, the opposite one staying."""
+    normal = sign * thing.rotation[:, axis]
+    across = np.cross(ray, np.cross(normal, ray))
+    reach = (eye - thing.translation) @ _unit(across) / (normal @ _unit(across))
+    size = with_side(thing, axis, max(reach + thing.size[axis] / 2, MIN_SIDE))
+    return replace(thing, size=size, translation=thing.translation + normal * (size - thing.size)[axis] / 2)
+
+
+def with_side(thing: PosedObject, axis: int, length: float) -> Array:
+    """Its size with one side changed, and the sides that must follow for it to stay round."""
+    tied = np.arange(3) < {"revolution": 2, "sphere": 3}.get(thing.symmetry, 0)
+    return np.where(tied if tied[axis] else np.arange(3) == axis, length, thing.size)
+
+
+def pick(things: Sequence[PosedObject], viewpoint: Viewpoint, pixel: Array) -> int | None:
+    """The index of the nearest object at a pixel."""
+    x, y = np.rint(pixel).astype(int).tolist()
+    seen = (thing.transformed(viewpoint.world_to_camera) for thing in things)
+    depths = [cast_object(viewpoint.camera, thing, Window(x, y, x + 1, y + 1)).item() for thing in seen]
+    return int(np.argmin(depths)) if np.isfinite(depths).any() else None
+
+
+def tip_over(thing: PosedObject) -> PosedObject:
+    """`thing` on its next side; three of these bring it back."""
+    return replace(thing, rotation=np.roll(thing.rotation, 1, axis=0))
+
+
+def _floors(supports: Sequence[PosedObject]) -> list[float]:
+    return sorted({float(thing.corners()[:, 2].max()) for thing in supports}, reverse=True)
+
+
+def _is_carried(thing: PosedObject, supports: Sequence[PosedObject], floor: float) -> bool:
+    """Whether its very centre is over a surface at that height: one that merely stands behind is not."""
+    return abs(support_height(replace(thing, size=thing.size / 100), supports) - floor) < MIN_SIDE
+
+
+def _unit(vectors: Array) -> Array:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    if (lengths < _TINY).any():
+        raise UserError("these points are too close together or in line; follow the sketch")
+    return vectors / lengths
+
+
+def _level_direction(first: Array, second: Array) -> Array:
+    """The direction of a level line that both rays meet."""
+    return _unit(np.cross(np.cross(first, second), _UP))
+
+
+def _on_plane(eye: Array, ray: Array, point: Array, normal: Array) -> Array:
+    if not ((point - eye) @ normal) * (ray @ normal) > _TINY:
+        raise UserError("that side is seen edge-on; click across a side that faces the camera")
+    return eye + ray * ((point - eye) @ normal) / (ray @ normal)
+
+
+def _resting_in_cone(eye: Array, axis: Array, cosine: float, floor: float) -> tuple[Array, float]:
+    """Centre and radius of the ball that touches the floor and a cone of rays about the unit `axis`."""
+    sine = math.sqrt(max(1 - cosine**2, 0))
+    distance = float(np.linalg.norm(on_level(eye, axis - sine * _UP, floor) - eye))
+    distance /= float(np.linalg.norm(axis - sine * _UP))
+    return eye + distance * axis, distance * sine

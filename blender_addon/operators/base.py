@@ -1,0 +1,138 @@
+"""What all operators share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import bpy
+
+from ...annotate.blend.project import Photo, Project
+from ...geometry.errors import UserError
+from ..viewport.view import look_at_photo
+
+
+def open_project() -> Project | None:
+    """The project, if it belongs to the scene on show and this version can read it."""
+    try:
+        project = Project.find()
+    except UserError:
+        return None
+    return project if project and project.scene == bpy.context.scene else None
+
+
+def current_photo() -> Photo | None:
+    project = open_project()
+    return project.current if project else None
+
+
+def need_photo() -> tuple[Project, Photo]:
+    project, photo = open_project(), current_photo()
+    if project is None or photo is None:
+        raise UserError("load photos first")
+    return project, photo
+
+
+def viewports() -> list[Any]:
+    screen = bpy.context.screen
+    return [area for area in screen.areas if area.type == "VIEW_3D"] if screen else []
+
+
+def go_to(project: Project, photo: Photo, refit: bool = False) -> None:
+    """Show a photo in the viewport that the user is in, or else in the first."""
+    leave_edit_mode()
+    last = project.current
+    refit = refit or last is None or last.viewpoint.size != photo.viewpoint.size
+    project.show(photo)
+    areas = viewports()
+    for area in [bpy.context.area] if bpy.context.area in areas else areas[:1]:
+        look_at_photo(area, photo, refit)
+
+
+def leave_edit_mode() -> None:
+    if bpy.context.mode != "OBJECT" and bpy.ops.object.mode_set.poll():
+        bpy.ops.object.mode_set(mode="OBJECT")
+
+
+def select_only(obj: Any) -> None:
+    layer = bpy.context.view_layer
+    layer.update()
+    for other in list(layer.objects.selected):
+        other.select_set(False)
+    obj.select_set(True)
+    layer.objects.active = obj
+
+
+def push_undo(message: str) -> None:
+    """Record an undo step from a tool that goes on afterwards."""
+    if bpy.ops.ed.undo_push.poll():
+        bpy.ops.ed.undo_push(message=message)
+
+
+def sentence(message: object) -> str:
+    text = str(message)
+    return text[:1].upper() + text[1:] if text.split(" ")[0].isalpha() else text
+
+
+class Session:
+    """Something that goes on in the viewport between operators. One is `active` at a time."""
+
+    active: ClassVar[Session | None] = None
+
+    @property
+    def running(self) -> bool:
+        return Session.active is self
+
+    def finish(self) -> None:
+        """Store what is not stored yet."""
+
+    @staticmethod
+    def end() -> None:
+        session, Session.active = Session.active, None
+        if session:
+            session.finish()
+
+
+class Action(bpy.types.Operator):
+    """An undoable operator that works from any mode, and reports a user's mistake in one line."""
+
+    bl_options: ClassVar[set[str]] = {"UNDO"}
+    needs_photo = True
+    ends_session = True
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return not cls.needs_photo or current_photo() is not None
+
+    def execute(self, context: Any) -> set[str]:
+        try:
+            if self.ends_session:
+                Session.end()
+            leave_edit_mode()
+            self.run(context)
+        except (UserError, OSError) as error:
+            self.report({"ERROR"}, sentence(error))
+            return {"CANCELLED"}
+        for area in viewports():
+            area.tag_redraw()
+        return {"FINISHED"}
+
+    def run(self, context: Any) -> None:
+        raise NotImplementedError
+
+    def tell(self, summary: str, notes: Sequence[str] = ()) -> None:
+        """Report an outcome. Each note also goes to the Info editor, and the first to the status bar."""
+        for note in notes[1:]:
+            self.report({"WARNING"}, sentence(note))
+        more = f" ({len(notes) - 1} more in the Info editor)" if len(notes) > 1 else ""
+        self.report(
+            {"WARNING" if notes else "INFO"}, f"{summary}. {sentence(notes[0])}{more}" if notes else summary
+        )
+
+
+class Browse:
+    """Mixed into an operator that starts with the file browser."""
+
+    def invoke(self, context: Any, event: Any) -> set[str]:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}

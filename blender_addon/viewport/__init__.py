@@ -1,0 +1,1 @@
+"""Drawing in the viewport, and looking through a photo's camera."""

@@ -1,0 +1,1 @@
+"""Running a conversion: its writers' common parts, its staging folder and resuming."""

@@ -1,0 +1,123 @@
+"""What the writers share."""
+
+from __future__ import annotations
+
+import json
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ....geometry.arrays import Array
+from ...encoding import CHECKSUMS
+from ...frame import Frame
+from ...images import encode_image, read_bytes
+from ...photo_header import exif_orientation, photo_suffix
+from ...storage import load_picture
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One frame to convert, and the file beside which its pictures lie."""
+
+    name: str
+    path: Path
+    frame: Frame
+
+    def picture(self, kind: str) -> Array | None:
+        """As `load_picture`; None if the frame has none of that kind."""
+        return load_picture(self.path, self.frame, kind) if kind in self.frame.files else None
+
+    def instances(self) -> Array | None:
+        """The instance map, unless the objects were detected or placed in Blender since it was made."""
+        scored = any(thing.score is not None for thing in self.frame.objects)
+        return None if scored or "annotation" in self.frame.extra else self.picture("instances")
+
+    def sensed_depth(self) -> Array | None:
+        """z from the matcher's disparity where there is one, else the frame's depth."""
+        if self.frame.camera.baseline is not None and (disparity := self.picture("disparity")) is not None:
+            return self.frame.camera.disparity_to_depth(disparity)
+        return self.picture("depth")
+
+    def stored(self, kind: str) -> bytes:
+        """The bytes of one of its files, once they are known to be a whole picture of the right size."""
+        data, sums = read_bytes(self.path.parent / self.frame.files[kind]), self.frame.extra.get(CHECKSUMS)
+        if not isinstance(sums, dict) or sums.get(kind) != zlib.crc32(data):
+            self.picture(kind)
+        return data
+
+    def view_suffix(self, kind: str) -> str:
+        return ".jpg" if self.frame.files.get(kind, "").lower().endswith((".jpg", ".jpeg")) else ".png"
+
+    def view(self, kind: str, suffix: str) -> bytes:
+        """A photograph as an upright 8-bit .jpg or .png: the very file where it is one already."""
+        data = read_bytes(self.path.parent / self.frame.files[kind])
+        plain = suffix == ".jpg" or data[24:26] in (b"\x08\x00", b"\x08\x02")  # 8 bits, grey or RGB
+        if photo_suffix(data) == suffix and exif_orientation(data) == 1 and plain:
+            return self.stored(kind)
+        return encode_image(load_picture(self.path, self.frame, kind), suffix)
+
+
+class Writer(ABC):
+    """Fills a folder. For each frame in order, `plan` gives work for any process, and `add` takes its result.
+
+    A result may come back from a journal as JSON. `files` closes what is open when the conversion ends,
+    for whatever reason.
+    """
+
+    parallel = True
+
+    def __init__(self, out: Path, files: ExitStack) -> None:
+        self.out, self.files = out, files
+        self.notes: list[str] = []
+
+    @abstractmethod
+    def plan(self, item: Item) -> Callable[[], Any]: ...
+
+    def add(self, result: Any) -> None:
+        return None
+
+    def finish(self) -> None:
+        return None
+
+
+class JsonStream:
+    """A JSON list or object that is written entry by entry, one to a line."""
+
+    def __init__(self, path: Path, start: str, end: str) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file, self._end, self._between = path.open("w", encoding="ascii"), end, "\n"
+        self._file.write(start)
+
+    def add(self, text: str, key: int | None = None) -> None:
+        self._file.write(self._between + ("" if key is None else f'"{key}": ') + text)
+        self._between = ",\n"
+
+    def close(self) -> None:
+        if not self._file.closed:
+            with self._file:
+                self._file.write(f"\n{self._end}\n")
+
+
+def to_json(value: Any) -> str:
+    """Arrays become lists, rounded as in frame files."""
+
+    def listed(values: Array) -> Any:
+        return (values if values.dtype.kind != "f" else np.round(values.astype(float), 9) + 0.0).tolist()
+
+    return json.dumps(value, default=listed, allow_nan=False)
+
+
+def put(path: Path, data: bytes | str) -> None:
+    """Write a file of the staged folder, which is whole or absent as one."""
+    data = data.encode() if isinstance(data, str) else data
+    try:
+        path.write_bytes(data)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)

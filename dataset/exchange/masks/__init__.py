@@ -1,0 +1,1 @@
+"""Object masks for the formats that store them."""

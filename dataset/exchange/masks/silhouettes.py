@@ -1,0 +1,129 @@
+"""Each object's whole and visible silhouette in either eye."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ....geometry.arrays import Array
+from ....geometry.camera import Camera
+from ....geometry.raycast import PixelBox, Window, cast_object, pixel_box, screen_window, silhouette_windows
+from ....geometry.shapes import PosedObject
+
+SENSOR_SLACK = 0.015
+"""Sensed depth hides an object only from this far in front of it, in metres, as in BOP."""
+
+_EXACT_SLACK = 0.002
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouette:
+    """`full` and `visible` (bool) cover `window` of the image. `area` and `reach` go on beyond the image."""
+
+    window: Window
+    full: Array
+    visible: Array
+    area: int
+    reach: PixelBox | None
+
+
+class _Cast(NamedTuple):
+    window: Window
+    depth: Array
+    area: int
+    reach: PixelBox | None
+
+
+def pixels_of(window: Window) -> tuple[slice, slice]:
+    return window.within(Window(0, 0, 0, 0))
+
+
+def left_silhouettes(
+    camera: Camera, objects: Sequence[PosedObject], depth: Array | None, instances: Array | None
+) -> list[Silhouette]:
+    """The instance map says what is visible. Without one, the objects and the depth map hide each other."""
+    if instances is None:
+        casts = [_cast(camera, thing) for thing in objects]
+        return _hidden_by(camera, casts, None if depth is None else depth + SENSOR_SLACK)[0]
+    silhouettes = []
+    for thing in objects:
+        if thing.occlusion == 0 and thing.truncation == 0:  # The map shows all of it, so no rays are needed.
+            window = screen_window(camera, thing, Window(0, 0, camera.width, camera.height))
+            visible = instances[pixels_of(window)] == thing.id
+            if (box := pixel_box(visible, window)) and box == thing.bbox:
+                silhouettes.append(Silhouette(window, visible, visible, np.count_nonzero(visible), box))
+                continue
+        cast = _cast(camera, thing)
+        owners = instances[pixels_of(cast.window)]
+        visible, full, area = owners == thing.id, np.isfinite(cast.depth), cast.area
+        counted = 0
+        if thing.shape in ("mesh", "composite") and not thing.parts and thing.triangles is None:
+            # Only its box is known. Where no object covers the box, the map shows that the mesh is not there.
+            full, area = full & (owners > 0), 0
+            if thing.occlusion is not None and (
+                share := (1 - thing.occlusion) * (1 - (thing.truncation or 0))
+            ):
+                counted = round(np.count_nonzero(visible) / share)
+        full |= visible
+        area = counted or max(area, np.count_nonzero(full))
+        silhouettes.append(
+            Silhouette(cast.window, full, visible, area, cast.reach or pixel_box(full, cast.window))
+        )
+    return silhouettes
+
+
+def in_right_eye(camera: Camera, objects: Sequence[PosedObject]) -> list[PosedObject]:
+    return [thing.moved(np.eye(3), np.array([-camera.stereo_baseline, 0, 0])) for thing in objects]
+
+
+def right_silhouettes(
+    camera: Camera, objects: Sequence[PosedObject], depth: Array | None, instances: Array | None
+) -> tuple[list[Silhouette], Array | None]:
+    """As `left_silhouettes`, from the left eye's maps, and the right eye's depth, with NaN where unknown.
+
+    Of the unlabelled things, such as a bin's wall, only the surfaces that the left eye sees can hide.
+    """
+    from .warp import depth_in_right_eye
+
+    eye = camera.right_eye()
+    casts = [_cast(eye, thing) for thing in in_right_eye(camera, objects)]
+    if depth is None:
+        return _hidden_by(eye, casts, None)[0], None
+    if instances is None:
+        moved = depth_in_right_eye(camera, depth)
+        return _hidden_by(eye, casts, moved + SENSOR_SLACK)[0], np.where(moved < np.inf, moved, np.nan)
+    moved = depth_in_right_eye(camera, np.where(instances > 0, np.float32(np.nan), depth))
+    silhouettes, nearest = _hidden_by(eye, casts, moved + _EXACT_SLACK)
+    moved = np.where(moved + _EXACT_SLACK < nearest, moved, nearest)
+    return silhouettes, np.where(moved < np.inf, moved, np.nan)
+
+
+def _cast(camera: Camera, thing: PosedObject) -> _Cast:
+    whole, inner = silhouette_windows(camera, thing)
+    depth = cast_object(camera, thing, whole)
+    met = np.isfinite(depth)
+    if 0 in inner.shape:
+        inner = Window(0, 0, 0, 0)
+    return _Cast(inner, depth[inner.within(whole)], np.count_nonzero(met), pixel_box(met, whole))
+
+
+def _hidden_by(camera: Camera, casts: list[_Cast], cover: Array | None) -> tuple[list[Silhouette], Array]:
+    """Also returns the nearest object's depth. `cover` hides what lies behind it; NaN hides nothing."""
+    nearest = np.full((camera.height, camera.width), np.inf, np.float32)
+    owner = np.full(nearest.shape, -1, np.int32)
+    for count, cast in enumerate(casts):
+        where = pixels_of(cast.window)
+        nearer = cast.depth < nearest[where]
+        np.copyto(nearest[where], cast.depth, where=nearer)
+        np.copyto(owner[where], count, where=nearer)
+    silhouettes = []
+    for count, cast in enumerate(casts):
+        where = pixels_of(cast.window)
+        visible = owner[where] == count
+        if cover is not None:
+            visible &= ~(cover[where] < cast.depth)
+        silhouettes.append(Silhouette(cast.window, np.isfinite(cast.depth), visible, cast.area, cast.reach))
+    return silhouettes, nearest

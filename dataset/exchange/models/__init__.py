@@ -1,0 +1,1 @@
+"""Object models for the formats that store them."""

@@ -1,0 +1,64 @@
+"""How a predicted box differs from a true one: in rotation, in size and in the picture."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...geometry.iou import unpack
+from ...geometry.poses.groups import CUBE
+from ...geometry.shapes import CORNER_SIGNS
+from .columns import Objects
+
+
+def pose_errors(truth: Objects, i: Array, predicted: Objects, j: Array) -> tuple[Array, Array, Array]:
+    """For rows `i` and `j`: degrees as written, degrees modulo symmetry, and the mean error of the sides."""
+    (true_turn, _, true_size), (turn, _, size) = unpack(truth.boxes[i]), unpack(predicted.boxes[j])
+    relative = true_turn.transpose(0, 2, 1) @ turn
+    rows, symmetry = np.arange(len(i)), truth.symmetry[i]
+    written = _degrees((np.trace(relative, axis1=1, axis2=2) - 1) / 2)
+
+    traces = np.einsum("nij,gji->ng", relative, CUBE)
+    naming = traces.argmax(axis=1)
+    renamed = np.einsum("nij,ni->nj", np.abs(CUBE[naming]), size)
+
+    # A prediction that is just a box does not say which of its axes is the axis of revolution.
+    unnamed = np.isin(predicted.symmetry[j], ("box", "sphere"))
+    axis = np.where(unnamed, np.abs(relative[:, 2]).argmax(axis=1), 2)
+    lean = relative[rows, 2, axis]
+    lean = np.where(unnamed | truth.reversible[i] | predicted.reversible[j], np.abs(lean), lean)
+
+    box, revolution, sphere = (symmetry == name for name in ("box", "revolution", "sphere"))
+    modulo = np.select(
+        [box, revolution, sphere], [_degrees((traces[rows, naming] - 1) / 2), _degrees(lean), 0.0], written
+    )
+    gaps = renamed - true_size
+    across = np.sort(renamed[:, :2], axis=1) - np.sort(true_size[:, :2], axis=1)
+    gaps[revolution, :2] = across[revolution]
+    gaps[sphere] = (np.sort(size, axis=1) - np.sort(true_size, axis=1))[sphere]
+    return written, modulo, np.abs(gaps).mean(axis=1)
+
+
+def _degrees(cosine: Array) -> Array:
+    return np.degrees(np.arccos(np.clip(cosine, -1, 1)))
+
+
+def outlines(things: Objects) -> Array:
+    """(n, 3, 4): each object's stated 2D box, that of its corners, and that of its corners when unturned."""
+    turn, centre, size = unpack(things.boxes)
+    unturned = CORNER_SIGNS * size[:, None] / 2
+    corners = np.stack([unturned @ turn.transpose(0, 2, 1), unturned]).transpose(2, 1, 0, 3) + centre[:, None]
+    rays = corners[..., :2] / np.maximum(corners[..., 2:], 1e-6)
+    projected = np.concatenate([rays.min(axis=0), rays.max(axis=0)], axis=-1)
+    return np.concatenate([things.bbox[:, None], projected], axis=1)
+
+
+def rectangle_iou(a: Array, b: Array) -> Array:
+    """(n,) for rectangles (n, 4) of x0, y0, x1, y1."""
+    shared = _area(np.maximum(a[:, :2], b[:, :2]), np.minimum(a[:, 2:], b[:, 2:]))
+    return shared / np.maximum(_area(a[:, :2], a[:, 2:]) + _area(b[:, :2], b[:, 2:]) - shared, 1e-300)
+
+
+def _area(low: Array, high: Array) -> Array:
+    sides = np.maximum(high - low, 0)
+    return sides[:, 0] * sides[:, 1]

@@ -1,0 +1,153 @@
+"""Everything that is measured on each truth box and each prediction."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...geometry.arrays import Array
+from ...geometry.iou import may_meet, sliding_iou, unpack
+from ...system.machine import usable_cores
+from .columns import Objects
+from .differences import outlines, pose_errors, rectangle_iou
+from .matching import Pairs, reaches
+
+IOU_THRESHOLDS = (0.25, 0.5, 0.75)
+DEPTH_TOLERANCES = (0.0, 0.04, 0.08, 0.12, 0.16, 0.2)
+ROTATION_THRESHOLDS = (2, 5, 10, 15, 25, 40)
+PAPER_OCCLUSION = 0.9
+PAPER_IOU_2D = 0.5
+
+_PAIRS_PER_THREAD = 300
+
+
+@dataclass(frozen=True, eq=False)
+class TruthScores:
+    """One row for each truth box. Metres and degrees; NaN where a value is unknown or nothing matched.
+
+    `frame` is a position in `Evaluation.names`, `place` one in that frame's `objects`, and `match` one in
+    the predicted frame's, or -1. `size` is the cube root of the volume, and `distance` is from the camera.
+
+    The paper's protocol covers the boxes that are `in_table`: `written_error` (its equation 9) and
+    `symmetric_error` follow 2D matching, and `tolerant_iou` is (n, DEPTH_TOLERANCES).
+    """
+
+    frame: Array
+    place: Array
+    symmetry: Array
+    size: Array
+    distance: Array
+    occlusion: Array
+    match: Array
+    iou: Array
+    centre_error: Array
+    size_error: Array
+    rotation_error: Array
+    in_table: Array
+    written_error: Array
+    symmetric_error: Array
+    tolerant_iou: Array
+
+
+@dataclass(frozen=True, eq=False)
+class PredictionScores:
+    """One row for each prediction that was scored; the first five are as in `TruthScores`.
+
+    `iou` is with its matched truth box, else 0. `hit` (n, IOU_THRESHOLDS) marks the true positives of AP.
+    """
+
+    frame: Array
+    place: Array
+    size: Array
+    distance: Array
+    iou: Array
+    score: Array
+    hit: Array
+
+
+def score_boxes(truth: Objects, predicted: Objects, first: int) -> tuple[TruthScores, PredictionScores]:
+    """Score some frames, the first of which has the position `first` in the whole set."""
+    pairs = Pairs(truth.frame, predicted.frame)
+    ious = pairs.measure(lambda i, j: _ious(truth, i, predicted, j))
+    match, iou = pairs.assign(ious[:, 0])
+    centre, (_, rotation, size) = np.full(len(match), np.nan), _errors(truth, predicted, match)
+    found = match >= 0
+    offsets = unpack(truth.boxes[found])[1] - unpack(predicted.boxes[match[found]])[1]
+    centre[found] = np.linalg.norm(offsets, axis=1)
+    predicted_iou = np.zeros(len(predicted.frame))
+    predicted_iou[match[found]] = iou[found]
+
+    in_table = ~(truth.occlusion > PAPER_OCCLUSION)
+    counted = in_table[pairs.truth]
+    written, symmetric, _ = _errors(
+        truth, predicted, pairs.assign(_ious_2d(truth, predicted, pairs) * counted)[0]
+    )
+    return TruthScores(
+        **_described(truth, first),
+        symmetry=truth.symmetry,
+        occlusion=truth.occlusion,
+        match=np.append(predicted.place, -1)[match],
+        iou=iou,
+        centre_error=centre,
+        size_error=size,
+        rotation_error=rotation,
+        in_table=in_table,
+        written_error=written,
+        symmetric_error=symmetric,
+        tolerant_iou=np.column_stack([pairs.assign(column * counted)[1] for column in ious.T]),
+    ), PredictionScores(
+        **_described(predicted, first),
+        iou=predicted_iou,
+        score=predicted.score,
+        hit=np.column_stack([pairs.hits(ious[:, 0], predicted.score, at) for at in IOU_THRESHOLDS]),
+    )
+
+
+def _described(things: Objects, first: int) -> dict[str, Array]:
+    _, centre, size = unpack(things.boxes)
+    return {
+        "frame": things.frame + first,
+        "place": things.place,
+        "size": np.cbrt(size.prod(axis=1)),
+        "distance": np.linalg.norm(centre, axis=1),
+    }
+
+
+def _ious(truth: Objects, i: Array, predicted: Objects, j: Array) -> Array:
+    a, b = truth.boxes[i], predicted.boxes[j]
+    near = np.flatnonzero(may_meet(a, b, DEPTH_TOLERANCES[-1]))
+    ious = np.zeros((len(i), len(DEPTH_TOLERANCES)))
+
+    def fill(rows: Array) -> None:
+        ious[rows] = sliding_iou(a[rows], b[rows], DEPTH_TOLERANCES, truth.symmetry[i[rows]])
+
+    threads = len(near) // _PAIRS_PER_THREAD
+    if threads < 2 or (threads := min(threads, usable_cores())) < 2:
+        fill(near)
+    else:
+        fill(near[:1])  # Loads the kernel once, before the threads need it.
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, (near[1 + at :: threads] for at in range(threads))))
+    return ious
+
+
+def _ious_2d(truth: Objects, predicted: Objects, pairs: Pairs) -> Array:
+    """Like is compared with like: stated boxes if both have one, else both boxes' corners."""
+    true_outlines, predicted_outlines = outlines(truth), outlines(predicted)
+    projected = np.where(truth.symmetry == "sphere", 2, 1)
+
+    def overlap(i: Array, j: Array) -> Array:
+        kind = np.where(np.isnan(truth.bbox[i, 0] + predicted.bbox[j, 0]), projected[i], 0)
+        iou = rectangle_iou(true_outlines[i, kind], predicted_outlines[j, kind])
+        return iou * reaches(iou, PAPER_IOU_2D)
+
+    return pairs.measure(overlap)
+
+
+def _errors(truth: Objects, predicted: Objects, match: Array) -> Array:
+    found = np.flatnonzero(match >= 0)
+    errors = np.full((3, len(match)), np.nan)
+    errors[:, found] = pose_errors(truth, found, predicted, match[found])
+    return errors

@@ -1,0 +1,1 @@
+"""What runs inside Blender, with only bpy, mathutils and NumPy."""

@@ -1,0 +1,178 @@
+"""Inside Blender: one scene, built once, with a stereo rig and a pool of objects that each frame moves."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from mathutils import Matrix
+
+from ....geometry.arrays import Array
+from ....geometry.errors import UserError
+from ....geometry.transforms import CV_TO_BLENDER, invert, rigid
+from ...scene import Material, Scene
+from ..meshes import Mesh
+from ..plan import Piece, nearest_depth, plan_pieces
+
+_EYES = ("_L", "_R")
+
+
+def set_known(target: Any, **settings: Any) -> None:
+    """Set those of the properties that this version of Blender has."""
+    for name, value in settings.items():
+        if hasattr(target, name):
+            setattr(target, name, value)
+
+
+def node_tree(owner: Any) -> Any:
+    """The emptied node tree of a material or a world."""
+    if owner.node_tree is None:  # before Blender 5
+        owner.use_nodes = True
+    owner.node_tree.nodes.clear()
+    return owner.node_tree
+
+
+class Slot:
+    """An object of the pool, with its own mesh and material."""
+
+    def __init__(self, scene: Any) -> None:
+        self.material = bpy.data.materials.new("piece")
+        self.tree = node_tree(self.material)
+        self.picture = self.tree.nodes.new("ShaderNodeTexImage")
+        self.tree.nodes.active = self.picture
+        self.object = bpy.data.objects.new("piece", bpy.data.meshes.new("piece"))
+        self.object.data.materials.append(self.material)
+        # Later versions split normals at flat faces by themselves.
+        set_known(self.object.data, use_auto_smooth=True, auto_smooth_angle=np.pi)
+        scene.collection.objects.link(self.object)
+        self._mesh: Mesh | None = None
+
+    def show(self, piece: Piece, image: Any) -> None:
+        if piece.mesh is not self._mesh:
+            self._reshape(piece.mesh)
+        data = self.object.data
+        if bpy.app.version >= (3, 5):
+            data.uv_layers[0].uv.foreach_set("vector", piece.uv.ravel())
+        else:
+            data.uv_layers[0].data.foreach_set("uv", piece.uv.ravel())
+        data.update_tag()
+        self.object.matrix_world = Matrix(piece.matrix.tolist())
+        self.object.display.show_shadows = piece.casts_shadow
+        self.object.pass_index = piece.id
+        self.picture.image = image
+
+    def _reshape(self, mesh: Mesh) -> None:
+        data, self._mesh = self.object.data, None
+        data.clear_geometry()
+        data.vertices.add(len(mesh.vertices))
+        data.loops.add(len(mesh.corners))
+        data.polygons.add(len(mesh.sides))
+        data.vertices.foreach_set("co", mesh.vertices.ravel())
+        data.loops.foreach_set("vertex_index", mesh.corners)
+        data.polygons.foreach_set("loop_start", np.cumsum(mesh.sides, dtype=np.int32) - mesh.sides)
+        if bpy.app.version < (3, 6):
+            data.polygons.foreach_set("loop_total", mesh.sides)
+        data.polygons.foreach_set("use_smooth", mesh.smooth)
+        data.update(calc_edges=True)
+        if mesh.smooth.any() and not mesh.smooth.all():  # Cycles would blend a cap's normal into the wall's
+            edges, sharp = np.empty_like(mesh.corners), np.zeros(len(data.edges), bool)
+            data.loops.foreach_get("edge_index", edges)
+            sharp[edges[np.repeat(~mesh.smooth, mesh.sides)]] = True
+            data.edges.foreach_set("use_edge_sharp", sharp)
+        data.uv_layers.new(do_init=False)
+        self._mesh = mesh
+
+
+class Stage:
+    """What the engines share. A subclass chooses the engine, and sets up lights and materials."""
+
+    shadows_from_cores = False
+    spare_depth = 0.0
+    """Metres between the farthest surface and the far clipping plane."""
+
+    def __init__(self) -> None:
+        self.scene = bpy.data.scenes.new("primitivepose")
+        self.scene.world = bpy.data.worlds.new("sky")
+        self.slots: list[Slot] = []
+        self.cameras = [self.add_object(f"{self.scene.name}{eye}", bpy.data.cameras) for eye in _EYES]
+        self.scene.camera = self.cameras[0]
+        render = self.scene.render
+        # Both eyes in one render, which evaluates the scene and uploads its meshes once.
+        render.use_multiview, render.views_format = True, "MULTIVIEW"
+        render.use_compositing = render.use_sequencer = False
+        render.resolution_percentage, render.dither_intensity = 100, 0
+        # Textures, lights and pictures are all in display values.
+        self.scene.view_settings.view_transform = "Raw"
+        set_known(
+            render.image_settings, file_format="TIFF", color_mode="RGB", color_depth="8", tiff_codec="NONE"
+        )
+        render.filepath = str(Path(bpy.app.tempdir) / "view")
+
+    def add_object(self, name: str, collection: Any, *kind: str) -> Any:
+        thing = bpy.data.objects.new(name, collection.new(name, *kind))
+        self.scene.collection.objects.link(thing)
+        return thing
+
+    def new_slot(self) -> Slot:
+        return Slot(self.scene)
+
+    def light(self, scene: Scene) -> None:
+        """Set the lights and the sky."""
+        raise NotImplementedError
+
+    def polish(self, slot: Slot, material: Material) -> None:
+        """Set a slot's gloss."""
+        raise NotImplementedError
+
+    def arrange(self, scene: Scene, images: Mapping[int, Any]) -> None:
+        """Make Blender's scene show ours."""
+        pieces = plan_pieces(scene, self.shadows_from_cores)
+        self.slots += [self.new_slot() for _ in pieces[len(self.slots) :]]
+        for place, slot in enumerate(self.slots):
+            unused = place >= len(pieces)
+            if slot.object.hide_render != unused:
+                slot.object.hide_render = slot.object.hide_viewport = unused
+            if not unused:
+                slot.show(pieces[place], images[pieces[place].material.texture])
+                self.polish(slot, pieces[place].material)
+        self._aim(scene, pieces)
+        self.light(scene)
+
+    def _aim(self, scene: Scene, pieces: list[Piece]) -> None:
+        rig, render = scene.camera, self.scene.render
+        render.resolution_x, render.resolution_y = rig.width, rig.height
+        render.pixel_aspect_x, render.pixel_aspect_y = max(rig.fy / rig.fx, 1), max(rig.fx / rig.fy, 1)
+        left_to_world = invert(scene.world_to_camera)
+        right_to_world = left_to_world @ rigid(np.eye(3), (rig.stereo_baseline, 0, 0))
+        near = nearest_depth(scene) / 16
+        far = max([2 * near, *(_farthest(scene.world_to_camera @ piece.matrix) for piece in pieces)]) * 1.1
+        for thing, eye, pose in zip(
+            self.cameras, (rig, rig.right_eye()), (left_to_world, right_to_world), strict=True
+        ):
+            thing.matrix_world = Matrix((pose @ CV_TO_BLENDER).tolist())
+            data = thing.data
+            data.sensor_fit, data.lens = "HORIZONTAL", data.sensor_width * eye.fx / eye.width
+            data.shift_x = ((eye.width - 1) / 2 - eye.cx) / eye.width
+            data.shift_y = (eye.cy - (eye.height - 1) / 2) / eye.width * eye.fx / eye.fy
+            data.clip_start, data.clip_end = near, far + self.spare_depth
+
+    def shoot(self) -> list[bytes]:
+        """The left and right view as uncompressed TIFF files: Blender gives out pixels in no other way."""
+        files = [Path(f"{self.scene.render.filepath}{eye}.tif") for eye in _EYES]
+        try:
+            bpy.ops.render.render(write_still=True, scene=self.scene.name)
+            return [file.read_bytes() for file in files]
+        except (RuntimeError, OSError) as error:
+            reason = " ".join(str(error).split())
+            cure = "check that the temporary folder (TMPDIR) has room"
+            raise UserError(f"Blender did not write its picture ({reason}); {cure}") from None
+        finally:
+            for file in files:
+                file.unlink(missing_ok=True)
+
+
+def _farthest(mesh_to_camera: Array) -> float:
+    return float(np.abs(mesh_to_camera[2, :3]).sum() + mesh_to_camera[2, 3])

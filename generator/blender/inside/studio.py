@@ -1,0 +1,47 @@
+"""Inside Blender: the calls that `BlenderEngine` makes, and the stages and pictures kept between them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ....geometry.arrays import Array
+from ...scene import Scene
+from .shaded import Cycles, Eevee
+from .stage import Stage, set_known
+from .workbench import Workbench
+
+_STAGES = {"workbench": Workbench, "eevee": Eevee, "cycles": Cycles}
+_images: dict[int, Any] = {}
+
+
+@cache
+def stage(engine: str) -> Stage:
+    # Anisotropic filtering differs between drivers, and is very slow without a GPU.
+    set_known(bpy.context.preferences.system, anisotropic_filter="FILTER_0", texture_time_out=0)
+    return _STAGES[engine]()
+
+
+def render(engine: str, scene: Scene, pictures: Mapping[int, Array]) -> tuple[set[int], list[bytes]]:
+    """The numbers of the textures that have yet to be sent or, if there are none, the views as TIFF files."""
+    for index in pictures.keys() - _images.keys():
+        _images[index] = blender_image(pictures[index])
+    missing = {material.texture for body in scene.bodies for material in body.materials} - _images.keys()
+    if missing:
+        return missing, []
+    stage(engine).arrange(scene, _images)
+    return missing, stage(engine).shoot()
+
+
+def blender_image(picture: Array) -> Any:
+    height, width = picture.shape[:2]
+    image = bpy.data.images.new("texture", width, height, is_data=True)
+    image.use_fake_user = True
+    pixels = np.ones((height, width, 4), np.float32)
+    pixels[..., :3] = picture[::-1] / np.float32(255)
+    image.pixels.foreach_set(pixels.ravel())
+    return image

@@ -1,0 +1,1 @@
+"""The processes that make frames, on this computer or on a Ray cluster."""

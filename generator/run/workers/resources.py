@@ -1,0 +1,53 @@
+"""How much memory a worker needs, and how many of them this computer can feed."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import replace
+from pathlib import Path
+
+from ....geometry.camera import ZED2
+from ....system.machine import usable_cores, usable_memory
+from ..settings import Job
+from .gpus import gpu_turns
+
+_MEGABYTE = 1 << 20
+
+
+def plan_workers(job: Job, workers: int | None, most: int, root: Path = Path("/")) -> list[Job]:
+    """A job for each of `workers`, up to `most`. `root` holds `proc` and `sys`.
+
+    By default there is one for each usable core, as far as the memory goes, and that of the GPUs.
+    """
+    cores = usable_cores(root)
+    turns = gpu_turns(job.device, gpu_memory(job)) if job.wants_gpu else []
+    workers = workers or min(cores, usable_memory(root) // worker_memory(job), len(turns) or cores)
+    workers = max(min(workers, most), 1)
+    job = replace(job, blender_threads=max(cores // workers, 1))
+    return [replace(job, gpu=gpu) for gpu in itertools.islice(itertools.cycle(turns or [None]), workers)]
+
+
+def worker_memory(job: Job) -> int:
+    """A generous guess at the bytes that a worker and its Blender need."""
+    settings, scale = job.settings, _scale(job)
+    megabytes = 300 + 100 * scale
+    if settings.needs_blender:
+        megabytes += (1000 if settings.engine == "eevee" else 500) + 100 * scale
+    if settings.matches and settings.matcher == "aanet":
+        megabytes += 250 + _network_megabytes(job)
+    return int(megabytes * _MEGABYTE)
+
+
+def gpu_memory(job: Job) -> int:
+    """The same on a GPU: CUDA's context, Blender's, and the network with what torch keeps in reserve."""
+    return int((800 + 400 * job.settings.needs_blender + 2 * _network_megabytes(job)) * _MEGABYTE)
+
+
+def _network_megabytes(job: Job) -> float:
+    """A cost volume grows with the width twice over; the published networks are the large ones."""
+    return (1000 if job.weights else 200) * _scale(job) ** 1.5
+
+
+def _scale(job: Job) -> float:
+    camera = job.settings.camera or ZED2
+    return max(camera.width * camera.height / (ZED2.width * ZED2.height), 1)

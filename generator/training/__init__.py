@@ -1,0 +1,1 @@
+"""Generated frames for training the matcher and the detector."""

@@ -1,0 +1,1 @@
+"""Reading whatever a user recorded: pairs, videos, depth and disparity maps, and frames."""
