@@ -161,24 +161,24 @@ class Viewpoint:
         )
 
 
-def carry(thing: PosedObject, old: Viewpoint, new: Viewpoint, resting: bool, drawn: bool) -> PosedObject:
+def carry(obj: PosedObject, old: Viewpoint, new: Viewpoint, resting: bool, drawn: bool) -> PosedObject:
     """The object where it covers the same pixels once its camera is calibrated anew.
 
     A resting one stays level, and one whose size came from clicks takes the new scale.
     """
     change = new.camera_to_world @ old.world_to_camera
-    seen = transform_points(old.world_to_camera, thing.translation)
+    seen = transform_points(old.world_to_camera, obj.translation)
     if seen[2] <= 0:
-        return thing.transformed(change)
-    ray, height = new.rays(old.camera.project(seen)), thing.translation[2]
+        return obj.transformed(change)
+    ray, height = new.rays(old.camera.project(seen)), obj.translation[2]
     depth = seen[2] * new.camera.fx / old.camera.fx  # at which it looks as large as before
     slope = ray[2] - (height / depth if drawn else 0)
     drop = (0 if drawn else height) - new.eye[2]
     if not resting or slope * drop <= 0:
-        return replace(thing.transformed(change), translation=new.eye + ray * depth)
+        return replace(obj.transformed(change), translation=new.eye + ray * depth)
     turn = axis_rotation(2, math.atan2(change[1, 0] - change[0, 1], change[0, 0] + change[1, 1]))
-    size = thing.size * (drop / slope / depth if drawn else 1)
-    return replace(thing, rotation=turn @ thing.rotation, translation=new.eye + ray * drop / slope, size=size)
+    size = obj.size * (drop / slope / depth if drawn else 1)
+    return replace(obj, rotation=turn @ obj.rotation, translation=new.eye + ray * drop / slope, size=size)
 
 
 def ground_grid(viewpoint: Viewpoint) -> tuple[Array, float]:

@@ -47,9 +47,9 @@ def write_photos(folder, count):
     """Frames of one generated photo, a PNG with a camera's noise, under `count` names."""
     scenes = (sample_scene(crowded(7), 0, index, CAMERA) for index in range(100))
     scene = next(scene for scene in scenes if len(label_scene(scene).frame.objects) == 7)
-    frame, picture = label_scene(scene).frame, render_pair(scene)[0]
-    noise = np.random.default_rng(0).normal(0, 2, picture.shape)
-    write_image(folder / "photo.png", (picture + noise).clip(0, 255).astype(np.uint8))
+    frame, image = label_scene(scene).frame, render_pair(scene)[0]
+    noise = np.random.default_rng(0).normal(0, 2, image.shape)
+    write_image(folder / "photo.png", (image + noise).clip(0, 255).astype(np.uint8))
     for index in range(count):
         (folder / f"{index}.png").hardlink_to(folder / "photo.png")
         write_frame(folder / f"{index}.json", replace(frame, files={"left": f"{index}.png"}))

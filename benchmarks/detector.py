@@ -75,8 +75,8 @@ def stages(folder, options):
 
     def averaged(outputs, camera, threshold):
         single = ([*(part[i : i + 1] for part in outputs[:5]), outputs[5]] for i in range(len(outputs[0])))
-        merged = merge_boxes([thing for one in single for thing in to_objects(one, camera, threshold)])
-        return [replace(thing, id=number) for number, thing in enumerate(merged, 1)]
+        merged = merge_boxes([obj for one in single for obj in to_objects(one, camera, threshold)])
+        return [replace(obj, id=number) for number, obj in enumerate(merged, 1)]
 
     changes = {
         "as shipped": patch.object(model, "detect", detect),

@@ -1,4 +1,4 @@
-"""The render engines: `speed`, `memory`, `labels` against their own pictures, and the `matcher` on each."""
+"""The render engines: `speed`, `memory`, `labels` against their own images, and the `matcher` on each."""
 
 import argparse
 import time

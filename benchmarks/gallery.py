@@ -1,6 +1,6 @@
 """How long `view` takes on a large set, and its gallery to open in Chromium.
 
-The set is a few generated frames under many numbers: each frame file is its own, and the pictures are linked.
+The set is a few generated frames under many numbers: each frame file is its own, and the images are linked.
 """
 
 from __future__ import annotations

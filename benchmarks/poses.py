@@ -43,10 +43,10 @@ def scene(composites):
         place = {"size": size, "rotation": pose[:3, :3], "translation": pose[:3, 3]}
         truth.append(PosedObject(id=i + 1, name=shape, occlusion=RNG.random() ** 2, **kind, **place))
     boxes = []
-    for thing, nudge in zip(truth + truth[:3], scatter(15, 0.08, 0.005), strict=True):
-        place = {"rotation": thing.rotation @ nudge[:3, :3], "translation": thing.translation + nudge[:3, 3]}
-        size = thing.size * RNG.normal(1, 0.05)
-        boxes.append(replace(thing, shape=thing.name, parts=(), size=size, score=RNG.random(), **place))
+    for obj, nudge in zip(truth + truth[:3], scatter(15, 0.08, 0.005), strict=True):
+        place = {"rotation": obj.rotation @ nudge[:3, :3], "translation": obj.translation + nudge[:3, 3]}
+        size = obj.size * RNG.normal(1, 0.05)
+        boxes.append(replace(obj, shape=obj.name, parts=(), size=size, score=RNG.random(), **place))
     return truth, boxes
 
 

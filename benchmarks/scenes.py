@@ -38,7 +38,7 @@ def measure(name: str, preset: Preset, count: int, blender: BlenderProcess) -> l
 def check(name: str, scenes: list[Scene], tolerance: float) -> None:
     from support.scenes import deepest_overlap, is_supported, labelled
 
-    supported = [is_supported(scene, thing, tolerance) for scene in scenes for thing in labelled(scene)]
+    supported = [is_supported(scene, obj, tolerance) for scene in scenes for obj in labelled(scene)]
     overlap = 1000 * max(map(deepest_overlap, scenes))
     print(f"{name}: deepest overlap {overlap:.2f} mm; {sum(supported)} of {len(supported)} objects supported")
 

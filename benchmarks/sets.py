@@ -21,7 +21,7 @@ def crowded(count):
 
 
 def multiply(source, folder, count, *, new_names=False):
-    """A generated set's frames over and over. Each frame file is its own, and the pictures are hard links.
+    """A generated set's frames over and over. Each frame file is its own, and the images are hard links.
 
     With `new_names` for the objects, each needs a model of its own in BOP, as in a real set.
     """
@@ -31,7 +31,7 @@ def multiply(source, folder, count, *, new_names=False):
         path = frame_path(folder, index)
         path.parent.mkdir(parents=True, exist_ok=True)
         if new_names:
-            objects = tuple(replace(thing, name=f"{thing.name} {index}") for thing in frame.objects)
+            objects = tuple(replace(obj, name=f"{obj.name} {index}") for obj in frame.objects)
             text = frame_to_json(replace(frame, objects=objects))
         text = text.replace(f'"index": {int(model.stem)},', f'"index": {index},')
         path.write_text(text.replace(f'"{model.stem}_', f'"{path.stem}_'))
@@ -42,7 +42,7 @@ def multiply(source, folder, count, *, new_names=False):
 
 
 def write_scored(folder, count, objects=12):
-    """`truth` and `found` in the folder: frames without pictures, and a fair detector's view of them."""
+    """`truth` and `found` in the folder: frames without images, and a fair detector's view of them."""
     import numpy as np
 
     from support.boxes import table_frames

@@ -58,11 +58,11 @@ def solve_times(count):
 def drawing():
     scene = marked_scene(0, objects=7)
     layout, pose = Layout.model_validate(scene.layout), scene.world_to_camera[0]
-    things = tuple(
+    objects = tuple(
         layout.posed(at).transformed(pose @ place) for at, place in enumerate(scene.object_to_world)
     )
     image = np.zeros((*SIZE[::-1], 3), np.uint8)
-    times = [milliseconds(draw_objects, image, Frame(CAMERA, things)) for _ in range(20)]
+    times = [milliseconds(draw_objects, image, Frame(CAMERA, objects)) for _ in range(20)]
     print(f"drawing seven boxes at 1920 x 1080: {np.median(times):.1f} ms")
 
 

@@ -26,8 +26,8 @@ def detector(scene, given):
     from primitivepose.detector.detector import Detector
 
     sample, detect = _sample(scene), Detector()
-    pictures = {kind: getattr(sample, kind) for kind in given.split("+")}
-    return lambda: detect(camera=sample.frame.camera, **pictures)
+    images = {kind: getattr(sample, kind) for kind in given.split("+")}
+    return lambda: detect(camera=sample.frame.camera, **images)
 
 
 def onnx(scene, file):

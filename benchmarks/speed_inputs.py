@@ -58,7 +58,7 @@ class Inputs:
         sets.multiply(folder / "first", folder / "set", count)
 
     def scene(self, folder, size, objects):
-        """One frame with all its pictures, and its views and camera as a user has them."""
+        """One frame with all its images, and its views and camera as a user has them."""
         from primitivepose.generator.engines import open_engine
         from primitivepose.generator.pipeline import make_sample
         from primitivepose.stereo.matcher import load_matcher

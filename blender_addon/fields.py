@@ -18,8 +18,7 @@ from bpy.props import (
     StringProperty,
 )
 
-from ..annotate.blend import KEY
-from ..annotate.blend import objects as things
+from ..annotate.blend import KEY, objects
 from ..annotate.blend.project import Photo, scene_unit
 from ..annotate.objects.placing import MIN_SIDE
 from ..geometry.shapes import Symmetry
@@ -74,7 +73,7 @@ def _flag(owner: int, key: str) -> Any:
 
 
 def _label(name: str, put: Callable[[Any], None], show: Callable[[Any], Any] = bool) -> Any:
-    return _field(lambda: show(getattr(things.label_of(active_object()), name)), put, 0, active_object)
+    return _field(lambda: show(getattr(objects.label_of(active_object()), name)), put, 0, active_object)
 
 
 def _choose_photo(index: int) -> None:
@@ -85,8 +84,8 @@ def _choose_photo(index: int) -> None:
 
 
 def _size() -> Any:
-    thing = things.read(active_object(), need_photo()[1].unit, quick=True)
-    return thing.size / scene_unit(bpy.context.scene) if thing else (0, 0, 0)
+    obj = objects.read(active_object(), need_photo()[1].unit, quick=True)
+    return obj.size / scene_unit(bpy.context.scene) if obj else (0, 0, 0)
 
 
 def _resize(size: Any) -> None:
@@ -122,8 +121,8 @@ class Fields(bpy.types.PropertyGroup):
     title: StringProperty(
         name="Name",
         **_field(
-            lambda: things.name_of(active_object()),
-            lambda name: things.rename(active_object(), name),
+            lambda: objects.name_of(active_object()),
+            lambda name: objects.rename(active_object(), name),
             "",
             active_object,
         ),
@@ -145,14 +144,14 @@ class Fields(bpy.types.PropertyGroup):
     labelled: BoolProperty(
         name="Labelled",
         description="Off: it is not exported, but still hides what is behind it",
-        **_label("labelled", lambda on: things.relabel(active_object(), labelled=on)),
+        **_label("labelled", lambda on: objects.relabel(active_object(), labelled=on)),
     )
     symmetry: EnumProperty(
         name="Symmetry",
         items=[(name or "shape", name.title() if name else "By shape", "") for name in _SYMMETRIES],
         **_label(
             "symmetry",
-            lambda index: things.relabel(active_object(), symmetry=_SYMMETRIES[index]),
+            lambda index: objects.relabel(active_object(), symmetry=_SYMMETRIES[index]),
             _SYMMETRIES.index,
         ),
     )

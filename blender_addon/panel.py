@@ -6,8 +6,7 @@ from typing import Any
 
 import bpy
 
-from ..annotate.blend import KEY, adopt
-from ..annotate.blend import objects as things
+from ..annotate.blend import KEY, adopt, objects
 from ..annotate.blend.project import Project
 from ..geometry.errors import UserError
 from .fields import active_object
@@ -171,8 +170,8 @@ class PRIMITIVEPOSE_PT_objects(Section, bpy.types.Panel):
             _button(grid, "draw", name, icon, depress=active).kind = kind
         known = project.record.get("known")
         for obj in known.objects if known else ():
-            row, entry = tools.row(align=True), things.label_of(obj).id
-            _button(row, "drop", things.name_of(obj), "IMPORT", translate=False).entry = entry
+            row, entry = tools.row(align=True), objects.label_of(obj).id
+            _button(row, "drop", objects.name_of(obj), "IMPORT", translate=False).entry = entry
             _button(row, "list_remove", "", "X").entry = entry
         row = layout.row(align=True)
         _button(row, "adjust", icon="ARROW_LEFTRIGHT", depress=isinstance(Session.active, Adjusting))

@@ -15,7 +15,7 @@ _MAX_LINES = 10
 def note_skipped(skipped: Sequence[Path]) -> None:
     if skipped:
         count, first = len(skipped), skipped[0]
-        typer.echo(f"Pictures that belong to no pair were left out ({count}), such as {first}.", err=True)
+        typer.echo(f"Images that belong to no pair were left out ({count}), such as {first}.", err=True)
 
 
 def raise_failures(failures: Sequence[str]) -> None:

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ..geometry.errors import UserError, explained
+from ..geometry.errors import UserError, describe_os_error
 from . import commands
 
 # Click's, which Typer does not export and whose module moves between its releases.
@@ -70,7 +70,7 @@ def main() -> None:
     except UserError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
-        sys.exit(f"error: {explained(error)}")
+        sys.exit(f"error: {describe_os_error(error)}")
     except MemoryError:
         sys.exit("error: there is not enough memory; use smaller images or fewer workers")
 

@@ -1,4 +1,4 @@
-"""Drawing a frame's boxes on its picture. Needs only NumPy, so it also runs inside Blender."""
+"""Drawing a frame's boxes on its image. Needs only NumPy, so it also runs inside Blender."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .frame import Frame
 Colour = tuple[int, int, int]
 
 OVERLAY_SUFFIX = ".overlay.jpg"
-"""How the picture of a frame's boxes ends, beside the frame file."""
+"""How the image of a frame's boxes ends, beside the frame file."""
 
 TRUTH_COLOUR: Colour = (60, 230, 90)
 PREDICTED_COLOUR: Colour = (50, 150, 255)
@@ -37,15 +37,15 @@ def draw_objects(
 ) -> Array:
     """A copy of a uint8 RGB, RGBA or grey image with each object's box in the colour of its id.
 
-    The edges at the back of a box are fainter. The image may be a scaled version of the frame's picture.
+    The edges at the back of a box are fainter. The image may be a scaled version of the frame's image.
     `thickness` is in pixels and by default follows the image size; `colour` replaces the colours by id.
     """
     canvas = np.array(image if image.ndim == 3 else np.stack([image] * 3, axis=2), order="C")
     camera = frame.camera.resized(canvas.shape[1], canvas.shape[0])
     thickness = thickness or max(1.5, max(canvas.shape[:2]) / 600)
-    for thing in sorted(frame.objects, key=lambda thing: -np.linalg.norm(thing.translation)):
-        edges, front = thing.corners()[_EDGES], _front_edges(thing)
-        ink, near = colour or object_colour(thing.id), project_segments(camera, edges[front])
+    for obj in sorted(frame.objects, key=lambda obj: -np.linalg.norm(obj.translation)):
+        edges, front = obj.corners()[_EDGES], _front_edges(obj)
+        ink, near = colour or object_colour(obj.id), project_segments(camera, edges[front])
         draw_segments(canvas, project_segments(camera, edges[~front]), ink, 0.6 * thickness, opacity=0.6)
         draw_segments(canvas, near, (0, 0, 0), 1.8 * thickness, opacity=0.4)
         draw_segments(canvas, near, ink, thickness)

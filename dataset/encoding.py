@@ -23,7 +23,7 @@ NEGATIVE = "negative_disparity"
 CHECKSUMS = "crc32"
 """The key under which a generated frame holds the CRC-32 of each of its `files`."""
 
-# Each picture is stored in the first of these ways that fits.
+# Each image is stored in the first of these ways that fits.
 JPEG_QUALITIES = (95, 92, 88, 84, 80, 70, 60, 50, 35, 20)
 DEPTH_STEPS = (0.00025, 0.0005, 0.001)
 DISPARITY_STEPS = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
@@ -39,8 +39,8 @@ _DEPTH_BYTES = 160_000
 _CONFIDENCE_BYTES = 50_000
 
 
-def picture_ending(kind: str, *, png: bool) -> str:
-    """What follows the frame's name in the name of a picture, such as "_left.jpg"."""
+def image_ending(kind: str, *, png: bool) -> str:
+    """What follows the frame's name in the name of an image, such as "_left.jpg"."""
     return f"_{kind}.jpg" if kind in VIEWS and not png else f"_{kind}.png"
 
 
@@ -64,7 +64,7 @@ class SampleEncoder:
 
     def __init__(self, name: str, *, png: bool = False) -> None:
         self._name, self._png = name, png
-        self._pictures: dict[str, bytes] = {}
+        self._images: dict[str, bytes] = {}
         self._jpegs: dict[str, bytes] = {}
 
     def as_stored(self, left: Array, right: Array) -> tuple[Array, Array]:
@@ -75,11 +75,11 @@ class SampleEncoder:
         return decode_image(self._jpegs["left"]), decode_image(self._jpegs["right"])
 
     def add_sample(self, sample: Sample, kinds: Collection[str]) -> Frame:
-        """Encode the sample's pictures of `kinds`, each the same whichever others are among them.
+        """Encode the sample's images of `kinds`, each the same whichever others are among them.
 
         Returns its frame with their scales.
         """
-        present = {kind: picture for kind in SAMPLE_KINDS if (picture := getattr(sample, kind)) is not None}
+        present = {kind: image for kind in SAMPLE_KINDS if (image := getattr(sample, kind)) is not None}
         kept = [kind for kind in present if kind in kinds]
         needed = present if "disparity" in kept else kept
         files: dict[str, bytes] = {}
@@ -102,26 +102,26 @@ class SampleEncoder:
             maps, scales["disparity"] = _encode_disparity(disparity, room)
             files |= maps
             kept += maps.keys() - {"disparity"}
-        self._pictures |= {kind: files[kind] for kind in kept}
+        self._images |= {kind: files[kind] for kind in kept}
         scales = {kind: scale for kind, scale in scales.items() if kind in kept}
         return replace(sample.frame, depth_scale=scales.get("depth"), disparity_scale=scales.get("disparity"))
 
     def add_image(self, kind: str, image: Array) -> None:
-        """Store one more picture, as it is, in a PNG."""
-        self._pictures[kind] = encode_image(image)
+        """Store one more image, as it is, in a PNG."""
+        self._images[kind] = encode_image(image)
 
     def finish(self, frame: Frame, *, checksums: bool = False) -> dict[str, bytes]:
         """The contents of each file by name, the frame file last."""
-        names = {kind: Path(self._name).stem + picture_ending(kind, png=self._png) for kind in self._pictures}
+        names = {kind: Path(self._name).stem + image_ending(kind, png=self._png) for kind in self._images}
         extra = {key: value for key, value in frame.extra.items() if key != CHECKSUMS}
         if checksums:
-            extra[CHECKSUMS] = {kind: zlib.crc32(data) for kind, data in self._pictures.items()}
+            extra[CHECKSUMS] = {kind: zlib.crc32(data) for kind, data in self._images.items()}
         text = frame_to_json(replace(frame, files=names, extra=extra))
-        return {names[kind]: data for kind, data in self._pictures.items()} | {self._name: text.encode()}
+        return {names[kind]: data for kind, data in self._images.items()} | {self._name: text.encode()}
 
 
-def _allowance(picture: Array, reference_bytes: int) -> float:
-    return reference_bytes * max(picture.shape[0] * picture.shape[1] / _REFERENCE_PIXELS, 1)
+def _allowance(image: Array, reference_bytes: int) -> float:
+    return reference_bytes * max(image.shape[0] * image.shape[1] / _REFERENCE_PIXELS, 1)
 
 
 def _encode_jpegs(views: dict[str, Array]) -> dict[str, bytes]:

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..geometry.errors import UserError, explained
+from ..geometry.errors import UserError, describe_os_error
 
 MAX_TEXT_BYTES = 32 << 20
 
@@ -25,7 +25,7 @@ def read_text(path: Path | str, limit: int = MAX_TEXT_BYTES) -> str:
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text; check the file, or save it as UTF-8") from None
     except OSError as error:
-        raise UserError(f"cannot read {explained(error, path)}") from None
+        raise UserError(f"cannot read {describe_os_error(error, path)}") from None
 
 
 def with_plain_spaces(text: str) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..geometry.errors import UserError, explained
+from ..geometry.errors import UserError, describe_os_error
 from .files import read_json
 
 MANIFEST = "dataset.json"
@@ -99,4 +99,4 @@ def _has_mark(path: Path) -> bool:
                 _MARK.search(head) or _MARK.search((head + file.read(_PEEK_BYTES)).replace(b"\0", b""))
             )
     except OSError as error:
-        raise UserError(f"cannot read {explained(error, path)}") from None
+        raise UserError(f"cannot read {describe_os_error(error, path)}") from None

@@ -78,7 +78,7 @@ def frame_to_json(frame: Frame) -> str:
         return text.encode(errors="backslashreplace").decode()
 
     data = frame_to_dict(frame)
-    objects = ",".join(f"\n  {dump(thing)}" for thing in data.pop("objects"))
+    objects = ",".join(f"\n  {dump(obj)}" for obj in data.pop("objects"))
     head = "".join(f" {dump(key)}: {dump(value)},\n" for key, value in data.items())
     return f'{{\n{head} "objects": [{objects}\n ]\n}}\n'
 
@@ -90,7 +90,7 @@ def frame_to_dict(frame: Frame) -> dict[str, Any]:
     if frame.files:
         data["files"] = frame.files
     data |= {key: getattr(frame, key) for key in _SCALES if getattr(frame, key) is not None}
-    return data | frame.extra | {"objects": [_object_to_dict(thing) for thing in frame.objects]}
+    return data | frame.extra | {"objects": [_object_to_dict(obj) for obj in frame.objects]}
 
 
 def frame_from_dict(data: Any) -> Frame:
@@ -102,7 +102,7 @@ def frame_from_dict(data: Any) -> Frame:
     if not isinstance(files, dict) or not all(isinstance(name, str) for name in files.values()):
         raise UserError("`files` must map each kind to a path")
     objects = tuple(object_from_dict(entry) for entry in _entries(data, "objects"))
-    if len({thing.id for thing in objects}) < len(objects):
+    if len({obj.id for obj in objects}) < len(objects):
         raise UserError("two objects have the same `id`; give each its own")
     scales = {key: float(_positive(data, key)) for key in _SCALES if data.get(key) is not None}
     pose = None if data.get("world_to_camera") is None else _numbers(data, "world_to_camera", 4, 4)
@@ -150,17 +150,15 @@ def _part_to_dict(part: Primitive) -> dict[str, Any]:
     return data
 
 
-def _object_to_dict(thing: PosedObject) -> dict[str, Any]:
-    data = {"id": int(thing.id), "name": thing.name, "shape": thing.shape, "symmetry": thing.symmetry}
-    data |= _box_to_dict(thing)
-    if thing.bbox is not None:
-        data["bbox"] = np.asarray(thing.bbox).tolist()
-    data |= {
-        key: round(float(getattr(thing, key)), 6) for key in _MEASURES if getattr(thing, key) is not None
-    }
-    if thing.parts:
-        data["parts"] = [_part_to_dict(part) for part in thing.parts]
-    return data | thing.extra
+def _object_to_dict(obj: PosedObject) -> dict[str, Any]:
+    data = {"id": int(obj.id), "name": obj.name, "shape": obj.shape, "symmetry": obj.symmetry}
+    data |= _box_to_dict(obj)
+    if obj.bbox is not None:
+        data["bbox"] = np.asarray(obj.bbox).tolist()
+    data |= {key: round(float(getattr(obj, key)), 6) for key in _MEASURES if getattr(obj, key) is not None}
+    if obj.parts:
+        data["parts"] = [_part_to_dict(part) for part in obj.parts]
+    return data | obj.extra
 
 
 def _numbers(data: dict[str, Any], key: str, *shape: int) -> Array:

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
-from ..geometry.errors import UserError, blamed
+from ..geometry.errors import UserError, error_context
 from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject, PrimitiveShape
 from ..geometry.transforms import CV_TO_BLENDER, axis_rotation
 from ..geometry.visibility import measure_visibility, trace_instances
@@ -44,10 +44,10 @@ def write_gt_yml(path: Path | str, frame: Frame, instances: Array | None = None)
     text = ["%YAML:1.0\n---\n", f"img_file: {json.dumps(frame.files.get('left', ''), ensure_ascii=False)}\n"]
     text.append(_matrix_text("cam_mat", camera.matrix))
     visible = np.bincount(instances[instances > 0], minlength=MAX_ID + 1)
-    for name, thing in zip(_keys(frame.objects), frame.objects, strict=True):
-        if thing.bbox is None or thing.occlusion is None:
-            thing = measure_visibility(camera, thing, instances)
-        record = _record(camera, thing, visible[thing.id] / instances.size)
+    for name, obj in zip(_keys(frame.objects), frame.objects, strict=True):
+        if obj.bbox is None or obj.occlusion is None:
+            obj = measure_visibility(camera, obj, instances)
+        record = _record(camera, obj, visible[obj.id] / instances.size)
         text += [_matrix_text(f"{name}_{key}", values) for key, values in record.items()]
     write_atomically(Path(path), "".join(text).encode())
 
@@ -60,7 +60,7 @@ def read_gt_yml(path: Path | str, size: tuple[int, int] | None = None) -> Frame:
     path = Path(path)
     _, *parts = _KEY.split(_COMMENT.sub("", read_text(path)))
     entries = {key.strip(" \t\"'"): value for key, value in zip(parts[::2], parts[1::2], strict=True)}
-    with blamed(path):
+    with error_context(path):
         matrix, photo = _numbers(entries, "cam_mat", 9), _string(entries.get("img_file", ""))
         camera = Camera(*(size or _photo_size(path.parent / photo)), *matrix[[0, 4, 2, 5]].tolist())
         found = (re.fullmatch("(.+)_(?:dims|center|rotation_abs)", key) for key in entries)
@@ -71,14 +71,12 @@ def read_gt_yml(path: Path | str, size: tuple[int, int] | None = None) -> Frame:
 
 def _keys(objects: tuple[PosedObject, ...]) -> list[str]:
     keys: dict[str, None] = {}
-    for thing in objects:
-        letters = "".join(
-            c for c in unicodedata.normalize("NFKD", thing.name) if not unicodedata.combining(c)
-        )
+    for obj in objects:
+        letters = "".join(c for c in unicodedata.normalize("NFKD", obj.name) if not unicodedata.combining(c))
         key = re.sub(r"[^A-Za-z0-9_-]", "_", letters[:200])
         key = key if re.match("[A-Za-z_]", key) else f"_{key}"
         while key in keys:
-            key += f"_{thing.id}"
+            key += f"_{obj.id}"
         keys[key] = None
     return list(keys)
 
@@ -92,29 +90,29 @@ def _rotation(elevation: float, yaw: float, roll: float) -> Array:
     return _FLIP @ axis_rotation(0, -elevation) @ axis_rotation(1, roll) @ axis_rotation(2, yaw)
 
 
-def _record(camera: Camera, thing: PosedObject, visible_share: float) -> dict[str, Array]:
-    turn = _FLIP @ thing.rotation
+def _record(camera: Camera, obj: PosedObject, visible_share: float) -> dict[str, Array]:
+    turn = _FLIP @ obj.rotation
     elevation = math.atan2(turn[1, 2], turn[2, 2])
     turn = axis_rotation(0, elevation) @ turn
     yaw, roll = math.atan2(turn[1, 0], turn[1, 1]), math.atan2(turn[0, 2], turn[2, 2])
-    corners = thing.corners()
-    if thing.symmetry != "none" and _fold(yaw) != yaw:  # half a turn about z gives the same box
+    corners = obj.corners()
+    if obj.symmetry != "none" and _fold(yaw) != yaw:  # half a turn about z gives the same box
         yaw, corners = _fold(yaw), corners[np.arange(8) ^ 6]
-    x, y, z = thing.translation
+    x, y, z = obj.translation
     u, v = camera.project(np.array([x, y, z or 1e-9]))
     seen_elevation = _fold(elevation - math.atan2(v - camera.cy, camera.fy))
     seen_yaw = _fold(yaw - math.atan2(camera.width - u - camera.cx, camera.fx))
-    grown = np.zeros(4) if thing.bbox is None else np.add(thing.bbox, (-1, -1, 1, 1))
+    grown = np.zeros(4) if obj.bbox is None else np.add(obj.bbox, (-1, -1, 1, 1))
     return {
-        "dims": thing.size.astype(float),
+        "dims": obj.size.astype(float),
         "bb2d": np.clip(np.rint(grown), 0, (camera.width, camera.height) * 2).astype(int),
         "bb3d": -corners[_CORNER_ORDER],
         "center": np.array([u, v, -z]),
         "translation": np.array([-y, -x, -z], dtype=float),
-        "rotation_app": np.array([seen_elevation, seen_yaw * (thing.symmetry in ("box", "none")), roll]),
+        "rotation_app": np.array([seen_elevation, seen_yaw * (obj.symmetry in ("box", "none")), roll]),
         "rotation_abs": np.array([elevation, yaw, roll]),
         "view_pix_perc": np.array([100.0 * visible_share]),
-        "occ_pix_perc": np.array([100.0 * (thing.occlusion or 0)]),
+        "occ_pix_perc": np.array([100.0 * (obj.occlusion or 0)]),
     }
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.camera import MAX_SIDE
-from ..geometry.errors import UserError, explained
+from ..geometry.errors import UserError, describe_os_error
 from ..system.files import write_atomically
 from .photo_header import check_photo
 
@@ -173,7 +173,7 @@ def read_bytes(path: Path | str) -> bytes:
             raise UserError(f"{path} is over {MAX_FILE_BYTES >> 30} GB; check that it is the right file")
         return Path(path).read_bytes()
     except OSError as error:
-        raise UserError(f"cannot read {explained(error, path)}") from None
+        raise UserError(f"cannot read {describe_os_error(error, path)}") from None
 
 
 def _decode(data: bytes, flags: int, name: Path | str) -> Array:

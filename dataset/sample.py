@@ -1,4 +1,4 @@
-"""A frame together with its pictures, in memory."""
+"""A frame together with its images, in memory."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .frame import Frame
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Every picture is (height, width, ...) in the left camera, except `right`; an absent one is None.
+    """Every image is (height, width, ...) in the left camera, except `right`; an absent one is None.
 
     `left` and `right` are RGB uint8. `disparity` (the matcher's, pixels) and `depth` (z, metres) are
     float32 with NaN for no value. `instances` is uint16 with 0 for no object. `confidence` (the

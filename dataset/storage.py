@@ -1,4 +1,4 @@
-"""A sample on disk: a frame file and the pictures beside it. Uses OpenCV, so not inside Blender."""
+"""A sample on disk: a frame file and the images beside it. Uses OpenCV, so not inside Blender."""
 
 from __future__ import annotations
 
@@ -17,40 +17,40 @@ from .sample import Sample
 
 
 def load_sample(path: Path | str, kinds: Collection[str] | None = None) -> Sample:
-    """A frame file with its pictures, or only those of `kinds`. A kind that the frame lacks is None."""
+    """A frame file with its images, or only those of `kinds`. A kind that the frame lacks is None."""
     frame = read_frame(path)
     wanted = [kind for kind in checked_kinds(kinds) if kind in frame.files]
-    return Sample(frame, **{kind: load_picture(Path(path), frame, kind) for kind in wanted})
+    return Sample(frame, **{kind: load_image(Path(path), frame, kind) for kind in wanted})
 
 
-def load_picture(path: Path, frame: Frame, kind: str) -> Array:
+def load_image(path: Path, frame: Frame, kind: str) -> Array:
     """One of the `files` of the frame stored at `path`, as `Sample` holds it; unknown kinds as RGB."""
     file, camera = path.parent / frame.files[kind], frame.camera
     if kind == "depth":
-        picture = read_scaled(file, frame.depth_scale)
-        picture[picture <= 0] = np.nan
+        image = read_scaled(file, frame.depth_scale)
+        image[image <= 0] = np.nan
     elif kind in ("disparity", NEGATIVE):
-        picture = read_scaled(file, frame.disparity_scale)
+        image = read_scaled(file, frame.disparity_scale)
     elif kind == "instances":
-        picture = read_integers(file)
+        image = read_integers(file)
     elif kind == "confidence":
-        picture = read_integers(file) / np.float32(255)
+        image = read_integers(file) / np.float32(255)
     else:
-        picture = read_image(file)
-    if picture.shape[:2] != (camera.height, camera.width):
+        image = read_image(file)
+    if image.shape[:2] != (camera.height, camera.width):
         raise UserError(
-            f"{file} is {picture.shape[1]} x {picture.shape[0]}, but the camera in {path.name} is "
-            f"{camera.width} x {camera.height}; give the picture that belongs to this frame"
+            f"{file} is {image.shape[1]} x {image.shape[0]}, but the camera in {path.name} is "
+            f"{camera.width} x {camera.height}; give the image that belongs to this frame"
         )
     if kind == "disparity" and NEGATIVE in frame.files:
-        return np.where(np.isnan(picture), -load_picture(path, frame, NEGATIVE), picture)
-    return picture
+        return np.where(np.isnan(image), -load_image(path, frame, NEGATIVE), image)
+    return image
 
 
 def save_sample(
     path: Path | str, sample: Sample, kinds: Collection[str] | None = None, *, png: bool = False
 ) -> Frame:
-    """Write the frame file `path` and the sample's pictures, or those of `kinds`, whole or not at all.
+    """Write the frame file `path` and the sample's images, or those of `kinds`, whole or not at all.
 
     Views are JPEG unless `png`. Returns the frame as written, with its `files` and scales.
     """
@@ -61,9 +61,9 @@ def save_sample(
 
 
 def checked_kinds(kinds: Collection[str] | None) -> list[str]:
-    """Kinds of picture in the order of `SAMPLE_KINDS`; None means all of them."""
+    """Kinds of image in the order of `SAMPLE_KINDS`; None means all of them."""
     kinds = SAMPLE_KINDS if kinds is None else [kinds] if isinstance(kinds, str) else kinds
     for kind in kinds:
         if kind not in SAMPLE_KINDS:
-            raise UserError(f"there is no kind of picture {kind!r}; use {', '.join(SAMPLE_KINDS)}")
+            raise UserError(f"there is no kind of image {kind!r}; use {', '.join(SAMPLE_KINDS)}")
     return [kind for kind in SAMPLE_KINDS if kind in kinds]

@@ -17,7 +17,7 @@ from torch.utils.data import Dataset
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from ..geometry.arrays import Array
-from ..geometry.errors import UserError, blamed
+from ..geometry.errors import UserError, error_context
 from ..geometry.shapes import PosedObject, Shape, Symmetry
 from .folder import find_frames
 from .frame import Frame
@@ -29,7 +29,7 @@ SYMMETRIES: tuple[str, ...] = get_args(Symmetry)
 
 Item = dict[str, Any]
 Representation = Callable[[Sample], Array]
-"""From a sample to a picture, such as `partial(sample_representation, kind="normals")`."""
+"""From a sample to an image, such as `partial(sample_representation, kind="normals")`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,18 +55,18 @@ class Objects:
         return Objects(*(getattr(self, field.name).to(*args, **kwargs) for field in fields(self)))
 
 
-def _objects_to_tensors(things: Sequence[PosedObject]) -> Objects:
+def _objects_to_tensors(objects: Sequence[PosedObject]) -> Objects:
     def floats(name: str, *shape: int) -> Tensor:
-        values = np.full((len(things), *shape), np.nan, np.float32)
-        for place, thing in enumerate(things):
-            if (value := getattr(thing, name)) is not None:
+        values = np.full((len(objects), *shape), np.nan, np.float32)
+        for place, obj in enumerate(objects):
+            if (value := getattr(obj, name)) is not None:
                 values[place] = value
         return torch.from_numpy(values)
 
     return Objects(
-        id=torch.tensor([thing.id for thing in things], dtype=torch.int64),
-        shape=torch.tensor([SHAPES.index(thing.shape) for thing in things], dtype=torch.int64),
-        symmetry=torch.tensor([SYMMETRIES.index(thing.symmetry) for thing in things], dtype=torch.int64),
+        id=torch.tensor([obj.id for obj in objects], dtype=torch.int64),
+        shape=torch.tensor([SHAPES.index(obj.shape) for obj in objects], dtype=torch.int64),
+        symmetry=torch.tensor([SYMMETRIES.index(obj.symmetry) for obj in objects], dtype=torch.int64),
         rotation=floats("rotation", 3, 3),
         translation=floats("translation", 3),
         size=floats("size", 3),
@@ -76,31 +76,31 @@ def _objects_to_tensors(things: Sequence[PosedObject]) -> Objects:
     )
 
 
-def _picture_to_tensor(picture: Array) -> Tensor:
-    if picture.dtype == np.uint16:  # torch has few operations for it
-        picture = picture.astype(np.int32)
-    if picture.ndim == 3:  # several times quicker than copying a transposed view
-        picture = np.stack(cv2.split(picture))
-    return torch.from_numpy(np.ascontiguousarray(picture))
+def _image_to_tensor(image: Array) -> Tensor:
+    if image.dtype == np.uint16:  # torch has few operations for it
+        image = image.astype(np.int32)
+    if image.ndim == 3:  # several times quicker than copying a transposed view
+        image = np.stack(cv2.split(image))
+    return torch.from_numpy(np.ascontiguousarray(image))
 
 
 def sample_to_item(
     sample: Sample, kinds: Collection[str] | None = None, representation: Representation | None = None
 ) -> Item:
-    """The `frame`, its `objects` and `intrinsics`, and a tensor for each picture, or for each of `kinds`.
+    """The `frame`, its `objects` and `intrinsics`, and a tensor for each image, or for each of `kinds`.
 
-    Colour pictures are uint8 (3, height, width), `instances` is int32, and the rest are as in `Sample`.
+    Colour images are uint8 (3, height, width), `instances` is int32, and the rest are as in `Sample`.
     """
     frame = sample.frame
     item: Item = {"frame": frame, "objects": _objects_to_tensors(frame.objects)}
     item["intrinsics"] = torch.from_numpy(frame.camera.matrix.astype(np.float32))
     for kind in checked_kinds(kinds):
-        if (picture := getattr(sample, kind)) is not None:
-            item[kind] = _picture_to_tensor(picture)
+        if (image := getattr(sample, kind)) is not None:
+            item[kind] = _image_to_tensor(image)
         elif kinds is not None:
             raise UserError(f"the frame has no `{kind}`; leave it out of `kinds`")
     if representation is not None:
-        item["representation"] = _picture_to_tensor(representation(sample))
+        item["representation"] = _image_to_tensor(representation(sample))
     return item
 
 
@@ -134,7 +134,7 @@ class StoredFrames(Dataset[Item]):
         sample = load_sample(path, kinds)
         if kinds is not None and self._representation is not None and sample.disparity is None:
             sample = load_sample(path, [*kinds, "depth"])
-        with blamed(path):
+        with error_context(path):
             return sample_to_item(sample, self._kinds, self._representation)
 
 

@@ -19,7 +19,7 @@ from .encoding import CHECKSUMS, SAMPLE_KINDS
 from .files import read_json
 from .folder import MANIFEST, damage_mark, frame_path, json_files, read_manifest
 from .frame import Frame, read_frame
-from .storage import load_picture
+from .storage import load_image
 
 _BATCH = 64
 _STRIDE = 3
@@ -47,7 +47,7 @@ def verify_folder(
     threads: int | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Verdict:
-    """Check every frame under `folder`. With `quick`, pictures are only looked for, and not read.
+    """Check every frame under `folder`. With `quick`, images are only looked for, and not read.
 
     With `mark`, a damaged frame of a generated set gets a hidden mark, and `generate` makes it again.
     `on_progress` is given the number of frames checked so far and their total.
@@ -148,11 +148,11 @@ def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | N
         return
     kinds = [kind for kind in SAMPLE_KINDS if kind in frame.files]
     if settings is not None and _check_sums(path, frame):
-        # The pictures are as they were written, so only those that test the labels and camera are decoded.
+        # The images are as they were written, so only those that test the labels and camera are decoded.
         kinds = [kind for kind in kinds if kind in ("depth", "instances")] or kinds[:1]
-    pictures = {kind: load_picture(path, frame, kind) for kind in kinds}
-    if "instances" in pictures:
-        _check_instances(path, frame, pictures["instances"], pictures.get("depth") if settings else None)
+    images = {kind: load_image(path, frame, kind) for kind in kinds}
+    if "instances" in images:
+        _check_instances(path, frame, images["instances"], images.get("depth") if settings else None)
 
 
 def _check_sums(path: Path, frame: Frame) -> bool:
@@ -170,7 +170,7 @@ def _check_sums(path: Path, frame: Frame) -> bool:
 
 def _check_instances(path: Path, frame: Frame, instances: Array, true_depth: Array | None) -> None:
     shown = np.flatnonzero(np.bincount(instances[instances > 0])).tolist()
-    unknown = set(shown) - {thing.id for thing in frame.objects}
+    unknown = set(shown) - {obj.id for obj in frame.objects}
     if unknown:
         raise UserError(f"{path} has no object {min(unknown)}, which its instance map shows")
     if true_depth is None:
@@ -181,7 +181,7 @@ def _check_instances(path: Path, frame: Frame, instances: Array, true_depth: Arr
     points = rays * true_depth[::_STRIDE, ::_STRIDE][rows, columns, None]
     slack = _BOX_SLACK + (frame.depth_scale or 0) * np.linalg.norm(rays, axis=1).max(initial=0)
     owners = ids[rows, columns]
-    for thing in frame.objects:
-        local = (points[owners == thing.id] - thing.translation) @ thing.rotation
-        if not (np.abs(local) <= thing.size / 2 + slack).all():
-            raise UserError(f"{path}: the box of object {thing.id} does not hold its pixels' depth")
+    for obj in frame.objects:
+        local = (points[owners == obj.id] - obj.translation) @ obj.rotation
+        if not (np.abs(local) <= obj.size / 2 + slack).all():
+            raise UserError(f"{path}: the box of object {obj.id} does not hold its pixels' depth")

@@ -44,7 +44,7 @@ class Residual(nn.Module):
 
 
 class Attention(nn.Module):
-    """Lets every coarse cell see the whole picture."""
+    """Lets every coarse cell see the whole image."""
 
     def __init__(self, width: int, heads: int = 6) -> None:
         super().__init__()

@@ -30,7 +30,7 @@ from ..stereo.rig import CameraSource, load_rig
 AnyCamera: TypeAlias = Camera | Rig | Array | Sequence[float] | Sequence[Sequence[float]] | CameraSource
 """A rectified `Camera`, a `Rig`, K (3 x 3, or nine numbers), or what `load_rig` takes, which is read once."""
 
-_SURE, _SURE_SHARE = 0.8, 0.02  # A confidence, and the share of a box's picture that must have it.
+_SURE, _SURE_SHARE = 0.8, 0.02  # A confidence, and the share of a box's image that must have it.
 
 
 class Detector:
@@ -108,7 +108,7 @@ class Detector:
         rectified: bool | None = None,
         check: bool = True,
     ) -> Pair:
-        """The rectified, checked pair, for `detect_pair`. Its `left` is the picture that the boxes fit."""
+        """The rectified, checked pair, for `detect_pair`. Its `left` is the image that the boxes fit."""
         views = [_as_rgb(view) for view in to_8_bits([_as_image(v) for v in (left, right) if v is not None])]
         if len(views) == 1:
             if not is_side_by_side(views[0]):
@@ -126,7 +126,7 @@ class Detector:
         if matched.confidence is None:
             return frame
         sure = matched.confidence > _SURE
-        return _numbered(frame.camera, [thing for thing in frame.objects if _is_matched(thing, sure)])
+        return _numbered(frame.camera, [obj for obj in frame.objects if _is_matched(obj, sure)])
 
     def detect_metres(self, depth: Array, camera: Camera) -> Frame:
         """As a call with `depth=`, for float32 metres with NaN for no value, which are taken on trust."""
@@ -159,14 +159,14 @@ def check_threshold(threshold: float | None) -> None:
         raise UserError(f"the threshold is {threshold:g}; give a score from 0 to 1")
 
 
-def _numbered(camera: Camera, things: list[PosedObject]) -> Frame:
-    return Frame(camera, tuple(replace(thing, id=id) for id, thing in enumerate(things, start=1)))
+def _numbered(camera: Camera, objects: list[PosedObject]) -> Frame:
+    return Frame(camera, tuple(replace(obj, id=id) for id, obj in enumerate(objects, start=1)))
 
 
-def _is_matched(thing: PosedObject, sure: Array) -> bool:
-    if thing.bbox is None:
+def _is_matched(obj: PosedObject, sure: Array) -> bool:
+    if obj.bbox is None:
         return True
-    x0, y0, x1, y1 = (max(int(end), 0) for end in thing.bbox)
+    x0, y0, x1, y1 = (max(int(end), 0) for end in obj.bbox)
     inside = sure[y0 : y1 + 1, x0 : x1 + 1]
     return bool(inside.sum() >= _SURE_SHARE * inside.size)
 
@@ -199,7 +199,7 @@ def _as_image(view: Array) -> Array:
     if view.shape[2:] not in ((), (1,), (3,), (4,)) or view.ndim < 2 or view.dtype.kind not in "fiu":
         raise UserError(f"a view is {view.dtype} {view.shape}; it must be (height, width, 3), or grey")
     if not view.size:
-        raise UserError("a view has no pixels; check that the camera gave a picture")
+        raise UserError("a view has no pixels; check that the camera gave an image")
     view = view[..., :3] if view.ndim == 3 else view
     return view if view.dtype in (np.uint8, np.uint16) else view.astype(np.float32)
 

@@ -119,7 +119,7 @@ def _example(width: int, height: int) -> tuple[Array, Array]:
         ("sphere", (0.08, 0.08, 0.08), (0.1, -0.07, 0.04)),
     ]
     pose = orbit(np.zeros(3), 0.7, 0.5, 0.8)
-    things = [
+    objects = [
         PosedObject(
             id=0,
             name=shape,
@@ -130,7 +130,7 @@ def _example(width: int, height: int) -> tuple[Array, Array]:
         ).transformed(pose)
         for shape, size, centre in solids
     ]
-    depth = np.nan_to_num(trace_instances(camera, things)[0], posinf=0)
+    depth = np.nan_to_num(trace_instances(camera, objects)[0], posinf=0)
     return depth.astype(np.float32), np.array([focal, focal, camera.cx, camera.cy], np.float32)
 
 

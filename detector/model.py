@@ -44,7 +44,7 @@ class Model(nn.Module, ABC):
         return next(self.parameters()).device
 
     def place(self, device: torch.device) -> None:
-        """Move to a device, with the kernels channels-last like the pictures."""
+        """Move to a device, with the kernels channels-last like the images."""
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def mixed_precision(self) -> torch.autocast:

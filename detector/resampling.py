@@ -11,7 +11,7 @@ from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 
 WIDTH, HEIGHT = 448, 256
-"""The size of a training example. Other pictures are scaled to the same area."""
+"""The size of a training example. Other images are scaled to the same area."""
 
 SAME_SURFACE = 0.015
 

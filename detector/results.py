@@ -17,12 +17,12 @@ from ..dataset.encoding import encode_near_depth
 from ..dataset.files import read_json
 from ..dataset.frame import Frame, frame_to_dict, frame_to_json
 from ..dataset.images import encode_image
-from ..dataset.storage import load_picture
+from ..dataset.storage import load_image
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..stereo.pair_check import Pair
 from ..stereo.preview import colour_disparity
-from ..stereo.recordings.sources import MADE_PICTURES, Observation
+from ..stereo.recordings.sources import MADE_IMAGES, Observation
 from ..system.files import commit_files
 from ..system.paths import relative_path
 
@@ -61,29 +61,29 @@ def check_free(path: Path) -> None:
 
 
 def stored_paths(path: Path, seen: Observation) -> dict[str, str]:
-    """The pictures that exist already, as the frame file at `path` names them."""
+    """The images that exist already, as the frame file at `path` names them."""
     return {kind: relative_path(file, path.parent) for kind, file in seen.files.items()}
 
 
 def own_files(path: Path, seen: Observation, overlay: bool) -> list[Path]:
-    """The pictures that `write_result` puts beside the frame file."""
-    endings = [MADE_PICTURES[kind] for kind in seen.made] + [OVERLAY_SUFFIX] * overlay
+    """The images that `write_result` puts beside the frame file."""
+    endings = [MADE_IMAGES[kind] for kind in seen.made] + [OVERLAY_SUFFIX] * overlay
     return [path.with_name(path.stem + ending) for ending in endings]
 
 
 def write_result(path: Path, seen: Observation, found: Frame, overlay: bool, origin: str | None) -> None:
-    """Write the frame file, its overlay and the pictures that were made for it, all or none."""
+    """Write the frame file, its overlay and the images that were made for it, all or none."""
     check_free(path)
     files, extra = stored_paths(path, seen), {MARK: _checksum(frame_to_dict(found)["objects"])}
     frame = replace(seen.frame, objects=found.objects, extra=extra | ({ORIGIN: origin} if origin else {}))
     contents: dict[str, bytes] = {}
-    for kind, picture in seen.made.items():
-        name = files[kind] = path.stem + MADE_PICTURES[kind]
+    for kind, image in seen.made.items():
+        name = files[kind] = path.stem + MADE_IMAGES[kind]
         if kind == "depth":
-            contents[name], scale = encode_near_depth(picture)
+            contents[name], scale = encode_near_depth(image)
             frame = replace(frame, depth_scale=scale)
         else:
-            contents[name] = encode_image(picture, ".jpg")
+            contents[name] = encode_image(image, ".jpg")
     drawn = path.with_name(path.stem + OVERLAY_SUFFIX)
     inputs = {file.resolve() for file in seen.files.values()}
     if taken := inputs & {file.resolve() for file in own_files(path, seen, True)}:
@@ -96,18 +96,18 @@ def write_result(path: Path, seen: Observation, found: Frame, overlay: bool, ori
 
 
 def draw_detections(image: Array, frame: Frame) -> Array:
-    """A copy of the frame's RGB picture with each box, and its score above it."""
+    """A copy of the frame's RGB image with each box, and its score above it."""
     canvas = draw_objects(image, frame)
     size = max(0.35, max(canvas.shape[:2]) / 2000)
-    for thing in reversed(frame.objects):
-        corners = thing.corners()
-        if thing.score is None or corners[:, 2].min() < 0.01:
+    for obj in reversed(frame.objects):
+        corners = obj.corners()
+        if obj.score is None or corners[:, 2].min() < 0.01:
             continue
-        text, pixels = f"{thing.score:.2f}", frame.camera.project(corners)
+        text, pixels = f"{obj.score:.2f}", frame.camera.project(corners)
         (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
         x = int(np.clip(pixels[:, 0].mean() - width / 2, 0, canvas.shape[1] - width))
         y = int(np.clip(pixels[:, 1].min() - 4, height + 2, canvas.shape[0] - 3))
-        colour, weight = object_colour(thing.id), max(1, round(1.6 * size))
+        colour, weight = object_colour(obj.id), max(1, round(1.6 * size))
         cv2.rectangle(canvas, (x - 1, y - height - 2), (x + width, y + 2), colour, cv2.FILLED)
         ink = (0, 0, 0) if np.dot(colour, (0.3, 0.59, 0.11)) > 130 else (255, 255, 255)
         cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, size, ink, weight, cv2.LINE_AA)
@@ -115,7 +115,7 @@ def draw_detections(image: Array, frame: Frame) -> Array:
 
 
 def _background(seen: Observation) -> Array:
-    """The left picture, or else the depth in dim colours."""
+    """The left image, or else the depth in dim colours."""
     if isinstance(seen.measured, Pair):
         return seen.measured.left
     if "left" in seen.made:
@@ -123,7 +123,7 @@ def _background(seen: Observation) -> Array:
     if "left" in seen.files:
         left = seen.files["left"]
         try:
-            return load_picture(left, replace(seen.frame, files={"left": left.name}), "left")
+            return load_image(left, replace(seen.frame, files={"left": left.name}), "left")
         except UserError:
             logger.warning("%s is missing, damaged or of another size, so boxes are drawn on depth.", left)
     return colour_disparity(1 / seen.measured) // 2

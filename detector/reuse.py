@@ -23,7 +23,7 @@ def input_digest(seen: Observation, overlay: bool) -> str:
     if overlay and "left" in seen.files and not isinstance(measured, Pair):
         with suppress(OSError):
             background = seen.files["left"].read_bytes()
-    arrays += [picture for picture in seen.made.values() if not any(picture is one for one in arrays)]
+    arrays += [image for image in seen.made.values() if not any(image is one for one in arrays)]
     frame = seen.frame
     known = frame.camera, frame.depth_scale, frame.disparity_scale, list(seen.made), overlay
     return digest(known, background, *map(_contents, arrays))
@@ -60,7 +60,7 @@ class Origins:
 
 
 def boxes_already_found(path: Path, seen: Observation, origin: str | None, overlay: bool) -> int | None:
-    """How many boxes the detection at `path` has, if it is of this `origin` and its pictures are there."""
+    """How many boxes the detection at `path` has, if it is of this `origin` and its images are there."""
     data = read_detection(path) if origin else None
     if data is None or data.get(ORIGIN) != origin:
         return None

@@ -20,8 +20,8 @@ from ..stereo.recordings.sources import (
     Observation,
     RigLoader,
     Source,
+    find_images,
     find_input_frames,
-    find_pictures,
     frames_source,
     recordings_source,
 )
@@ -41,7 +41,7 @@ _WRITERS = 2
 class DetectionReport:
     """The frame files `written`, the `boxes` in them all, and a line for each input that failed.
 
-    Of those files, `reused` were up to date from an earlier run. `skipped` are the pictures beside pairs
+    Of those files, `reused` were up to date from an earlier run. `skipped` are the images beside pairs
     that are themselves none, such as masks.
     """
 
@@ -73,7 +73,7 @@ def detect_files(
     """Write a frame file and an overlay for each frame, pair, `every`th video frame or map.
 
     `source` is a frame file, a left or side-by-side image or video, or a folder of any of these. With
-    `depth` or `disparity` (a file or a folder, in units of `scale`) it is their colour picture, if any.
+    `depth` or `disparity` (a file or a folder, in units of `scale`) it is their colour image, if any.
     `out` is a folder, or a .json file for a single frame. Only earlier detections are written over, and
     those of the same pixels, weights and settings are kept, so the same call resumes.
 
@@ -152,7 +152,7 @@ def _frames_of(source: Path, out: Path, camera: CameraSource | None) -> list[Pat
 
 def _recordings(source: Path, right: Path | None, out: Path) -> list[Recording]:
     if right is None:
-        return find_pictures(source, out)
+        return find_images(source, out)
     if source.is_dir() or right.is_dir():
         raise UserError("give the one folder that holds both the left and the right images, at any depth")
     if is_video(source) != is_video(right):

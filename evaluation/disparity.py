@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..dataset.images import read_integers, read_scaled
-from ..dataset.storage import load_picture
+from ..dataset.storage import load_image
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from .inputs import Side
@@ -109,7 +109,7 @@ def score_frames(truth: Side, predicted: Side, names: Sequence[str]) -> StereoSc
         for name in names:
             path, frame, true = predicted.path(name), predicted.frame(name), _true_disparity(truth, name)
             if path and true is not None and true.shape == (frame.camera.height, frame.camera.width):
-                yield true, load_picture(path, frame, "disparity")
+                yield true, load_image(path, frame, "disparity")
 
     scores = score_disparities(maps())
     return scores if scores.pixels else None
@@ -119,11 +119,11 @@ def _true_disparity(truth: Side, name: str) -> Array | None:
     path, frame = truth.path(name), truth.frame(name)
     if path is None or frame.camera.baseline is None or "depth" not in frame.files:
         return None
-    return frame.camera.depth_to_disparity(load_picture(path, frame, "depth"))
+    return frame.camera.depth_to_disparity(load_image(path, frame, "depth"))
 
 
-def _sized(picture: Array, path: Path, truth: Array) -> Array:
-    if picture.shape != truth.shape:
-        sizes = (" x ".join(map(str, shape[::-1])) for shape in (picture.shape, truth.shape))
+def _sized(image: Array, path: Path, truth: Array) -> Array:
+    if image.shape != truth.shape:
+        sizes = (" x ".join(map(str, shape[::-1])) for shape in (image.shape, truth.shape))
         raise UserError("{} is {}, and the true map {}; give it at that size".format(path, *sizes))
-    return picture
+    return image

@@ -86,7 +86,7 @@ class Side:
         return frame
 
     def path(self, name: str) -> Path | None:
-        """The frame's file, beside which its pictures lie; None for a frame in memory."""
+        """The frame's file, beside which its images lie; None for a frame in memory."""
         own = self._own_names.get(name, name)
         return self.frames.path(own) if isinstance(self.frames, FrameSource) else None
 
@@ -116,9 +116,9 @@ def refuse_swapped(truth: Side, predicted: Side, frames: Mapping[str, Frame]) ->
     """Scores on all the objects of these true `frames`, and on none of their predictions, show a swap."""
     if any("annotation" in frame.extra for frame in frames.values()):  # A corrected draft keeps its scores.
         return
-    if {thing.score is None for frame in frames.values() for thing in frame.objects} == {False}:
+    if {obj.score is None for frame in frames.values() for obj in frame.objects} == {False}:
         found = (predicted.frame(name) for name in frames if predicted.has(name))
-        if {thing.score is None for frame in found for thing in frame.objects} == {True}:
+        if {obj.score is None for frame in found for obj in frame.objects} == {True}:
             raise UserError(
                 f"{truth.label} and {predicted.label} look swapped, as only the former's objects have a "
                 "`score`; give the truth first"
@@ -136,7 +136,7 @@ class UnitCheck:
         """Check some frames, each on its own."""
         huge = np.ones(len(predicted.frame), dtype=bool)
         for field, columns, limit in _FIELDS:
-            lengths = [np.abs(things.boxes[:, columns]).max(axis=1) for things in (truth, predicted)]
+            lengths = [np.abs(objects.boxes[:, columns]).max(axis=1) for objects in (truth, predicted)]
             true, found = (
                 _medians(lengths[0], truth.frame, len(names)),
                 _medians(lengths[1], predicted.frame, len(names)),

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..geometry.poses.arrays import numbers, positive
-from ..geometry.poses.space import MATCH_SHARE
+from ..geometry.poses.space import MATCH_FRACTION
 from ..geometry.shapes import PosedObject
 from .pose_pairs import Models, NearPairs, near_pairs
 
@@ -107,7 +107,7 @@ class InstanceMatches:
 
     @classmethod
     def concatenate(cls, parts: Iterable[InstanceMatches]) -> InstanceMatches:
-        parts = list(parts) or [_match([], 0.5, MATCH_SHARE, Models())]
+        parts = list(parts) or [_match([], 0.5, MATCH_FRACTION, Models())]
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def curve(self, limit: int | None = None) -> Curve:
@@ -148,7 +148,7 @@ class InstanceMatches:
 
 
 def match_instances(
-    scenes: Iterable[Scene], max_occlusion: float = 0.5, threshold: float = MATCH_SHARE
+    scenes: Iterable[Scene], max_occlusion: float = 0.5, threshold: float = MATCH_FRACTION
 ) -> InstanceMatches:
     """Match predictions to instances by pose distance, within `threshold` times each instance's diameter.
 
@@ -164,13 +164,13 @@ def match_instances(
 
 
 def _match(scenes: list[Scene], max_occlusion: float, threshold: float, models: Models) -> InstanceMatches:
-    truth, given = ([thing for scene in scenes for thing in scene[side]] for side in (0, 1))
+    truth, given = ([obj for scene in scenes for obj in scene[side]] for side in (0, 1))
     truth_counts, counts = (
         np.array([len(scene[side]) for scene in scenes], dtype=np.intp) for side in (0, 1)
     )
     truth_frames, frames = (np.repeat(np.arange(len(scenes)), n) for n in (truth_counts, counts))
-    wanted = numbers([thing.occlusion or 0.0 for thing in truth], "occlusion") <= max_occlusion
-    score = numbers([1.0 if thing.score is None else thing.score for thing in given], "score")
+    wanted = numbers([obj.occlusion or 0.0 for obj in truth], "occlusion") <= max_occlusion
+    score = numbers([1.0 if obj.score is None else obj.score for obj in given], "score")
     order = np.lexsort((-score, frames))
     pairs = near_pairs(truth, truth_frames, [given[i] for i in order], frames, threshold, models)
 

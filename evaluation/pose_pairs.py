@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..geometry.arrays import Array
-from ..geometry.errors import blamed
+from ..geometry.errors import error_context
 from ..geometry.poses.arrays import numbers, split_list
-from ..geometry.poses.groups import CUBE, SIDES, box_namings
-from ..geometry.poses.space import EXTRA_KEY, MATCH_SHARE, PoseSpace
+from ..geometry.poses.groups import CUBE, SIDES, box_symmetries
+from ..geometry.poses.space import EXTRA_KEY, MATCH_FRACTION, PoseSpace
 from ..geometry.poses.surfaces import Surfaces, measure_surfaces
 from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject
 
@@ -34,13 +34,13 @@ class NearPairs(NamedTuple):
 
 
 class _Objects:
-    def __init__(self, things: Sequence[PosedObject]) -> None:
-        self.rotations, self.translations = split_list(things)
-        self.sizes = numbers([thing.size for thing in things], "size", 3)
-        self.symmetry = np.array([thing.symmetry for thing in things], dtype=str)
-        self.modelled = np.array([EXTRA_KEY in thing.extra for thing in things], dtype=bool)
-        self.primitive = np.array([thing.shape in SHAPE_SYMMETRY for thing in things], dtype=bool)
-        self.names = np.array([thing.name for thing in things], dtype=object)
+    def __init__(self, objects: Sequence[PosedObject]) -> None:
+        self.rotations, self.translations = split_list(objects)
+        self.sizes = numbers([obj.size for obj in objects], "size", 3)
+        self.symmetry = np.array([obj.symmetry for obj in objects], dtype=str)
+        self.modelled = np.array([EXTRA_KEY in obj.extra for obj in objects], dtype=bool)
+        self.primitive = np.array([obj.shape in SHAPE_SYMMETRY for obj in objects], dtype=bool)
+        self.names = np.array([obj.name for obj in objects], dtype=object)
 
 
 class Models:
@@ -49,11 +49,11 @@ class Models:
     def __init__(self) -> None:
         self._known: dict[str, tuple[Any, PoseSpace]] = {}
 
-    def space(self, thing: PosedObject) -> PoseSpace:
-        data, known = thing.extra[EXTRA_KEY], self._known.get(thing.name)
+    def space(self, obj: PosedObject) -> PoseSpace:
+        data, known = obj.extra[EXTRA_KEY], self._known.get(obj.name)
         if known is None or (known[0] is not data and known[0] != data):
-            with blamed(f"object {thing.name!r}"):
-                known = self._known[thing.name] = data, PoseSpace.from_dict(data)
+            with error_context(f"object {obj.name!r}"):
+                known = self._known[obj.name] = data, PoseSpace.from_dict(data)
         return known[1]
 
 
@@ -69,12 +69,12 @@ def near_pairs(
     truth, guess = _Objects(instances), _Objects(predictions)
     # Known models have no rows in `surfaces`, and the others none in `spaces`.
     row = np.cumsum(~truth.modelled) - 1
-    surfaces = measure_surfaces([thing for thing in instances if EXTRA_KEY not in thing.extra], _NODES)
+    surfaces = measure_surfaces([obj for obj in instances if EXTRA_KEY not in obj.extra], _NODES)
     spaces = {i: models.space(instances[i]) for i in np.flatnonzero(truth.modelled).tolist()}
     thresholds, centroids = np.empty(len(instances)), np.empty((len(instances), 3))
     thresholds[~truth.modelled], centroids[~truth.modelled] = share * surfaces.diameter, surfaces.centroid
     for i, space in spaces.items():
-        thresholds[i], centroids[i] = space.threshold * (share / MATCH_SHARE), space.centroid
+        thresholds[i], centroids[i] = space.threshold * (share / MATCH_FRACTION), space.centroid
 
     # The distance is at least the centroid's displacement, whichever way the prediction is turned.
     centres = truth.translations + np.einsum("nij,nj->ni", truth.rotations, centroids)
@@ -163,7 +163,7 @@ def _shape_distances(
     centroid, moments = shapes.centroid, shapes.covariance.copy()
     box, round_ = symmetry == "box", symmetry == "revolution"
     group = np.tile(np.arange(24) == 0, (len(turns), 1))
-    group[box] = box_namings(sizes[box])
+    group[box] = box_symmetries(sizes[box])
     group[round_ & shapes.reversible] = np.arange(24) < 4
     moments[round_] = (moments[round_, 0, 0] + moments[round_, 2, 2])[:, None, None] * np.diag([0, 0, 1])
     moments[symmetry == "sphere"] = 0

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..dataset.frame import Frame
-from ..geometry.errors import UserError, blamed
+from ..geometry.errors import UserError, error_context
 from .boxes.columns import Objects, joined, to_columns
 from .boxes.scoring import PredictionScores, TruthScores, score_boxes
 from .disparity import StereoScores, score_frames
@@ -89,7 +89,7 @@ class _Tally:
             found[name] = replace(frame, objects=tuple(frame.objects[at] for at in kept))
             places += kept
             self._given, self._scored = self._given + len(frame.objects), self._scored + len(kept)
-            self._unscored += sum(thing.score is None for thing in frame.objects)
+            self._unscored += sum(obj.score is None for obj in frame.objects)
             if "disparity" in frame.files and "depth" in true.files and true.camera.baseline:
                 self._stereo.append(name)
         predicted = replace(_columns(self._predicted, found), place=np.array(places, dtype=int))
@@ -101,7 +101,7 @@ class _Tally:
         )
 
     def _kept(self, frame: Frame, true_objects: int) -> list[int]:
-        scores = [1.0 if thing.score is None else thing.score for thing in frame.objects]
+        scores = [1.0 if obj.score is None else obj.score for obj in frame.objects]
         least = self._settings.min_score
         kept = [at for at, score in enumerate(scores) if least is None or not score < least]
         return (
@@ -157,7 +157,7 @@ class _Tally:
 
 
 def _stored(side: Side, name: str, kind: str) -> bool:
-    """Frame files are often copied without their pictures, which should not keep boxes from being scored."""
+    """Frame files are often copied without their images, which should not keep boxes from being scored."""
     path = side.path(name)
     return path is not None and (path.parent / side.frame(name).files[kind]).is_file()
 
@@ -180,6 +180,6 @@ def _columns(side: Side, frames: dict[str, Frame]) -> Objects:
         return to_columns(list(frames.values()))
     except ValueError:
         for name, frame in frames.items():
-            with blamed(side.where(name)):
+            with error_context(side.where(name)):
                 to_columns([frame])
         raise

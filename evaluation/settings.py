@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from ..geometry.errors import UserError
-from ..geometry.poses.space import MATCH_SHARE
+from ..geometry.poses.space import MATCH_FRACTION
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Settings:
     cap: bool = False
     min_score: float | None = None
     pose_occlusion: float = 0.5
-    pose_threshold: float = MATCH_SHARE
+    pose_threshold: float = MATCH_FRACTION
     stereo_frames: int = 200
     sensor: str | None = None
 

@@ -50,10 +50,10 @@ def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str |
                 f" Blender {manifest.get('blender_version')})"
             )
         process.close()  # Simulating a pile leaves its bodies in Blender.
-        labels = [thing.transformed(invert(scene.world_to_camera)) for thing in frame.objects]
+        labels = [obj.transformed(invert(scene.world_to_camera)) for obj in frame.objects]
         used = {material.texture for body in scene.bodies for material in body.materials}
-        pictures, cycles = {number: texture(number) for number in used}, settings.get("engine") == "cycles"
-        data = process.call("generator.blender.inside.saving:blend_file", scene, labels, pictures, cycles)
+        images, cycles = {number: texture(number) for number in used}, settings.get("engine") == "cycles"
+        data = process.call("generator.blender.inside.saving:blend_file", scene, labels, images, cycles)
     with writing(out):
         write_atomically(out, data)
     return out
@@ -61,10 +61,8 @@ def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str |
 
 def _shows(scene: Scene, frame: Frame) -> bool:
     """Whether each of the frame's objects stands where the scene has it."""
-    centres = {
-        body.thing.id: body.thing.transformed(scene.world_to_camera).translation for body in scene.bodies
-    }
+    centres = {body.obj.id: body.obj.transformed(scene.world_to_camera).translation for body in scene.bodies}
     return all(
-        np.allclose(centres.get(thing.id, np.inf), thing.translation, rtol=0, atol=_TOLERANCE)
-        for thing in frame.objects
+        np.allclose(centres.get(obj.id, np.inf), obj.translation, rtol=0, atol=_TOLERANCE)
+        for obj in frame.objects
     )

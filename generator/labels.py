@@ -19,24 +19,24 @@ from .scene import Scene
 
 
 def label_scene(scene: Scene) -> Sample:
-    """The left eye's frame, `depth` (NaN for the sky) and `instances`, whichever engine makes the pictures.
+    """The left eye's frame, `depth` (NaN for the sky) and `instances`, whichever engine makes the images.
 
     Poses are canonical. An object wholly outside the image is left out; one wholly hidden by others stays,
     with an occlusion of 1.
     """
     camera, world_to_camera = scene.camera, scene.world_to_camera
-    things = [body.thing for body in scene.bodies]
-    primitives = pack_primitives(things)
+    solids = [body.obj for body in scene.bodies]
+    primitives = pack_primitives(solids)
     table = geometry_table(primitives, camera, world_to_camera)
-    ids = np.array([thing.id for thing in things], np.uint16)[primitives.owners]
+    ids = np.array([obj.id for obj in solids], np.uint16)[primitives.owners]
     depth, instances = trace_window(table, ids, Window(0, 0, camera.width, camera.height))
 
-    def cast(_: Camera, thing: PosedObject, window: Window) -> Array:
+    def cast(_: Camera, obj: PosedObject, window: Window) -> Array:
         # The same numbers as made the instance map, so that an object in the open has no occlusion at all.
-        own = ids == thing.id
+        own = ids == obj.id
         return trace_window(table.compress(own, axis=1), ids[own], window)[0]
 
-    labelled = (thing.transformed(world_to_camera) for thing in things if thing.id)
-    measured = (measure_visibility(camera, thing, instances, cast) for thing in labelled)
-    objects = tuple(canonical(thing, world_to_camera) for thing in measured if thing.bbox is not None)
+    labelled = (obj.transformed(world_to_camera) for obj in solids if obj.id)
+    measured = (measure_visibility(camera, obj, instances, cast) for obj in labelled)
+    objects = tuple(canonical(obj, world_to_camera) for obj in measured if obj.bbox is not None)
     return Sample(Frame(camera, objects, world_to_camera), depth=sky_to_nan(depth), instances=instances)

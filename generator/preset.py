@@ -86,7 +86,7 @@ class Rig(_Section):
 
 
 class Views(_Section):
-    """Where the camera stands. `width`, that of the picture at the target, narrows `distance` if it can."""
+    """Where the camera stands. `width`, that of the image at the target, narrows `distance` if it can."""
 
     distance: Annotated[Range, within(0.05, 5)]
     width: Annotated[Range, within(0.05, 20)] = (0.05, 20.0)

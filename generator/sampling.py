@@ -126,7 +126,7 @@ def _dress_objects(
             groups = range(model.groups[-1] + 1)
             own = [sample_material(rng, looks.objects, looks.glossy, view, view.distance) for _ in groups]
             materials[model] = tuple(own[group] for group in model.groups)
-    return [Body(thing, materials[model]) for model, thing in objects]
+    return [Body(obj, materials[model]) for model, obj in objects]
 
 
 def _dress_structure(
@@ -142,7 +142,7 @@ def _dress_structure(
         material = sample_material(rng, looks.room, looks.glossy * (name != "wall"), view, depth)
         for part in parts:
             if next(flags):
-                thing = PosedObject(
+                obj = PosedObject(
                     id=0,
                     name=name,
                     shape=part.shape,
@@ -151,5 +151,5 @@ def _dress_structure(
                     rotation=part.rotation,
                     translation=part.translation,
                 )
-                bodies.append(Body(thing, (material,)))
+                bodies.append(Body(obj, (material,)))
     return bodies, solids[visible]

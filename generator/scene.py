@@ -15,7 +15,7 @@ MAX_LIGHTS = 3
 
 @dataclass(frozen=True)
 class Material:
-    """Picture number `texture` of the bank, repeating every `tile` metres and shifted by `offset` tiles.
+    """Image number `texture` of the bank, repeating every `tile` metres and shifted by `offset` tiles.
 
     `gloss` runs from 0 (matt) to 1 (a strong highlight, which differs between the eyes).
     """
@@ -28,19 +28,19 @@ class Material:
 
 @dataclass(frozen=True, eq=False)
 class Body:
-    """An object in the world frame, with one material for each of `thing.primitives()`.
+    """An object in the world frame, with one material for each of `object.primitives()`.
 
     Structure that gets no label (table, floor, walls) has id 0.
     """
 
-    thing: PosedObject
+    obj: PosedObject
     materials: tuple[Material, ...]
 
     def __post_init__(self) -> None:
-        if len(self.materials) != (len(self.thing.parts) or 1):
-            raise UserError(f"{self.thing.name} needs exactly one material for each of its primitives")
+        if len(self.materials) != (len(self.obj.parts) or 1):
+            raise UserError(f"{self.obj.name} needs exactly one material for each of its primitives")
         if not all(material.tile > 0 for material in self.materials):
-            raise UserError(f"a material of {self.thing.name} has no size; its tile must be above zero")
+            raise UserError(f"a material of {self.obj.name} has no size; its tile must be above zero")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""What a real camera does to each eye's picture: blur, exposure and noise."""
+"""What a real camera does to each eye's image: blur, exposure and noise."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A fixed bank of procedural, tileable pictures, from almost plain to rich."""
+"""A fixed bank of procedural, tileable images, from almost plain to rich."""
 
 from __future__ import annotations
 
@@ -21,15 +21,15 @@ Rng = np.random.Generator
 
 
 def pick_texture(rng: Rng, kind: str) -> int:
-    """The index of a random picture of one of `TEXTURE_KINDS`."""
+    """The index of a random image of one of `TEXTURE_KINDS`."""
     return TEXTURE_KINDS.index(kind) * _PER_KIND + int(rng.integers(_PER_KIND))
 
 
 @cache
 def texture(index: int) -> Array:
-    """Picture `index` of the bank: read-only RGB uint8 (side, side, 3)."""
-    picture = _PAINTERS[TEXTURE_KINDS[index // _PER_KIND]](np.random.default_rng([7, index]))
-    result = np.ascontiguousarray(np.clip(picture * 255 + 0.5, 0, 255).astype(np.uint8))
+    """Image `index` of the bank: read-only RGB uint8 (side, side, 3)."""
+    image = _PAINTERS[TEXTURE_KINDS[index // _PER_KIND]](np.random.default_rng([7, index]))
+    result = np.ascontiguousarray(np.clip(image * 255 + 0.5, 0, 255).astype(np.uint8))
     result.flags.writeable = False
     return result
 

@@ -65,13 +65,13 @@ class Camera:
         return replace(self, cx=self.cx + self.doffs, baseline=None, doffs=0.0)
 
     def resized(self, width: int, height: int) -> Camera:
-        """The camera of the same picture scaled to another size."""
+        """The camera of the same image scaled to another size."""
         sx, sy = width / self.width, height / self.height
         cx, cy = (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
         return Camera(width, height, self.fx * sx, self.fy * sy, cx, cy, self.baseline, self.doffs * sx)
 
     def cropped(self, x: int, y: int, width: int, height: int) -> Camera:
-        """The camera of the part of the picture whose first pixel is (x, y)."""
+        """The camera of the part of the image whose first pixel is (x, y)."""
         return replace(self, width=width, height=height, cx=self.cx - x, cy=self.cy - y)
 
     def depth_to_disparity(self, depth: Array) -> Array:

@@ -4,7 +4,7 @@ import contextlib
 import errno
 from collections.abc import Iterator
 
-_CURES = {
+_HINTS = {
     errno.EACCES: "change its permissions, or choose another place",
     errno.EROFS: "choose a place that can be written to",
     errno.ENOSPC: "free some space, and run the command again",
@@ -21,7 +21,7 @@ class UserError(ValueError):
 
 
 @contextlib.contextmanager
-def blamed(place: object) -> Iterator[None]:
+def error_context(place: object) -> Iterator[None]:
     """Put a file's name, or any other place, before the message of a `UserError`."""
     try:
         yield
@@ -29,8 +29,8 @@ def blamed(place: object) -> Iterator[None]:
         raise UserError(f"{place}: {error}") from None
 
 
-def explained(error: OSError, path: object = None) -> str:
+def describe_os_error(error: OSError, path: object = None) -> str:
     """The system's complaint as one line, with its file and, for the usual ones, the cure."""
     path = path or error.filename
     cause = f"{path}: {error.strerror}" if path else error.strerror or str(error)
-    return f"{cause}; {_CURES[error.errno]}" if error.errno in _CURES else cause
+    return f"{cause}; {_HINTS[error.errno]}" if error.errno in _HINTS else cause

@@ -105,12 +105,12 @@ def cast_triangles(camera: Camera, triangles: Array, window: Window) -> Array:
     return depth
 
 
-def cast_object(camera: Camera, thing: PosedObject, window: Window) -> Array:
+def cast_object(camera: Camera, obj: PosedObject, window: Window) -> Array:
     """As `cast_primitive`, for a whole object on its own."""
-    if thing.triangles is not None:
-        return cast_triangles(camera, thing.triangles @ thing.rotation.T + thing.translation, window)
+    if obj.triangles is not None:
+        return cast_triangles(camera, obj.triangles @ obj.rotation.T + obj.translation, window)
     depth = np.full(window.shape, np.inf, np.float32)
-    for primitive in thing.primitives():
+    for primitive in obj.primitives():
         inner = screen_window(camera, primitive, window)
         patch = depth[inner.within(window)]
         np.minimum(patch, cast_primitive(camera, primitive, inner), out=patch)

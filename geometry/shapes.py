@@ -36,13 +36,13 @@ class Box:
         return (CORNER_SIGNS * self.size / 2) @ self.rotation.T + self.translation
 
     def moved(self: _B, rotation: Array, translation: Array) -> _B:
-        """The same thing after x -> rotation @ x + translation."""
+        """The same object after x -> rotation @ x + translation."""
         return replace(
             self, rotation=rotation @ self.rotation, translation=rotation @ self.translation + translation
         )
 
     def transformed(self: _B, parent_to_other: Array) -> _B:
-        """The same thing in another frame, given the rigid (4, 4) into it."""
+        """The same object in another frame, given the rigid (4, 4) into it."""
         return self.moved(parent_to_other[:3, :3], parent_to_other[:3, 3])
 
 

@@ -11,7 +11,7 @@ from .arrays import Array
 from .shapes import PosedObject
 
 
-def canonical(thing: PosedObject, world_to_camera: Array | None = None) -> PosedObject:
+def canonical(obj: PosedObject, world_to_camera: Array | None = None) -> PosedObject:
     """The same solid, given in the camera frame, with its axes named by a fixed rule.
 
     *Up* is the world's z, or the camera's -y without `world_to_camera`. *Right* is the camera's x, levelled.
@@ -25,28 +25,28 @@ def canonical(thing: PosedObject, world_to_camera: Array | None = None) -> Posed
 
     An object whose round sides differ in length is not round, and follows the `box` rule with its z kept.
     """
-    if thing.symmetry == "none":
-        return thing
+    if obj.symmetry == "none":
+        return obj
     level = _level_frame(world_to_camera)
-    axes: Array = level.T @ thing.rotation
-    x, y, z = thing.size.tolist()
-    size = thing.size
-    if thing.symmetry == "sphere" and math.isclose(min(x, y, z), max(x, y, z), rel_tol=1e-6):
+    axes: Array = level.T @ obj.rotation
+    x, y, z = obj.size.tolist()
+    size = obj.size
+    if obj.symmetry == "sphere" and math.isclose(min(x, y, z), max(x, y, z), rel_tol=1e-6):
         axes = np.eye(3)
-    elif thing.symmetry == "revolution":
-        reversible = thing.shape not in ("composite", "mesh")
+    elif obj.symmetry == "revolution":
+        reversible = obj.shape not in ("composite", "mesh")
         axes, size = _name_revolution(axes, size, reversible, math.isclose(x, y, rel_tol=1e-6))
     else:
         top = int(np.abs(axes[2]).argmax())
         axes, size = _name_sides(axes, size, top, math.copysign(1, axes[2, top]), 0)
     rotation = level @ axes
-    old_to_new = rotation.T @ thing.rotation
+    old_to_new = rotation.T @ obj.rotation
     return replace(
-        thing,
+        obj,
         rotation=rotation,
         size=size,
-        parts=tuple(part.moved(old_to_new, np.zeros(3)) for part in thing.parts),
-        triangles=None if thing.triangles is None else thing.triangles @ old_to_new.T,
+        parts=tuple(part.moved(old_to_new, np.zeros(3)) for part in obj.parts),
+        triangles=None if obj.triangles is None else obj.triangles @ old_to_new.T,
     )
 
 

@@ -22,17 +22,17 @@ def trace_instances(camera: Camera, objects: Sequence[PosedObject]) -> tuple[Arr
     """
     image = Window(0, 0, camera.width, camera.height)
     depth, instances = np.full(image.shape, np.inf, np.float32), np.zeros(image.shape, np.uint16)
-    for thing in objects:
-        window = screen_window(camera, thing, image)
-        patch, where = cast_object(camera, thing, window), window.within(image)
+    for obj in objects:
+        window = screen_window(camera, obj, image)
+        patch, where = cast_object(camera, obj, window), window.within(image)
         nearer = patch < depth[where]
         depth[where][nearer] = patch[nearer]
-        instances[where][nearer] = thing.id
+        instances[where][nearer] = obj.id
     return depth, instances
 
 
 def measure_visibility(
-    camera: Camera, thing: PosedObject, instances: Array, cast: Caster = cast_object
+    camera: Camera, obj: PosedObject, instances: Array, cast: Caster = cast_object
 ) -> PosedObject:
     """The object with its `bbox`, `occlusion` and `truncation`, given the scene's instance map.
 
@@ -41,18 +41,18 @@ def measure_visibility(
     meets has no `bbox`, no `occlusion` and a truncation of 1.
     """
     image = Window(0, 0, camera.width, camera.height)
-    whole, inner = silhouette_windows(camera, thing)
-    unseen = replace(thing, bbox=None, occlusion=None, truncation=1.0)
+    whole, inner = silhouette_windows(camera, obj)
+    unseen = replace(obj, bbox=None, occlusion=None, truncation=1.0)
     if 0 in inner.shape:
         return unseen
-    silhouette = np.isfinite(cast(camera, thing, whole))
+    silhouette = np.isfinite(cast(camera, obj, whole))
     inside = silhouette[inner.within(whole)]
     area = np.count_nonzero(inside)
     if not area:
         return unseen
-    visible = np.count_nonzero(inside & (instances[inner.within(image)] == thing.id))
+    visible = np.count_nonzero(inside & (instances[inner.within(image)] == obj.id))
     return replace(
-        thing,
+        obj,
         bbox=pixel_box(inside, inner),
         occlusion=1 - visible / area,
         truncation=1 - area / np.count_nonzero(silhouette),

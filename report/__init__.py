@@ -1,1 +1,1 @@
-"""Pictures for people to look at."""
+"""Images for people to look at."""

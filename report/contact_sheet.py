@@ -1,4 +1,4 @@
-"""One picture of a folder of frames: a row for each, with its boxes, disparity and occlusion."""
+"""One image of a folder of frames: a row for each, with its boxes, disparity and occlusion."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def contact_sheet(
     root: Path | None = None,
     predicted: Sequence[Path | None] | None = None,
 ) -> Array:
-    """RGB uint8. Each picture is `width` pixels wide, and frames are captioned relative to `root`.
+    """RGB uint8. Each image is `width` pixels wide, and frames are captioned relative to `root`.
 
     `predicted` has each frame's prediction file, or None where it has none.
     """

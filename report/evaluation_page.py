@@ -86,13 +86,13 @@ def _draw(results: list[Evaluation], position: int) -> list[_Drawing]:
     photo = backdrop(results[0].truth_path(name), truth, (whole.width, whole.height))
     photo = scaled(photo[y : y + height, x : x + width], size)
     truth = replace(truth, camera=whole.cropped(x, y, width, height))
-    pictures = [draw_comparison(photo, truth, replace(truth, objects=boxes)) for boxes, _ in shown]
-    jpegs = [base64.b64encode(encode_image(picture, ".jpg", 88)).decode() for picture in pictures]
+    images = [draw_comparison(photo, truth, replace(truth, objects=boxes)) for boxes, _ in shown]
+    jpegs = [base64.b64encode(encode_image(image, ".jpg", 88)).decode() for image in images]
     return [_Drawing(jpeg, caption) for jpeg, (_, caption) in zip(jpegs, shown, strict=True)]
 
 
 def _predictions(result: Evaluation, position: int) -> tuple[tuple[PosedObject, ...], str]:
-    """Those to draw, and a caption. Hundreds of weak ones would hide the picture, so only the best stay."""
+    """Those to draw, and a caption. Hundreds of weak ones would hide the image, so only the best stay."""
     predicted = result.frames(result.names[position])[1]
     if predicted is None:
         return (), "no prediction file"
@@ -108,7 +108,7 @@ def _predictions(result: Evaluation, position: int) -> tuple[tuple[PosedObject, 
 
 
 def _window(camera: Camera, boxes: list[PosedObject]) -> list[int]:
-    """x, y, width and height of a part of the picture, of the same shape, that holds the boxes."""
+    """x, y, width and height of a part of the image, of the same shape, that holds the boxes."""
     corners, sides = np.concatenate([box.corners() for box in boxes]), np.array([camera.width, camera.height])
     if corners[:, 2].min() <= 0:
         return [0, 0, camera.width, camera.height]

@@ -1,4 +1,4 @@
-"""The pictures that show one frame, whichever files it has."""
+"""The images that show one frame, whichever files it has."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from ..dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR, draw_objects, object_colour, project_segments
 from ..dataset.frame import Frame
-from ..dataset.storage import load_picture
+from ..dataset.storage import load_image
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
@@ -38,7 +38,7 @@ def font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
 def frame_panels(path: Path, frame: Frame, size: tuple[int, int]) -> list[Panel]:
     """Boxes, disparity (or else depth) and occlusion, each captioned and of `size` (width, height).
 
-    A picture that is missing or damaged is left blank, and its caption says so.
+    An image that is missing or damaged is left blank, and its caption says so.
     """
     files = _Files(path, frame, size)
     photo, instances = files.photo(), files.load("instances")
@@ -80,7 +80,7 @@ def backdrop(path: Path | None, frame: Frame, size: tuple[int, int]) -> Array:
 
 
 def draw_comparison(photo: Array, truth: Frame, predicted: Frame | None) -> Array:
-    """Truth in green and predictions in blue, on a dull copy of the picture, whose colours may be theirs."""
+    """Truth in green and predictions in blue, on a dull copy of the image, whose colours may be theirs."""
     canvas = draw_objects(_grey(photo) // 4 * 3, truth, colour=TRUTH_COLOUR, thickness=_LINE)
     return (
         canvas
@@ -98,18 +98,18 @@ def distance_panel(kind: str, values: Array) -> tuple[Array, str]:
 
 
 def fitted(camera: Camera, wanted: int) -> tuple[int, int]:
-    """The size of the camera's picture at the `wanted` width; narrower if it is very tall."""
+    """The size of the camera's image at the `wanted` width; narrower if it is very tall."""
     scale = min(wanted / camera.width, 2 * wanted / camera.height)
     return max(round(camera.width * scale), 1), max(round(camera.height * scale), 1)
 
 
-def scaled(picture: Array, size: tuple[int, int]) -> Array:
-    shrinking = size[0] < picture.shape[1]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+def scaled(image: Array, size: tuple[int, int]) -> Array:
+    shrinking = size[0] < image.shape[1]
+    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
 
 class _Files:
-    """A frame's pictures at one size. With no `path` it has none."""
+    """A frame's images at one size. With no `path` it has none."""
 
     def __init__(self, path: Path | None, frame: Frame, size: tuple[int, int]) -> None:
         self._path, self._frame, self._size = path, frame, size
@@ -120,13 +120,13 @@ class _Files:
         if self._path is None or kind not in self._frame.files:
             return None
         try:
-            picture = load_picture(self._path, self._frame, kind)
+            image = load_image(self._path, self._frame, kind)
         except UserError:
             self._faults[kind] = f" ({Path(self._frame.files[kind]).name} is missing or damaged)"
             return None
         if kind == "left":
-            return scaled(picture, self._size)
-        return cv2.resize(picture, self._size, interpolation=cv2.INTER_NEAREST_EXACT)
+            return scaled(image, self._size)
+        return cv2.resize(image, self._size, interpolation=cv2.INTER_NEAREST_EXACT)
 
     def fault(self, *kinds: str) -> str:
         """To add to a caption, after loading."""
@@ -141,13 +141,13 @@ class _Files:
         return _grey(np.asarray(self.distance()[1])) if left is None else left
 
     def distance(self) -> Panel:
-        picture, caption = self._blank, "no disparity or depth"
+        image, caption = self._blank, "no disparity or depth"
         for kind in ("disparity", "depth"):
             if (values := self.load(kind)) is not None:
-                picture, span = distance_panel(kind, values)
+                image, span = distance_panel(kind, values)
                 caption = f"{kind}, {span}"
                 break
-        return caption + self.fault("disparity", "depth"), Image.fromarray(picture)
+        return caption + self.fault("disparity", "depth"), Image.fromarray(image)
 
 
 def _grey(photo: Array) -> Array:
@@ -168,9 +168,9 @@ def _letter_size(width: int) -> int:
     return max(width // 48, 10)
 
 
-def _write(picture: Image.Image, labels: Iterable[tuple[Array, str]]) -> None:
+def _write(image: Image.Image, labels: Iterable[tuple[Array, str]]) -> None:
     """Each text centred on its pixel."""
-    pen, letters = ImageDraw.Draw(picture), font(_letter_size(picture.width))
+    pen, letters = ImageDraw.Draw(image), font(_letter_size(image.width))
     for (x, y), text in labels:
         pen.text((x, y), text, "white", letters, "mm", stroke_width=2, stroke_fill="black")
 
@@ -183,24 +183,24 @@ def _occlusion(photo: Array, frame: Frame, instances: Array | None) -> Image.Ima
         instances = trace_instances(camera, frame.objects)[1]
     grey = _grey(photo)
     canvas = (grey * 0.45).astype(np.uint8)
-    for thing in frame.objects:
-        visible = instances == thing.id
-        canvas[visible] = grey[visible] * 0.25 + np.multiply(object_colour(thing.id), 0.6)
+    for obj in frame.objects:
+        visible = instances == obj.id
+        canvas[visible] = grey[visible] * 0.25 + np.multiply(object_colour(obj.id), 0.6)
     stripes = np.add.outer(np.arange(height), np.arange(width)) % 5 < 2
     labels = []
-    for thing in frame.objects:
-        window = screen_window(camera, thing, image)
+    for obj in frame.objects:
+        window = screen_window(camera, obj, image)
         where = window.within(image)
-        silhouette = np.isfinite(cast_object(camera, thing, window))
-        if thing.occlusion == 0 or not silhouette.any():
+        silhouette = np.isfinite(cast_object(camera, obj, window))
+        if obj.occlusion == 0 or not silhouette.any():
             continue
-        hidden = silhouette & (instances[where] != thing.id)
+        hidden = silhouette & (instances[where] != obj.id)
         # Opening drops the fringe that comes from scaling the instance map.
         hidden = cv2.morphologyEx(hidden.astype(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)) > 0
-        canvas[where][hidden & stripes[where]] = object_colour(thing.id)
-        if thing.occlusion is not None and thing.occlusion >= 0.005:
+        canvas[where][hidden & stripes[where]] = object_colour(obj.id)
+        if obj.occlusion is not None and obj.occlusion >= 0.005:
             y, x = np.argwhere(silhouette).mean(axis=0)
-            labels.append((np.array([x + window.x0, y + window.y0]), f"{thing.occlusion:.0%}"))
-    picture = Image.fromarray(canvas)
-    _write(picture, labels)
-    return picture
+            labels.append((np.array([x + window.x0, y + window.y0]), f"{obj.occlusion:.0%}"))
+    panel = Image.fromarray(canvas)
+    _write(panel, labels)
+    return panel

@@ -24,7 +24,7 @@ _WRITERS = min(usable_cores(), 8)
 class ImportReport:
     """The frame files `written`, those `kept` from an earlier import, and a line for each failure.
 
-    `skipped` are the pictures beside pairs that are themselves none, such as masks and depth maps.
+    `skipped` are the images beside pairs that are themselves none, such as masks and depth maps.
     """
 
     written: list[Path] = field(default_factory=list)
@@ -87,7 +87,7 @@ def _store(path: Path, shot: Shot, suffix: str) -> bool:
     present = [name for name in files if (path.parent / name).exists()]
     different = any((path.parent / name).read_bytes() != files[name] for name in present)
     if different or (path.exists() and (len(present) < len(files) or read_frame(path).camera != shot.camera)):
-        raise UserError(f"{path} is taken by another picture or calibration; give another --out")
+        raise UserError(f"{path} is taken by another image or calibration; give another --out")
     if path.exists():
         return False
     commit_files(path.parent, files | {path.name: frame_to_json(Frame(shot.camera, files=names)).encode()})

@@ -16,13 +16,13 @@ from .matching import StereoResult
 from .preview import colour_disparity, encode_point_cloud
 
 _MAPS = (".npy", ".pfm", ".png")
-_PICTURES = (".png", ".jpg", ".jpeg")
+_IMAGES = (".png", ".jpg", ".jpeg")
 OUTPUT_SUFFIXES = {
     "disparity": _MAPS,
     "depth": _MAPS,
     "confidence": _MAPS,
-    "preview": _PICTURES,
-    "left": _PICTURES,
+    "preview": _IMAGES,
+    "left": _IMAGES,
     "points": (".ply",),
 }
 

@@ -82,7 +82,7 @@ def prepare_pair(
         sizes = " and ".join(f"{view.shape[1]}x{view.shape[0]}" for view in (left, right))
         raise UserError(f"the images are {sizes}; give two of the same size")
     if check and np.array_equal(left, right) and left.min() < left.max():
-        raise UserError("the left and right images are the same picture; give one from each camera")
+        raise UserError("the left and right images are the same image; give one from each camera")
     if rig is not None:
         rig.check_size(left)
         _ = rig.camera.stereo_baseline

@@ -1,4 +1,4 @@
-"""Disparity as something to look at: a coloured picture or a point cloud."""
+"""Disparity as something to look at: a coloured image or a point cloud."""
 
 from __future__ import annotations
 
@@ -21,9 +21,9 @@ def colour_disparity(disparity: Array, low: float | None = None, high: float | N
     ends = np.percentile(values, (0.5, 99.5)) if values.size else (0.0, 1.0)
     low, high = float(ends[0] if low is None else low), float(ends[1] if high is None else high)
     levels = (np.where(known, disparity, low) - low) * (255 / max(high - low, 1e-6))
-    picture = cv2.applyColorMap(levels.clip(0, 255).astype(np.uint8), cv2.COLORMAP_TURBO)
-    picture[~known] = 0
-    return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+    image = cv2.applyColorMap(levels.clip(0, 255).astype(np.uint8), cv2.COLORMAP_TURBO)
+    image[~known] = 0
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 
 def encode_point_cloud(depth: Array, image: Array, camera: Camera) -> bytes:

@@ -13,7 +13,7 @@ from ..dataset.sample import Sample
 from ..dataset.storage import load_sample
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
-from ..geometry.errors import UserError, blamed
+from ..geometry.errors import UserError, error_context
 
 REPRESENTATIONS = ("disparity", "normals", "scaled-normals")
 _EPSILON = 1e-6
@@ -76,7 +76,7 @@ def read_representation(path: Path | str, kind: str, max_disparity: float | None
     sample = load_sample(path, ["disparity"])
     if sample.disparity is None:
         sample = load_sample(path, ["depth"])
-    with blamed(path):
+    with error_context(path):
         return sample_representation(sample, kind, max_disparity)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..geometry.camera import MAX_SIDE, NAMED_CAMERAS, Camera
-from ..geometry.errors import UserError, blamed
+from ..geometry.errors import UserError, error_context
 from ..geometry.transforms import invert
 from .calibration import SUFFIXES
 from .calibration.model import Calibration, Pinhole, Size
@@ -53,7 +53,7 @@ def load_rig(
         calibration = Calibration((named.width, named.height), rectified=Pinhole.of(named), unit="m")
     else:
         calibration = read_calibration(_files(sources), size)
-    with blamed(" and ".join(map(str, sources))):
+    with error_context(" and ".join(map(str, sources))):
         own = calibration.size or size
         if own is None:
             raise UserError(

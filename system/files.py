@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..geometry.errors import UserError, explained
+from ..geometry.errors import UserError, describe_os_error
 
 PARTIAL = ".partial"
 
@@ -20,7 +20,7 @@ def check_writable(folder: Path) -> None:
         nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
         tempfile.TemporaryFile(dir=nearest, prefix=".").close()
     except OSError as error:
-        raise UserError(f"cannot write to {explained(error, folder)}") from None
+        raise UserError(f"cannot write to {describe_os_error(error, folder)}") from None
 
 
 @contextlib.contextmanager
@@ -29,7 +29,7 @@ def writing(out: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError(f"cannot write {explained(error, out)}") from None
+        raise UserError(f"cannot write {describe_os_error(error, out)}") from None
 
 
 def write_atomically(path: Path, data: bytes) -> None:

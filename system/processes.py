@@ -18,7 +18,7 @@ from ..geometry.errors import UserError
 _WORKER_SETTINGS = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
-    # Or glibc hands each freed picture back to the system, and a fifth of the time goes on page faults.
+    # Or glibc hands each freed image back to the system, and a fifth of the time goes on page faults.
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }

@@ -70,7 +70,7 @@ def test_a_broken_frame_file_is_found_and_its_fault_named(tmp_path, text, cause)
         read_frame(path)
 
 
-def test_a_frame_names_a_picture_whose_name_is_not_utf8(tmp_path):
+def test_a_frame_names_an_image_whose_name_is_not_utf8(tmp_path):
     name = os.fsdecode("Küche.png".encode("latin-1"))
     write_frame(tmp_path / "a.json", Frame(ZED2, files={"left": name}))
     assert read_frame(tmp_path / "a.json").files == {"left": name}

@@ -12,9 +12,7 @@ from ...geometry.errors import UserError
 from ..fspy import read_fspy
 from ..objects.resting import at_rest
 from ..viewpoint import Viewpoint
-from . import KEY, cameras
-from . import images as pictures
-from . import objects as things
+from . import KEY, cameras, images, objects
 from .loading import Loaded, Names
 from .project import Photo, Project
 
@@ -33,7 +31,7 @@ def adopt_scene() -> Loaded:
     """
     scene, pool = bpy.context.scene, bpy.data.collections[COLLECTION]
     views = {obj: _backgrounds(obj) for obj in scene.objects if obj.type == "CAMERA" and not obj.hide_render}
-    views = {obj: images for obj, images in views.items() if images}
+    views = {obj: images for obj, backgrounds in views.items() if images}
     if not views:
         raise UserError("no camera that renders has a background image; give the camera its photo")
     if any(obj.data.type != "PERSP" for obj in views):
@@ -42,28 +40,26 @@ def adopt_scene() -> Loaded:
     names = Names(project)
     bpy.context.view_layer.update()
     shown: list[Photo] = []
-    for obj, images in views.items():
+    for obj, backgrounds in views.items():
         by_size: dict[tuple[int, int], Any] = {}
-        for image in images:
+        for image in backgrounds:
             size = _size(scene, image, loaded)
             if size not in by_size:
                 viewpoint = cameras.read_camera(scene, obj, size, project.unit)
                 by_size[size] = cameras.new_camera(viewpoint, project.unit)
-            (name,) = names.claim(
-                [Path(obj.name, pictures.path_of(image).name or image.name)], Path(obj.name)
-            )
-            main = image == images[0]
+            (name,) = names.claim([Path(obj.name, images.path_of(image).name or image.name)], Path(obj.name))
+            main = image == backgrounds[0]
             photo = project.add(image.copy(), name, by_size[size], shown[0] if shown and main else None)
             shown += [photo] * main
             loaded.photos.append(photo)
     arrangement = shown[0].arrangement
     for obj in [obj for obj in pool.all_objects if obj.type == "MESH"]:
-        project.known_objects.add(things.duplicate(obj))
+        project.known_objects.add(objects.duplicate(obj))
         if not obj.hide_render:
-            arrangement.add(things.duplicate(obj))
+            arrangement.add(objects.duplicate(obj))
     pairs = arrangement.read()
-    for (obj, _), resting in zip(pairs, at_rest([thing for _, thing in pairs]), strict=True):
-        things.relabel(obj, resting=resting)
+    for (obj, _), resting in zip(pairs, at_rest([posed for _, posed in pairs]), strict=True):
+        objects.relabel(obj, resting=resting)
     pool.hide_viewport = True
     return loaded
 
@@ -80,7 +76,7 @@ def import_fspy(
         if not fspy.photo:
             raise UserError(f"{path.name} holds no photo; load the photos first")
         project = Project.ensure()
-        image = pictures.new_image(path.with_suffix(fspy.photo_suffix))
+        image = images.new_image(path.with_suffix(fspy.photo_suffix))
         image.pack(data=fspy.photo, data_len=len(fspy.photo))
         (name,) = Names(project).claim([path], path.parent)
         photo = project.add(image, name, cameras.new_camera(Viewpoint.unknown(size), project.unit))
@@ -104,8 +100,8 @@ def _backgrounds(camera: Any) -> list[Any]:
 
 def _size(scene: Any, image: Any, loaded: Loaded) -> tuple[int, int]:
     try:
-        if pictures.orientation_of(image) == 1:
-            return pictures.size_of(image)
+        if images.orientation_of(image) == 1:
+            return images.size_of(image)
         loaded.notes.append(f"{image.name} is turned by its EXIF tag; calibrate it again")
     except UserError as error:
         loaded.notes.append(str(error))

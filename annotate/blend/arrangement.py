@@ -16,7 +16,7 @@ from ..objects.placing import with_side
 from ..objects.resting import at_rest, levelled, settle
 from ..viewpoint import Viewpoint, carry
 from . import KEY
-from . import objects as things
+from . import objects as blend_objects
 
 
 @dataclass(frozen=True)
@@ -34,18 +34,18 @@ class Arrangement:
         """Each Blender object that has faces with its posed object, in the order of their ids."""
         objects = self.number()
         with self._evaluated(objects):
-            pairs = [(obj, things.read(obj, self.unit)) for obj in objects]
-        return [(obj, thing) for obj, thing in pairs if thing]
+            pairs = [(obj, blend_objects.read(obj, self.unit)) for obj in objects]
+        return [(obj, posed) for obj, posed in pairs if posed]
 
     def number(self) -> list[Any]:
         """Give an id to objects that Blender's own tools added or copied. Returns all, ordered by id."""
         owners: dict[int, Any] = {}
-        numbered = [(things.label_of(obj).id, obj) for obj in self.objects]
+        numbered = [(blend_objects.label_of(obj).id, obj) for obj in self.objects]
         last = max([self.collection.get(KEY, 0), *(id for id, _ in numbered)])
         for id, obj in numbered:
             if not id or id in owners:
                 id = last = last + 1
-                things.relabel(obj, id=id)
+                blend_objects.relabel(obj, id=id)
             owners[id] = obj
         if last != self.collection.get(KEY):
             self.collection[KEY] = last  # so that the id of a deleted object is not used again
@@ -54,23 +54,23 @@ class Arrangement:
     def add(self, obj: Any, **label: Any) -> Any:
         """Link an object, under a new id unless `label` gives one."""
         self.number()
-        things.relabel(obj, **{"id": 0} | label)
+        blend_objects.relabel(obj, **{"id": 0} | label)
         self.collection.objects.link(obj)
         self.number()
         return obj
 
     def fill(self, posed: Sequence[PosedObject], table: bool) -> None:
         """Add objects in the world frame under their own ids. Those that do not rest exactly are free."""
-        for thing, resting in zip(posed, at_rest(posed), strict=True):
-            self.collection.objects.link(things.build(thing, self.unit, resting=table and resting))
+        for obj, resting in zip(posed, at_rest(posed), strict=True):
+            self.collection.objects.link(blend_objects.build(obj, self.unit, resting=table and resting))
         self.number()
 
     def copy_from(self, other: Arrangement) -> int:
         """Add copies of the other's objects that are not here yet, keeping free ids. Returns how many."""
-        here = [thing for _, thing in self.read()]
-        objects = [obj for obj, thing in other.read() if not any(coincide(thing, mine) for mine in here)]
+        here = [posed for _, posed in self.read()]
+        objects = [obj for obj, posed in other.read() if not any(coincide(posed, mine) for mine in here)]
         with other._evaluated(objects):
-            copies = [things.duplicate(obj) for obj in objects]
+            copies = [blend_objects.duplicate(obj) for obj in objects]
         for copy in copies:
             self.collection.objects.link(copy)
         self.number()
@@ -79,9 +79,11 @@ class Arrangement:
     def settle(self, moved: Collection[Any] = ()) -> None:
         """Lower or raise the resting objects onto what is below them."""
         pairs = self.read()
-        resting = {i for i, (obj, _) in enumerate(pairs) if things.label_of(obj).resting and not obj.parent}
+        resting = {
+            i for i, (obj, _) in enumerate(pairs) if blend_objects.label_of(obj).resting and not obj.parent
+        }
         lifts = settle(
-            [thing for _, thing in pairs], resting, {i for i, p in enumerate(pairs) if p[0] in moved}
+            [posed for _, posed in pairs], resting, {i for i, p in enumerate(pairs) if p[0] in moved}
         )
         for (obj, _), lift in zip(pairs, lifts, strict=True):
             if lift:
@@ -89,39 +91,39 @@ class Arrangement:
 
     def set_resting(self, obj: Any, resting: bool) -> None:
         """Level an object and rest it, or free it to six degrees of freedom."""
-        things.relabel(obj, resting=resting)
-        thing = things.read(obj, self.unit)
-        if resting and thing and not obj.parent:
-            things.move(obj, thing, levelled(thing), self.unit)
+        blend_objects.relabel(obj, resting=resting)
+        posed = blend_objects.read(obj, self.unit)
+        if resting and posed and not obj.parent:
+            blend_objects.move(obj, posed, levelled(posed), self.unit)
             self.settle([obj])
 
     def resize(self, obj: Any, size: Any) -> None:
         """Give an object measured sides. A round one stays round."""
-        thing = things.read(obj, self.unit)
-        if thing:
-            sized = thing
-            for axis in np.flatnonzero(~np.isclose(size, thing.size, rtol=1e-6, atol=0)):
+        posed = blend_objects.read(obj, self.unit)
+        if posed:
+            sized = posed
+            for axis in np.flatnonzero(~np.isclose(size, posed.size, rtol=1e-6, atol=0)):
                 sized = replace(sized, size=with_side(sized, int(axis), size[axis]))
             if obj.parent:
-                obj.scale = np.array(obj.scale) * sized.size / thing.size
+                obj.scale = np.array(obj.scale) * sized.size / posed.size
             else:
-                things.move(obj, thing, sized, self.unit)
-            things.relabel(obj, drawn=False)
+                blend_objects.move(obj, posed, sized, self.unit)
+            blend_objects.relabel(obj, drawn=False)
             self.settle()
 
     def carry(self, old: Viewpoint, new: Viewpoint) -> None:
         """Keep the objects on their pixels while their camera changes from `old` to `new`."""
-        for obj, thing in self.read():
+        for obj, posed in self.read():
             if not obj.parent:
-                label = things.label_of(obj)
-                things.move(obj, thing, carry(thing, old, new, label.resting, label.drawn), self.unit)
+                label = blend_objects.label_of(obj)
+                blend_objects.move(obj, posed, carry(posed, old, new, label.resting, label.drawn), self.unit)
         self.settle()
 
     @contextmanager
     def _evaluated(self, objects: list[Any]) -> Iterator[None]:
         """Blender works out parents and modifiers only for what is in the scene."""
         children = bpy.context.scene.collection.children
-        visit = not all(map(things.is_plain, objects)) and self.collection not in children.values()
+        visit = not all(map(blend_objects.is_plain, objects)) and self.collection not in children.values()
         if visit:
             children.link(self.collection)
         try:

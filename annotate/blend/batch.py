@@ -8,7 +8,7 @@ from pathlib import Path
 
 import bpy
 
-from ...geometry.errors import UserError, explained
+from ...geometry.errors import UserError, describe_os_error
 from ...system.files import check_writable
 from .adopt import COLLECTION, adopt_scene, can_adopt
 from .exporting import chosen_photos, export_photos
@@ -31,7 +31,7 @@ def run(scene: Path | None, out: Path, only_done: bool = False, gt_yml: bool = F
                 told = time.monotonic()
                 print(f"{count} of {len(photos)} photos", file=sys.stderr)
     except (UserError, OSError) as error:
-        cause = explained(error) if isinstance(error, OSError) else error
+        cause = describe_os_error(error) if isinstance(error, OSError) else error
         print(f"error: {cause}", file=sys.stderr)
         return 1
     print(f"exported {len(photos) - failed} of {len(photos)} photos to {out}", flush=True)

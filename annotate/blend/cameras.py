@@ -1,4 +1,4 @@
-"""Blender cameras that show a viewpoint. The stored viewpoint is exact; the camera is its picture."""
+"""Blender cameras that show a viewpoint. The stored viewpoint is exact; the camera is its image."""
 
 from __future__ import annotations
 
@@ -71,7 +71,7 @@ def look_through(scene: Any, obj: Any, image: Any, orientation: int) -> None:
     turn, background.use_flip_x, background.use_flip_y = _EXIF[orientation]
     background.rotation = math.radians(turn)
     background.frame_method = "STRETCH"
-    if orientation > 4:  # a picture on its side is fitted to the frame before it is turned
+    if orientation > 4:  # an image on its side is fitted to the frame before it is turned
         shape = camera.width * camera.fy / (camera.height * camera.fx)
         image.display_aspect = render.pixel_aspect_y, render.pixel_aspect_x
         background.frame_method, background.scale = "FIT", max(shape, 1 / shape)

@@ -1,4 +1,4 @@
-"""A frame file and an overlay picture for every photo of a project."""
+"""A frame file and an overlay image for every photo of a project."""
 
 from __future__ import annotations
 
@@ -17,8 +17,7 @@ from ...geometry.symmetry import canonical
 from ...system.files import write_atomically
 from ...system.paths import relative_path
 from ..objects.labelling import measure_objects
-from . import images as pictures
-from . import objects as things
+from . import images, objects
 from .loading import check_size
 from .project import Photo, Project
 
@@ -58,11 +57,11 @@ def photo_frame(photo: Photo) -> Frame:
     if viewpoint.lens == "unknown":
         raise UserError("it has no calibration; calibrate it, or remove it from the project")
     pose, posed = viewpoint.world_to_camera, []
-    for obj, thing in photo.arrangement.read():
-        label, thing = things.label_of(obj), thing.transformed(pose)
+    for obj, posed in photo.arrangement.read():
+        label, posed = objects.label_of(obj), posed.transformed(pose)
         if label.drawn:
-            thing = canonical(thing, pose)
-        posed.append(replace(thing, id=thing.id * label.labelled, score=None if photo.done else thing.score))
+            posed = canonical(posed, pose)
+        posed.append(replace(posed, id=posed.id * label.labelled, score=None if photo.done else posed.score))
     if posed and not viewpoint.to_scale:
         raise UserError("its fSpy project has no scale; import that again with the camera's height")
     frame = source or Frame(viewpoint.camera)
@@ -80,7 +79,7 @@ def _export(photo: Photo, out: Path, path: Path, gt_yml: bool) -> None:
     if ".." in Path(photo.name).parts or not path.is_relative_to(out):
         raise UserError("its name leads out of the export folder; remove the photo and load it again")
     size, packed = photo.viewpoint.size, photo.image.packed_file
-    pixels = np.full((*size[::-1], 4), 96, np.uint8) if photo.blank else pictures.read_pixels(photo.image)
+    pixels = np.full((*size[::-1], 4), 96, np.uint8) if photo.blank else images.read_pixels(photo.image)
     check_size((pixels.shape[1], pixels.shape[0]), size, photo.path)
     frame = photo_frame(photo)
     files = {kind: photo.path.parent / name for kind, name in frame.files.items()}
@@ -90,7 +89,7 @@ def _export(photo: Photo, out: Path, path: Path, gt_yml: bool) -> None:
     _check_free(path, frame)
     if packed:
         write_atomically(files["left"], packed.data)
-    pictures.write_jpeg(path.with_suffix(OVERLAY_SUFFIX), draw_objects(pixels, frame))
+    images.write_jpeg(path.with_suffix(OVERLAY_SUFFIX), draw_objects(pixels, frame))
     if gt_yml:
         write_gt_yml(path.with_name(f"{path.stem}_gt.yml"), frame)
     write_frame(path, frame)

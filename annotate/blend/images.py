@@ -62,7 +62,7 @@ def read_pixels(image: Any) -> Array:
     shown = image.has_data
     width, height = image.size
     if not width:
-        raise UserError(f"{path_of(image)} is not a picture that Blender can read; replace or remove it")
+        raise UserError(f"{path_of(image)} is not an image that Blender can read; replace or remove it")
     values = np.empty((height, width, image.channels), np.float32)
     image.pixels.foreach_get(values.ravel())
     if image.is_float and not image.colorspace_settings.is_data:  # 16-bit files arrive in linear light

@@ -21,8 +21,7 @@ from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject
 from ...system.paths import relative_path
 from ..viewpoint import Viewpoint
-from . import cameras
-from . import images as pictures
+from . import cameras, images
 from .project import Photo, Project
 
 MAX_PHOTOS = 20_000
@@ -30,7 +29,7 @@ MAX_PHOTOS = 20_000
 
 @dataclass
 class Loaded:
-    """The photos that were added or given objects, and one line for each thing that went amiss."""
+    """The photos that were added or given objects, and one line for each object that went amiss."""
 
     photos: list[Photo] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -103,14 +102,14 @@ def _contents(folder: Path) -> list[Path]:
 
     def is_photo(path: Path) -> bool:
         hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        return path.suffix.lower() in pictures.SUFFIXES and not (hidden or path.name.endswith(OVERLAY_SUFFIX))
+        return path.suffix.lower() in images.SUFFIXES and not (hidden or path.name.endswith(OVERLAY_SUFFIX))
 
     frames = find_frames(folder)
     if not ((folder / MANIFEST).exists() or any(path.parent == folder for path in frames)):
         frames = list(filter(is_photo, folder.iterdir())) or frames
     paths = frames or list(folder.glob("*_gt.yml")) or list(filter(is_photo, folder.rglob("*")))
     if not paths:
-        raise UserError(f"{folder} holds no frame files and no photos ({', '.join(pictures.SUFFIXES)})")
+        raise UserError(f"{folder} holds no frame files and no photos ({', '.join(images.SUFFIXES)})")
     return sorted(paths, key=_in_order)
 
 
@@ -122,9 +121,9 @@ def _add_photos(
     paths = [path for path in paths if path.resolve() not in known]
     by_size: dict[tuple[int, int], Any] = {}
     for path, name in zip(paths, Names(project).claim(paths, root), strict=True):
-        image = pictures.new_image(path)
+        image = images.new_image(path)
         try:
-            size = pictures.size_of(image)
+            size = images.size_of(image)
             if size not in by_size:
                 by_size[size] = cameras.new_camera(Viewpoint.unknown(size), project.unit)
         except UserError as error:
@@ -157,9 +156,9 @@ class _FrameImport:
         left = files.get("left", path)
         photo = self.known.get(left.resolve())
         if photo is None:
-            image = self.image(left, frame) if "left" in files else pictures.new_image(path)
+            image = self.image(left, frame) if "left" in files else images.new_image(path)
             photo = self.project.add(image, name, self.camera(frame), self.beside.get(path))
-            draft = any(thing.score is not None for thing in frame.objects)
+            draft = any(obj.score is not None for obj in frame.objects)
             photo.record["done"] = int(frame.extra.get("annotation") == {"done": True} and not draft)
             self.known[left.resolve()] = photo
         elif photo.done or photo.arrangement.objects:
@@ -174,20 +173,20 @@ class _FrameImport:
         files_here = {kind: relative_path(file, photo.path.parent) for kind, file in files.items()}
         photo.set_source(replace(frame, files=kept | files_here))
         self.loaded.photos.append(photo)
-        self.place(photo, [thing.transformed(photo.viewpoint.camera_to_world) for thing in frame.objects])
+        self.place(photo, [obj.transformed(photo.viewpoint.camera_to_world) for obj in frame.objects])
 
-    def place(self, photo: Photo, things: list[PosedObject]) -> None:
-        if not things or (photo.record.get("objects") and photo.arrangement.objects):
+    def place(self, photo: Photo, objects: list[PosedObject]) -> None:
+        if not objects or (photo.record.get("objects") and photo.arrangement.objects):
             return
         table = photo.viewpoint.table
         if table:
             # Rounding is offset, so that round lengths do not fall on the border between two values.
-            key = tuple((t.id, t.name, *np.floor(t.corners() * 1e4 + 0.318).ravel()) for t in things)
+            key = tuple((t.id, t.name, *np.floor(t.corners() * 1e4 + 0.318).ravel()) for t in objects)
             first = self.scenes.setdefault(key, photo)
             if first.camera != photo.camera:
                 self.project.join(photo, first)
                 return
-        photo.arrangement.fill(things, table)
+        photo.arrangement.fill(objects, table)
 
     def camera(self, frame: Frame) -> Any:
         viewpoint = Viewpoint.of_frame(frame)
@@ -197,9 +196,9 @@ class _FrameImport:
         return self.cameras[key]
 
     def image(self, path: Path, frame: Frame) -> Any:
-        image = pictures.new_image(path)
+        image = images.new_image(path)
         try:
-            check_size(pictures.size_of(image), (frame.camera.width, frame.camera.height), path)
+            check_size(images.size_of(image), (frame.camera.width, frame.camera.height), path)
         except UserError as error:
             self.loaded.notes.append(str(error))
         return image

@@ -64,25 +64,25 @@ def rename(obj: Any, name: str) -> None:
         relabel(obj, name=name)
 
 
-def build(thing: PosedObject, unit: float, **label: Any) -> Any:
+def build(posed: PosedObject, unit: float, **label: Any) -> Any:
     """A new Blender object that is linked nowhere yet."""
-    vertices, faces = unit_mesh(thing)
-    imported: dict[str, Any] = {"extra": thing.extra} if thing.extra else {}
-    if thing.score is not None:
-        imported["score"] = thing.score
-    if thing.shape not in SHAPE_SYMMETRY:
+    vertices, faces = unit_mesh(posed)
+    imported: dict[str, Any] = {"extra": posed.extra} if posed.extra else {}
+    if posed.score is not None:
+        imported["score"] = posed.score
+    if posed.shape not in SHAPE_SYMMETRY:
         # Two loose vertices make the mesh span the labelled box exactly.
         vertices = np.concatenate([vertices.clip(-0.5, 0.5), [[-0.5] * 3, [0.5] * 3]])
-        parts = [{key: np.asarray(v).tolist() for key, v in vars(part).items()} for part in thing.parts]
-        imported |= {"shape": thing.shape, "size": thing.size.tolist(), "parts": parts}
+        parts = [{key: np.asarray(v).tolist() for key, v in vars(part).items()} for part in posed.parts]
+        imported |= {"shape": posed.shape, "size": posed.size.tolist(), "parts": parts}
         imported["mesh"] = _fingerprint(vertices)
-    mesh = bpy.data.meshes.new(thing.name)
+    mesh = bpy.data.meshes.new(posed.name)
     mesh.from_pydata(vertices.tolist(), [], faces)
-    obj = bpy.data.objects.new(thing.name, mesh)
-    obj.location, obj.scale = thing.translation / unit, thing.size / unit
-    obj.rotation_euler = euler_angles(nearest_rotation(thing.rotation))
-    symmetry = None if thing.symmetry == _own_symmetry(thing.shape, thing.size) else thing.symmetry
-    relabel(obj, id=thing.id, name=thing.name, symmetry=symmetry, imported=imported, **label)
+    obj = bpy.data.objects.new(posed.name, mesh)
+    obj.location, obj.scale = posed.translation / unit, posed.size / unit
+    obj.rotation_euler = euler_angles(nearest_rotation(posed.rotation))
+    symmetry = None if posed.symmetry == _own_symmetry(posed.shape, posed.size) else posed.symmetry
+    relabel(obj, id=posed.id, name=posed.name, symmetry=symmetry, imported=imported, **label)
     return obj
 
 

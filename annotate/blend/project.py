@@ -13,8 +13,7 @@ import bpy
 from ...dataset.frame import Frame, frame_from_dict, frame_to_dict
 from ...geometry.errors import UserError
 from ..viewpoint import Viewpoint
-from . import FORMAT, KEY, cameras
-from . import images as pictures
+from . import FORMAT, KEY, cameras, images
 from .arrangement import Arrangement
 
 
@@ -47,7 +46,7 @@ class Photo:
     @property
     def path(self) -> Path:
         """The photo's file; or, for a frame without one, the frame file."""
-        return pictures.path_of(self.image)
+        return images.path_of(self.image)
 
     @property
     def source(self) -> Frame | None:
@@ -56,7 +55,7 @@ class Photo:
 
     @property
     def blank(self) -> bool:
-        """Whether it came from a frame that has no left picture."""
+        """Whether it came from a frame that has no left image."""
         return self.path.suffix.lower() == ".json"
 
     @property
@@ -169,7 +168,7 @@ class Project:
             layer.active_layer_collection = layer.layer_collection.children[objects.collection.name]
         cameras.set_viewpoint(photo.camera, photo.viewpoint, self.unit)
         image = None if photo.blank else photo.image
-        cameras.look_through(self.scene, photo.camera, image, pictures.orientation_of(photo.image))
+        cameras.look_through(self.scene, photo.camera, image, images.orientation_of(photo.image))
 
     def calibrate(self, photo: Photo, viewpoint: Viewpoint) -> None:
         """Change the calibration of every photo that shares this one's."""
@@ -206,9 +205,9 @@ class Project:
         """Store every path relative to the .blend, if that has been saved. True if any changed."""
         changed = False
         for photo in self.photos:
-            if (path := pictures.relative(photo.image.filepath)) != photo.image.filepath:
+            if (path := images.relative(photo.image.filepath)) != photo.image.filepath:
                 photo.image.filepath_raw, changed = path, True
-        if (out := pictures.relative(self.record.get("out", ""))) != self.record.get("out", ""):
+        if (out := images.relative(self.record.get("out", ""))) != self.record.get("out", ""):
             self.record["out"], changed = out, True
         return changed
 

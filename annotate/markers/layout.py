@@ -145,18 +145,18 @@ class Layout(_Entry):
     def labelled_markers(self) -> list[tuple[str, Marker]]:
         """Every marker, with the name of what carries it."""
         on_table = [("table", marker) for marker in self.table]
-        return [*on_table, *((thing.name, marker) for thing in self.objects for marker in thing.markers)]
+        return [*on_table, *((obj.name, marker) for obj in self.objects for marker in obj.markers)]
 
     def bodies(self) -> list[dict[int, Array]]:
         """For each object, then each table marker: marker id to corners (4, 3) in its frame, in metres."""
-        objects = [{m.id: thing.corners(m) * self.metres for m in thing.markers} for thing in self.objects]
+        objects = [{m.id: obj.corners(m) * self.metres for m in obj.markers} for obj in self.objects]
         return objects + [{marker.id: marker.square() * self.metres} for marker in self.table]
 
     def posed(self, index: int) -> PosedObject:
         """Object number `index`, from 0, at the origin and in metres."""
-        thing = self.objects[index]
-        symmetry, size = thing.symmetry or SHAPE_SYMMETRY[thing.shape], np.array(thing.size) * self.metres
-        return PosedObject(id=index + 1, name=thing.name, shape=thing.shape, symmetry=symmetry, size=size)
+        obj = self.objects[index]
+        symmetry, size = obj.symmetry or SHAPE_SYMMETRY[obj.shape], np.array(obj.size) * self.metres
+        return PosedObject(id=index + 1, name=obj.name, shape=obj.shape, symmetry=symmetry, size=size)
 
     @model_validator(mode="after")
     def _check(self) -> Layout:

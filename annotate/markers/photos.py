@@ -50,7 +50,7 @@ def annotate_photos(
     overwrite: bool = False,
     progress: Progress = lambda items, _: items,
 ) -> MarkerSolution:
-    """Write a frame file and an overlay picture for each view that could be placed.
+    """Write a frame file and an overlay image for each view that could be placed.
 
     `sources` are photos or folders of them, taken with `optics`; or, without `optics`, frame files or
     folders of them, whose cameras and files are kept.

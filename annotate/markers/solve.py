@@ -58,8 +58,8 @@ class MarkerSolution:
         pose, camera = self.world_to_camera[index], self.views[index].camera
         if pose is None:
             return None
-        measured = measure_objects(camera, [thing.transformed(pose) for thing in self.objects])
-        inside = tuple(thing for thing in measured if thing.bbox is not None)
+        measured = measure_objects(camera, [obj.transformed(pose) for obj in self.objects])
+        inside = tuple(obj for obj in measured if obj.bbox is not None)
         return Frame(camera, inside, pose if self.has_table else None)
 
 
@@ -170,7 +170,7 @@ def _inconsistent(
 def _left_out(
     layout: Layout, views: Sequence[MarkerView], placed: Array, faults: dict[int, str]
 ) -> list[str]:
-    names = [view.name for view in views] + [thing.name for thing in layout.objects]
+    names = [view.name for view in views] + [obj.name for obj in layout.objects]
     names += [f"table marker {marker.id}" for marker in layout.table]
     unlinked = "it shares too few good markers with the other photos"
     unseen = "its markers are not seen well enough; add closer photos of it, from two sides"

@@ -18,15 +18,15 @@ _ROUND = 0.012  # how far from the unit circle a vertex may lie; the box of a 17
 _CUBE: Faces = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 
 
-def unit_mesh(thing: PosedObject) -> tuple[Array, Faces]:
+def unit_mesh(obj: PosedObject) -> tuple[Array, Faces]:
     """Vertices (n, 3) and faces of the object in its own frame, with its box scaled to sides of 1."""
     vertices = np.zeros((0, 3))
     faces: Faces = []
-    for part in replace(thing, rotation=np.eye(3), translation=np.zeros(3)).primitives():
+    for part in replace(obj, rotation=np.eye(3), translation=np.zeros(3)).primitives():
         points, more = _primitive_mesh(part)
         faces += np.add(more, len(vertices)).tolist()
         vertices = np.concatenate([vertices, (points * part.size / 2) @ part.rotation.T + part.translation])
-    return vertices / thing.size, faces
+    return vertices / obj.size, faces
 
 
 def recognise(vertices: Array, triangles: Array) -> PrimitiveShape | None:
@@ -48,16 +48,16 @@ def recognise(vertices: Array, triangles: Array) -> PrimitiveShape | None:
     return shape if closed else None
 
 
-def outline(thing: PosedObject, eye: Array) -> Array:
+def outline(obj: PosedObject, eye: Array) -> Array:
     """Segments (n, 2, 3) that show an object seen from `eye`: a round one's contour, or else its box."""
-    if thing.shape not in ("cylinder", "sphere"):
-        return thing.corners()[np.array(BOX_EDGES)]
-    to_parent = thing.rotation * thing.size / 2
-    seen = np.linalg.solve(to_parent, eye - thing.translation)
+    if obj.shape not in ("cylinder", "sphere"):
+        return obj.corners()[np.array(BOX_EDGES)]
+    to_parent = obj.rotation * obj.size / 2
+    seen = np.linalg.solve(to_parent, eye - obj.translation)
     angles = np.linspace(0, 2 * math.pi, 2 * _SIDES + 1)
     ring = np.column_stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)])
     ring = np.stack([ring[:-1], ring[1:]], axis=1)
-    if thing.shape == "sphere":
+    if obj.shape == "sphere":
         near = 1 / max(float(seen @ seen), 1)
         segments = math.sqrt(1 - near) * ring @ np.linalg.svd(seen[None])[2][::-1] + near * seen
     else:
@@ -65,7 +65,7 @@ def outline(thing: PosedObject, eye: Array) -> Array:
         sides = math.atan2(seen[1], seen[0]) + np.array([turn, -turn])
         walls = [[(math.cos(angle), math.sin(angle), z) for z in (-1, 1)] for angle in sides]
         segments = np.concatenate([np.add(ring, (0, 0, 1)), np.add(ring, (0, 0, -1)), walls])
-    return segments @ to_parent.T + thing.translation
+    return segments @ to_parent.T + obj.translation
 
 
 def stretch_parts(parts: tuple[Primitive, ...], stretch: Array) -> tuple[Primitive, ...] | None:

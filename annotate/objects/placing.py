@@ -115,70 +115,70 @@ def draw_object(kind: str, eye: Array, rays: Array, supports: Sequence[PosedObje
     """The object of `SOLVERS[kind]` on the highest of `supports` that would carry it, or on the table."""
     for floor in _floors(supports):
         try:
-            thing = SOLVERS[kind](eye, rays, floor)
+            obj = SOLVERS[kind](eye, rays, floor)
         except UserError:
             continue
-        if _is_carried(thing, supports, floor):
-            return thing
+        if _is_carried(obj, supports, floor):
+            return obj
     return SOLVERS[kind](eye, rays, 0.0)
 
 
 def drop_object(
-    thing: PosedObject, eye: Array, ray: Array, supports: Sequence[PosedObject] = ()
+    obj: PosedObject, eye: Array, ray: Array, supports: Sequence[PosedObject] = ()
 ) -> PosedObject:
-    """`thing` with its centre on the ray, resting as in `draw_object`."""
-    lift = thing.translation[2] - lowest(thing)
+    """`obj` with its centre on the ray, resting as in `draw_object`."""
+    lift = obj.translation[2] - lowest(obj)
     for floor in _floors(supports):
         if floor + lift < eye[2] and ray[2] < -_TINY:
-            placed = replace(thing, translation=on_level(eye, ray, floor + lift))
+            placed = replace(obj, translation=on_level(eye, ray, floor + lift))
             if _is_carried(placed, supports, floor):
                 return placed
-    return replace(thing, translation=on_level(eye, ray, lift))
+    return replace(obj, translation=on_level(eye, ray, lift))
 
 
-def turn_towards(thing: PosedObject, eye: Array, ray: Array) -> PosedObject:
-    """`thing` turned about the vertical until its longest level side points at the ray."""
-    target = on_level(eye, ray, thing.translation[2]) - thing.translation
-    axis = thing.rotation[:, np.argmax(thing.size * np.linalg.norm(thing.rotation[:2], axis=0))]
+def turn_towards(obj: PosedObject, eye: Array, ray: Array) -> PosedObject:
+    """`obj` turned about the vertical until its longest level side points at the ray."""
+    target = on_level(eye, ray, obj.translation[2]) - obj.translation
+    axis = obj.rotation[:, np.argmax(obj.size * np.linalg.norm(obj.rotation[:2], axis=0))]
     turn = math.atan2(target[1], target[0]) - math.atan2(axis[1], axis[0])
-    return replace(thing, rotation=axis_rotation(2, turn) @ thing.rotation)
+    return replace(obj, rotation=axis_rotation(2, turn) @ obj.rotation)
 
 
-def pull_side(thing: PosedObject, axis: int, sign: int, eye: Array, ray: Array) -> PosedObject:
-    """`thing` with one side moved as near to the ray as it can, the opposite one staying."""
-    normal = sign * thing.rotation[:, axis]
+def pull_side(obj: PosedObject, axis: int, sign: int, eye: Array, ray: Array) -> PosedObject:
+    """`obj` with one side moved as near to the ray as it can, the opposite one staying."""
+    normal = sign * obj.rotation[:, axis]
     across = np.cross(ray, np.cross(normal, ray))
-    reach = (eye - thing.translation) @ _unit(across) / (normal @ _unit(across))
-    size = with_side(thing, axis, max(reach + thing.size[axis] / 2, MIN_SIDE))
-    return replace(thing, size=size, translation=thing.translation + normal * (size - thing.size)[axis] / 2)
+    reach = (eye - obj.translation) @ _unit(across) / (normal @ _unit(across))
+    size = with_side(obj, axis, max(reach + obj.size[axis] / 2, MIN_SIDE))
+    return replace(obj, size=size, translation=obj.translation + normal * (size - obj.size)[axis] / 2)
 
 
-def with_side(thing: PosedObject, axis: int, length: float) -> Array:
+def with_side(obj: PosedObject, axis: int, length: float) -> Array:
     """Its size with one side changed, and the sides that must follow for it to stay round."""
-    tied = np.arange(3) < {"revolution": 2, "sphere": 3}.get(thing.symmetry, 0)
-    return np.where(tied if tied[axis] else np.arange(3) == axis, length, thing.size)
+    tied = np.arange(3) < {"revolution": 2, "sphere": 3}.get(obj.symmetry, 0)
+    return np.where(tied if tied[axis] else np.arange(3) == axis, length, obj.size)
 
 
-def pick(things: Sequence[PosedObject], viewpoint: Viewpoint, pixel: Array) -> int | None:
+def pick(objects: Sequence[PosedObject], viewpoint: Viewpoint, pixel: Array) -> int | None:
     """The index of the nearest object at a pixel."""
     x, y = np.rint(pixel).astype(int).tolist()
-    seen = (thing.transformed(viewpoint.world_to_camera) for thing in things)
-    depths = [cast_object(viewpoint.camera, thing, Window(x, y, x + 1, y + 1)).item() for thing in seen]
+    seen = (obj.transformed(viewpoint.world_to_camera) for obj in objects)
+    depths = [cast_object(viewpoint.camera, obj, Window(x, y, x + 1, y + 1)).item() for obj in seen]
     return int(np.argmin(depths)) if np.isfinite(depths).any() else None
 
 
-def tip_over(thing: PosedObject) -> PosedObject:
-    """`thing` on its next side; three of these bring it back."""
-    return replace(thing, rotation=np.roll(thing.rotation, 1, axis=0))
+def tip_over(obj: PosedObject) -> PosedObject:
+    """`obj` on its next side; three of these bring it back."""
+    return replace(obj, rotation=np.roll(obj.rotation, 1, axis=0))
 
 
 def _floors(supports: Sequence[PosedObject]) -> list[float]:
-    return sorted({float(thing.corners()[:, 2].max()) for thing in supports}, reverse=True)
+    return sorted({float(obj.corners()[:, 2].max()) for obj in supports}, reverse=True)
 
 
-def _is_carried(thing: PosedObject, supports: Sequence[PosedObject], floor: float) -> bool:
+def _is_carried(obj: PosedObject, supports: Sequence[PosedObject], floor: float) -> bool:
     """Whether its very centre is over a surface at that height: one that merely stands behind is not."""
-    return abs(support_height(replace(thing, size=thing.size / 100), supports) - floor) < MIN_SIDE
+    return abs(support_height(replace(obj, size=obj.size / 100), supports) - floor) < MIN_SIDE
 
 
 def _unit(vectors: Array) -> Array:

@@ -18,20 +18,20 @@ TOUCHING = 2e-5
 _FEET = np.array(list(itertools.product((-0.3, 0.0, 0.3), repeat=2)))
 
 
-def lowest(thing: PosedObject) -> float:
+def lowest(obj: PosedObject) -> float:
     """The height of the object's lowest point."""
-    if thing.triangles is not None:
-        return float((thing.triangles @ thing.rotation[2]).min() + thing.translation[2])
-    return min(float(part.translation[2]) - _reach_down(part) for part in thing.primitives())
+    if obj.triangles is not None:
+        return float((obj.triangles @ obj.rotation[2]).min() + obj.translation[2])
+    return min(float(part.translation[2]) - _reach_down(part) for part in obj.primitives())
 
 
-def support_height(thing: PosedObject, others: Sequence[PosedObject]) -> float:
+def support_height(obj: PosedObject, others: Sequence[PosedObject]) -> float:
     """The highest surface of `others` over or under the middle of the object's footprint, or 0.
 
     The outer fifth of the footprint is left out, so that neighbours may touch or overlap a little.
     """
-    level = np.argsort(np.abs(thing.rotation[2]))[:2]
-    feet = thing.translation + _FEET @ (thing.rotation * thing.size)[:, level].T
+    level = np.argsort(np.abs(obj.rotation[2]))[:2]
+    feet = obj.translation + _FEET @ (obj.rotation * obj.size)[:, level].T
     height = 0.0
     for other in others:
         reach = float(np.linalg.norm(other.size)) / 2
@@ -41,45 +41,45 @@ def support_height(thing: PosedObject, others: Sequence[PosedObject]) -> float:
     return float(height)
 
 
-def settle(things: Sequence[PosedObject], resting: Collection[int], moved: Collection[int] = ()) -> Array:
+def settle(objects: Sequence[PosedObject], resting: Collection[int], moved: Collection[int] = ()) -> Array:
     """How far each must rise (n,) for those whose index is in `resting` to lie on what is below them.
 
     Of two resting ones that overlap at the same height, the one in `moved`, or else the later, goes on top.
     """
-    bottoms = [lowest(thing) for thing in things]
+    bottoms = [lowest(obj) for obj in objects]
     levels = [round(max(bottom, 0), 3) for bottom in bottoms]
-    order = sorted(range(len(things)), key=lambda i: (levels[i], i not in resting, i in moved, i))
-    lifts = np.zeros(len(things))
+    order = sorted(range(len(objects)), key=lambda i: (levels[i], i not in resting, i in moved, i))
+    lifts = np.zeros(len(objects))
     below: list[PosedObject] = []
     for index in order:
         if index in resting:
-            lifts[index] = support_height(things[index], below) - bottoms[index]
-        below.append(things[index].moved(np.eye(3), np.array([0, 0, lifts[index]])))
+            lifts[index] = support_height(objects[index], below) - bottoms[index]
+        below.append(objects[index].moved(np.eye(3), np.array([0, 0, lifts[index]])))
     return np.where(np.abs(lifts) > TOUCHING, lifts, 0.0)
 
 
-def at_rest(things: Sequence[PosedObject]) -> list[bool]:
+def at_rest(objects: Sequence[PosedObject]) -> list[bool]:
     """For each, whether it is level, and lies on the table or on another where `settle` would leave it."""
-    bottoms = [lowest(thing) for thing in things]
+    bottoms = [lowest(obj) for obj in objects]
 
-    def rests(thing: PosedObject, bottom: float) -> bool:
+    def rests(obj: PosedObject, bottom: float) -> bool:
         below = [
             other
-            for other, low in zip(things, bottoms, strict=True)
-            if other is not thing and low < bottom + 1e-3
+            for other, low in zip(objects, bottoms, strict=True)
+            if other is not obj and low < bottom + 1e-3
         ]
-        level = np.abs(thing.rotation[2]).max() > 1 - 1e-8
-        return bool(level and abs(support_height(thing, below) - bottom) <= TOUCHING)
+        level = np.abs(obj.rotation[2]).max() > 1 - 1e-8
+        return bool(level and abs(support_height(obj, below) - bottom) <= TOUCHING)
 
-    return list(map(rests, things, bottoms))
+    return list(map(rests, objects, bottoms))
 
 
-def levelled(thing: PosedObject) -> PosedObject:
-    """`thing` after the smallest turn that makes one of its axes vertical."""
-    index = np.argmax(np.abs(thing.rotation[2]))
-    axis = thing.rotation[:, index] * np.sign(thing.rotation[2, index])
+def levelled(obj: PosedObject) -> PosedObject:
+    """`obj` after the smallest turn that makes one of its axes vertical."""
+    index = np.argmax(np.abs(obj.rotation[2]))
+    axis = obj.rotation[:, index] * np.sign(obj.rotation[2, index])
     cross = np.array([[0, 0, -axis[0]], [0, 0, -axis[1]], [axis[0], axis[1], 0]])
-    return replace(thing, rotation=(np.eye(3) + cross + cross @ cross / (1 + axis[2])) @ thing.rotation)
+    return replace(obj, rotation=(np.eye(3) + cross + cross @ cross / (1 + axis[2])) @ obj.rotation)
 
 
 def _reach_down(part: Primitive) -> float:

@@ -9,7 +9,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...annotate.blend import objects as things
+from ...annotate.blend import objects
 from ...annotate.objects import placing
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
@@ -31,17 +31,17 @@ class Adjusting(Tool):
 
     def selected(self) -> tuple[Any, PosedObject] | None:
         obj = active_object()
-        thing = things.read(obj, need_photo()[1].unit) if obj and not obj.parent else None
-        return (obj, thing) if thing else None
+        posed = objects.read(obj, need_photo()[1].unit) if obj and not obj.parent else None
+        return (obj, posed) if posed else None
 
     def handles(self) -> dict[Side, Array]:
         """The pixel at the middle of each side that can be pulled."""
         pixels = {}
         if pair := self.selected():
-            thing, resting = pair[1], things.label_of(pair[0]).resting
+            obj, resting = pair[1], objects.label_of(pair[0]).resting
             for axis, sign in itertools.product(range(3), (-1, 1)):
-                normal = sign * thing.rotation[:, axis]
-                middle = thing.translation + normal * thing.size[axis] / 2
+                normal = sign * obj.rotation[:, axis]
+                middle = obj.translation + normal * obj.size[axis] / 2
                 seen = transform_points(self.viewpoint.world_to_camera, middle)
                 if seen[2] > 0 and not (resting and normal[2] < -0.9):
                     pixels[axis, sign] = self.viewpoint.camera.project(seen)
@@ -57,7 +57,7 @@ class Adjusting(Tool):
             self.pixel = pixel = handles[side]
         else:
             pairs = [pair for pair in need_photo()[1].arrangement.read() if pair[0].visible_get()]
-            index = placing.pick([thing for _, thing in pairs], self.viewpoint, pixel)
+            index = placing.pick([obj for _, obj in pairs], self.viewpoint, pixel)
             if index is None:
                 return
             select_only(pairs[index][0])
@@ -72,14 +72,14 @@ class Adjusting(Tool):
         first, now = self.viewpoint.rays(np.array([pressed, pixel]))
         try:
             if side:
-                thing = placing.pull_side(start, *side, eye, now)
+                obj = placing.pull_side(start, *side, eye, now)
             else:
                 before, after = (placing.on_level(eye, ray, start.translation[2]) for ray in (first, now))
-                thing = replace(start, translation=start.translation + after - before)
+                obj = replace(start, translation=start.translation + after - before)
         except UserError:
             return
         arrangement = need_photo()[1].arrangement
-        things.move(*pair, thing, arrangement.unit)
+        objects.move(*pair, obj, arrangement.unit)
         arrangement.settle([pair[0]])
 
     def release(self, pixel: Array) -> None:

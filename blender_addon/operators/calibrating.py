@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...annotate.blend import images as pictures
+from ...annotate.blend import images
 from ...annotate.blend.project import Photo
 from ...annotate.solving.snapping import snap_corner
 from ...annotate.viewpoint import Handles, Viewpoint
@@ -115,7 +115,7 @@ class Calibrating(Tool):
         """Once there are four, move the corners that were placed without Shift onto the photo's."""
         corners, photo = np.array(self.viewpoint.handles.points["corners"]), need_photo()[1]
         if len(corners) == 4 and not photo.blank and photo.image.size[0]:
-            pixels = pictures.read_pixels(photo.image)
+            pixels = images.read_pixels(photo.image)
             for index in self.rough:
                 corners[index] = snap_corner(pixels, corners, index)
             self.rough.clear()

@@ -20,7 +20,7 @@ def export_folder() -> str:
 
 
 class Export(Action):
-    """Write a frame file and an overlay picture for every photo"""
+    """Write a frame file and an overlay image for every photo"""
 
     bl_idname, bl_label, bl_options = "primitivepose.export", "Export Poses", {"REGISTER"}
     directory: StringProperty(subtype="DIR_PATH", options={"HIDDEN", "SKIP_SAVE"})

@@ -8,7 +8,7 @@ import bpy
 import numpy as np
 from bpy.props import EnumProperty, FloatVectorProperty, IntProperty, StringProperty
 
-from ...annotate.blend import objects as things
+from ...annotate.blend import objects
 from ...annotate.blend.project import scene_unit
 from ...annotate.objects.placing import MIN_SIDE, SHAPE_NAMES, primitive_object
 from ...geometry.errors import UserError
@@ -59,7 +59,7 @@ class ListSelected(Action):
     def run(self, context: Any) -> None:
         known = need_photo()[0].known_objects
         for obj in selected_meshes(context):
-            known.add(things.duplicate(obj))
+            known.add(objects.duplicate(obj))
 
 
 class ListNew(Dialog, Action):
@@ -86,8 +86,8 @@ class ListNew(Dialog, Action):
         if not ((size >= MIN_SIDE) & (size < 1e3)).all():
             raise UserError("give every side a length from 0.5 mm to 1 km")
         known = need_photo()[0].known_objects
-        obj = things.build(primitive_object(self.shape, size.tolist(), np.zeros(3)), known.unit)
-        things.rename(obj, self.title or SHAPE_NAMES[self.shape])
+        obj = objects.build(primitive_object(self.shape, size.tolist(), np.zeros(3)), known.unit)
+        objects.rename(obj, self.title or SHAPE_NAMES[self.shape])
         known.add(obj)
 
 
@@ -99,4 +99,4 @@ class ListRemove(Action):
 
     def run(self, context: Any) -> None:
         known = need_photo()[0].known_objects.objects
-        bpy.data.batch_remove([obj for obj in known if things.label_of(obj).id == self.entry])
+        bpy.data.batch_remove([obj for obj in known if objects.label_of(obj).id == self.entry])

@@ -7,7 +7,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...annotate.blend import objects as things
+from ...annotate.blend import objects
 from ...annotate.blend.project import Photo
 from ...annotate.objects import placing
 from ...annotate.objects.resting import levelled
@@ -62,7 +62,7 @@ class Placing(Tool):
         self.clicks: list[Array] = []
 
     def supports(self) -> list[PosedObject]:
-        return [] if self.on_table else [thing for _, thing in need_photo()[1].arrangement.read()]
+        return [] if self.on_table else [obj for _, obj in need_photo()[1].arrangement.read()]
 
     def commit(self, obj: Any, drawn: bool) -> None:
         arrangement = need_photo()[1].arrangement
@@ -70,7 +70,7 @@ class Placing(Tool):
         arrangement.settle([obj])
         select_only(obj)
         self.preview, self.clicks = None, []
-        push_undo(f"Add {things.name_of(obj)}")
+        push_undo(f"Add {objects.name_of(obj)}")
 
     def draw(self, view: PhotoView) -> None:
         if self.preview:
@@ -100,7 +100,7 @@ class Drawing(Placing):
         if len(self.clicks) < 2:
             self.clicks.append(pixel)
         else:
-            self.commit(things.build(self.solve(pixel), need_photo()[1].unit), drawn=True)
+            self.commit(objects.build(self.solve(pixel), need_photo()[1].unit), drawn=True)
 
     def key(self, name: str) -> bool:
         if name in _KEYS:
@@ -125,12 +125,12 @@ class Dropping(Placing):
     def __init__(self, entry: int) -> None:
         super().__init__()
         self.entry = entry
-        self.thing = levelled(self.template()[1])
+        self.obj = levelled(self.template()[1])
 
     def template(self) -> tuple[Any, PosedObject]:
-        for obj, thing in need_photo()[0].known_objects.read():
-            if thing.id == self.entry:
-                return obj, thing
+        for obj, posed in need_photo()[0].known_objects.read():
+            if posed.id == self.entry:
+                return obj, posed
         raise UserError("that object is no longer in the list; choose another")
 
     def press(self, pixel: Array) -> None:
@@ -141,7 +141,7 @@ class Dropping(Placing):
         eye, ray = self.viewpoint.eye, self.viewpoint.rays(pixel)
         try:
             if not self.clicks:
-                self.preview = placing.drop_object(self.thing, eye, ray, self.supports())
+                self.preview = placing.drop_object(self.obj, eye, ray, self.supports())
             elif self.preview and np.linalg.norm(pixel - self.clicks[0]) > self.reach / 2:
                 self.preview = placing.turn_towards(self.preview, eye, ray)
         except UserError:
@@ -151,14 +151,14 @@ class Dropping(Placing):
         self.move(pixel)
         if self.preview and self.clicks:
             template, listed = self.template()
-            obj = things.duplicate(template)
-            things.move(obj, listed, self.preview, need_photo()[1].unit)
+            obj = objects.duplicate(template)
+            objects.move(obj, listed, self.preview, need_photo()[1].unit)
             self.commit(obj, drawn=False)
             Session.end()
 
     def key(self, name: str) -> bool:
         if name == "T" and self.pixel is not None:
-            self.thing = placing.tip_over(self.thing)
+            self.obj = placing.tip_over(self.obj)
             self.move(self.pixel)
         return name == "T"
 
@@ -166,7 +166,7 @@ class Dropping(Placing):
         return False
 
     def hints(self) -> tuple[str, str]:
-        step = f"Press where {self.thing.name} fits, then drag along its long side to turn it."
+        step = f"Press where {self.obj.name} fits, then drag along its long side to turn it."
         return step, "T: tip it onto another side · Ctrl: on the table · Esc: cancel"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...annotate.blend import images as pictures
+from ...annotate.blend import images
 from ...annotate.blend.project import Photo
 from ...annotate.viewpoint import Viewpoint
 from ...geometry.arrays import Array
@@ -35,7 +35,7 @@ class Tool(Session):
 
     def enter(self, photo: Photo) -> None:
         """Begin on a photo, or refuse it."""
-        self.photo_name, self.orientation = photo.name, pictures.orientation_of(photo.image)
+        self.photo_name, self.orientation = photo.name, images.orientation_of(photo.image)
         self.viewpoint: Viewpoint = photo.viewpoint
 
     def is_on(self, photo: Photo) -> bool:

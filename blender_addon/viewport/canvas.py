@@ -13,7 +13,7 @@ import numpy as np
 from gpu_extras.batch import batch_for_shader
 from mathutils import Matrix
 
-from ...annotate.blend import images as pictures
+from ...annotate.blend import images
 from ...geometry.arrays import Array
 
 Colour = tuple[float, ...]
@@ -89,9 +89,9 @@ def wrapped(paragraphs: Sequence[str], width: float) -> list[str]:
     return [row for row in rows if row]
 
 
-def picture(image: Any, orientation: int, shares: Array, positions: Array) -> None:
+def image(image: Any, orientation: int, shares: Array, positions: Array) -> None:
     """Four points of an upright photo, as shares (4, 2) of its size from the top left, at four positions."""
-    stored = pictures.turn_upright(np.array([[[0, 1], [1, 1]], [[0, 0], [1, 0]]]), orientation)
+    stored = images.turn_upright(np.array([[[0, 1], [1, 1]], [[0, 0], [1, 0]]]), orientation)
     coordinates = stored[0, 0] + shares @ (np.array([stored[0, 1], stored[1, 0]]) - stored[0, 0])
     shader = gpu.shader.from_builtin("IMAGE")
     shader.bind()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import bpy
 import numpy as np
 
-from ...annotate.blend import objects as things
+from ...annotate.blend import objects
 from ...annotate.blend.project import Photo
 from ...annotate.objects.meshes import outline
 from ...annotate.viewpoint import Viewpoint, ground_grid
@@ -50,9 +50,9 @@ def draw_photo(photo: Photo, view: PhotoView, free: Array) -> None:
     canvas.text(title, (free[0, 0] + 10 * canvas.ui_scale(), free[1, 1] - 20 * canvas.ui_scale()))
 
 
-def draw_outline(view: PhotoView, viewpoint: Viewpoint, thing: PosedObject, colour: canvas.Colour) -> Array:
+def draw_outline(view: PhotoView, viewpoint: Viewpoint, obj: PosedObject, colour: canvas.Colour) -> Array:
     """Draw an object, and return the segments in the region."""
-    segments = _in_region(view, viewpoint, outline(thing, viewpoint.eye))
+    segments = _in_region(view, viewpoint, outline(obj, viewpoint.eye))
     canvas.lines(segments, (0, 0, 0, 0.35), 2.6)
     canvas.lines(segments, colour, 1.2)
     return segments
@@ -66,12 +66,14 @@ def _in_region(view: PhotoView, viewpoint: Viewpoint, segments: Array) -> Array:
 def _draw_objects(view: PhotoView, photo: Photo, names: bool) -> None:
     collection = photo.record.get("objects")
     for obj in collection.all_objects if collection else ():
-        thing = things.read(obj, photo.unit, quick=True) if obj.type == "MESH" and obj.visible_get() else None
-        if thing:
-            segments = draw_outline(view, photo.viewpoint, thing, (*obj.color[:3], 1))
+        posed = (
+            objects.read(obj, photo.unit, quick=True) if obj.type == "MESH" and obj.visible_get() else None
+        )
+        if posed:
+            segments = draw_outline(view, photo.viewpoint, posed, (*obj.color[:3], 1))
             if names and len(segments):
                 top = max(segments.reshape(-1, 2), key=lambda point: point[1])
-                canvas.text(thing.name, top + 7 * canvas.ui_scale(), (*np.add(obj.color[:3], 1) / 2, 1))
+                canvas.text(posed.name, top + 7 * canvas.ui_scale(), (*np.add(obj.color[:3], 1) / 2, 1))
 
 
 def _draw_grid(view: PhotoView, viewpoint: Viewpoint) -> None:
@@ -109,7 +111,7 @@ def _draw_magnifier(tool: Tool, pixel: Array, photo: Photo, view: PhotoView, fre
     scale, centre = view.scale * max(2, 3 * canvas.ui_scale() / view.scale[0]), low + side / 2
     inner = PhotoView(centre - (pixel + 0.5) * scale, scale)
     corners = low + canvas.SQUARE * side
-    canvas.picture(
+    canvas.image(
         photo.image, tool.orientation, (inner.to_photo(corners) + 0.5) / tool.viewpoint.size, corners
     )
     with canvas.clipped(low, side):

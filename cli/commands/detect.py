@@ -35,7 +35,7 @@ def command(
         typer.Argument(
             metavar="[LEFT|FOLDER]",
             help="The left or side-by-side image or video, a frame file, or a folder of any of these. "
-            "With --depth, the colour picture to draw on.",
+            "With --depth, the colour image to draw on.",
         ),
     ] = None,
     right: Annotated[Path | None, typer.Argument(help="The right image or video.")] = None,

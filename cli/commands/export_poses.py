@@ -15,7 +15,7 @@ def register(app: typer.Typer) -> None:
         only_done: Annotated[bool, typer.Option("--only-done", help="Only photos marked as done.")] = False,
         gt_yml: Annotated[bool, typer.Option("--gt-yml", help="Also the authors' _gt.yml files.")] = False,
     ) -> None:
-        """Write a frame file and an overlay picture for every annotated photo."""
+        """Write a frame file and an overlay image for every annotated photo."""
         from ...annotate.launch import export_poses
 
         if not export_poses(scene, out, blender=blender, only_done=only_done, gt_yml=gt_yml):

@@ -42,7 +42,7 @@ def command(
         list[str] | None,
         typer.Option(
             metavar="KIND,...",
-            help="The pictures to store: left, right, disparity, depth, instances, confidence "
+            help="The images to store: left, right, disparity, depth, instances, confidence "
             "(together: default), disparity_image, normals, scaled_normals; or all, or none.",
         ),
     ] = None,

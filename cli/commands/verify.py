@@ -15,11 +15,11 @@ def register(app: typer.Typer) -> None:
     @app.command()
     def verify(
         folder: Annotated[Path, typer.Argument(metavar="DIR", help="Any folder of frames, or one frame.")],
-        quick: Annotated[bool, typer.Option("--quick", help="Look for the pictures; read none.")] = False,
+        quick: Annotated[bool, typer.Option("--quick", help="Look for the images; read none.")] = False,
         complete: Annotated[bool, typer.Option("--complete", help="Fail on an unfinished set too.")] = False,
         mark: Annotated[bool, typer.Option(help="Mark damaged frames, for `generate` to make again.")] = True,
     ) -> None:
-        """Check that every frame is whole and that its labels agree with its pictures."""
+        """Check that every frame is whole and that its labels agree with its images."""
         from ...dataset.verify import verify_folder
         from ...system.machine import usable_cores
         from ..progress import frame_progress

@@ -50,7 +50,7 @@ def register(app: typer.Typer) -> None:
                 help="Take those from this position on, from 0.", show_default="spread over the set"
             ),
         ] = None,
-        width: Annotated[int, typer.Option(help="Of each picture of the sheet, in pixels.")] = 640,
+        width: Annotated[int, typer.Option(help="Of each image of the sheet, in pixels.")] = 640,
         blender: Annotated[
             Path | None,
             typer.Option(

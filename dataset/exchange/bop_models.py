@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from ...geometry.arrays import Array
-from ...geometry.errors import UserError, blamed
-from ...geometry.poses.groups import CUBE, box_namings
+from ...geometry.errors import UserError, error_context
+from ...geometry.poses.groups import CUBE, box_symmetries
 from ...geometry.poses.space import EXTRA_KEY, PoseSpace
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import rigid
@@ -60,7 +60,7 @@ class BopModels:
         if obj_id not in self._info:
             raise UserError(f"`obj_id` is {obj_id}, which {self._path} lacks; use this data set's own ids")
         info, file = self._info[obj_id], self._path.with_name(f"obj_{obj_id:06d}.ply")
-        with blamed(f"{self._path}, model {obj_id}"):
+        with error_context(f"{self._path}, model {obj_id}"):
             if isinstance(info, dict) and OWN in info:
                 return described_model(info[OWN])
             return self._meshes.setdefault(obj_id, _read_model(info, file))
@@ -92,34 +92,34 @@ def _read_model(info: Any, file: Path) -> PosedObject:
     return replace(with_space(file.stem, size[order], triangles, space), rotation=turn, translation=centre)
 
 
-def write_model(path: Path, thing: PosedObject) -> dict[str, Any]:
+def write_model(path: Path, obj: PosedObject) -> dict[str, Any]:
     """Write the object's mesh in its own frame, and return its entry of `models_info.json`."""
-    mesh = object_mesh(thing)
+    mesh = object_mesh(obj)
     mesh = mesh._replace(vertices=mesh.vertices * MM)
     put(path, ply_text(mesh))
     low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
     info: dict[str, Any] = {"diameter": round(widest_span(mesh.vertices), 6)}
     for key, values in (("min", low), ("size", high - low)):
         info |= {f"{key}_{x}": value for x, value in zip("xyz", values.round(6).tolist(), strict=True)}
-    turns, axes, pivot = _symmetries(thing)
+    turns, axes, pivot = _symmetries(obj)
     if len(turns):
         info["symmetries_discrete"] = [rigid(turn, pivot - turn @ pivot).ravel() for turn in turns]
     if len(axes):
         info["symmetries_continuous"] = [{"axis": axis, "offset": pivot} for axis in axes]
-    return info if EXTRA_KEY in thing.extra else info | {OWN: describe_model(thing)}
+    return info if EXTRA_KEY in obj.extra else info | {OWN: describe_model(obj)}
 
 
-def _symmetries(thing: PosedObject) -> tuple[Array, Array, Array]:
+def _symmetries(obj: PosedObject) -> tuple[Array, Array, Array]:
     """Rotations without the identity, axes of revolution, and the point in millimetres that they fix."""
-    if EXTRA_KEY in thing.extra:
-        space = PoseSpace.of(thing)
+    if EXTRA_KEY in obj.extra:
+        space = PoseSpace.of(obj)
         return space.symmetries[1:], np.array(space.to_dict()["axes"]), space.centroid * MM
-    x, y, z = thing.size.tolist()
+    x, y, z = obj.size.tolist()
     turns, axes = CUBE[:0], np.eye(3)[:0]
-    if thing.symmetry == "sphere" and math.isclose(min(x, y, z), max(x, y, z), rel_tol=0.02):
+    if obj.symmetry == "sphere" and math.isclose(min(x, y, z), max(x, y, z), rel_tol=0.02):
         axes = np.eye(3)[::-1]
-    elif thing.symmetry == "revolution" and math.isclose(x, y, rel_tol=0.02):
+    elif obj.symmetry == "revolution" and math.isclose(x, y, rel_tol=0.02):
         turns, axes = _HALF_TURN_ABOUT_X, np.eye(3)[2:]
-    elif thing.symmetry != "none":
-        turns = CUBE[box_namings(thing.size)][1:]
-    return turns if thing.shape == "cuboid" else own_symmetries(thing, turns), axes, np.zeros(3)
+    elif obj.symmetry != "none":
+        turns = CUBE[box_symmetries(obj.size)][1:]
+    return turns if obj.shape == "cuboid" else own_symmetries(obj, turns), axes, np.zeros(3)

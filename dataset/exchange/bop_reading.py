@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...geometry.camera import Camera
-from ...geometry.errors import UserError, blamed
+from ...geometry.errors import UserError, error_context
 from ...geometry.transforms import rigid
 from ..files import read_json
 from ..frame import Frame
@@ -42,7 +42,7 @@ class _Tables(NamedTuple):
     cameras: dict[int, Any]
     poses: dict[int, Any]
     infos: dict[int, Any]
-    pictures: dict[str, dict[int, str]]
+    images: dict[str, dict[int, str]]
     size: tuple[int, int]
 
 
@@ -140,8 +140,8 @@ class BopSet(FrameSource):
         tables = self._read(scene)
         entry = tables.cameras[image]
         own = _own(entry)
-        files = {kind: names[image] for kind, names in tables.pictures.items() if image in names}
-        with blamed(f"{scene.file('camera')}, image {image}"):
+        files = {kind: names[image] for kind, names in tables.images.items() if image in names}
+        with error_context(f"{scene.file('camera')}, image {image}"):
             fx, _, cx, _, fy, cy, *_ = numbers(entry, "cam_K", 9).tolist()
             size = (whole(own, "width"), whole(own, "height")) if "width" in own else tables.size
             pair = (number(own, "baseline"), number(own, "doffs")) if "baseline" in own else (None, 0.0)
@@ -162,7 +162,7 @@ class BopSet(FrameSource):
                 f"{scene.file('gt')} is missing or lacks image {image}; give a split with public truth"
             )
         models = self.models(name)
-        with blamed(f"{scene.file('gt')}, image {image}"):
+        with error_context(f"{scene.file('gt')}, image {image}"):
             listed = entries(tables.poses[image], "its value")
             shifts = [numbers(entry, "cam_t_m2c", 3) for entry in listed]
             check_millimetres(shifts, "cam_t_m2c")
@@ -178,7 +178,7 @@ class BopSet(FrameSource):
                 score = number(entry, "score") if "score" in entry else None
                 changes.append(pose | {"id": len(changes) + 1, "score": score})
         if image in tables.infos:
-            with blamed(f"{scene.file('gt_info')}, image {image}"):
+            with error_context(f"{scene.file('gt_info')}, image {image}"):
                 infos = entries(tables.infos[image], "its value")
                 if len(infos) != len(solids):
                     raise UserError(
@@ -193,14 +193,14 @@ class BopSet(FrameSource):
         if self._tables is None or self._tables.scene != scene:
             files = [scene.file(kind) for kind in ("camera", "gt", "gt_info")]
             cameras, poses, infos = (read_by_id(file) if file.is_file() else {} for file in files)
-            pictures = {
-                "left": _pictures(scene, f"rgb{scene.sensor}") or _pictures(scene, f"gray{scene.sensor}"),
-                "right": _pictures(scene, "rgb_right"),
-                "depth": _pictures(scene, f"depth{scene.sensor}"),
+            images = {
+                "left": _images(scene, f"rgb{scene.sensor}") or _images(scene, f"gray{scene.sensor}"),
+                "right": _images(scene, "rgb_right"),
+                "depth": _images(scene, f"depth{scene.sensor}"),
             }
             sized = all("width" in _own(camera) for camera in cameras.values())
-            size = (0, 0) if sized else _image_size(scene, pictures["left"] or pictures["depth"])
-            self._tables = _Tables(scene, cameras, poses, infos, pictures, size)
+            size = (0, 0) if sized else _image_size(scene, images["left"] or images["depth"])
+            self._tables = _Tables(scene, cameras, poses, infos, images, size)
         return self._tables
 
 
@@ -219,11 +219,11 @@ def _targets(split: Path) -> set[tuple[int, int]] | None:
     if file is None or not split.name.startswith("test"):
         return None
     data = read_json(file, MAX_TABLE_BYTES)
-    with blamed(file):
+    with error_context(file):
         return {(whole(entry, "scene_id"), whole(entry, "im_id")) for entry in entries(data, "it")}
 
 
-def _pictures(scene: Scene, folder: str) -> dict[int, str]:
+def _images(scene: Scene, folder: str) -> dict[int, str]:
     files = (scene.folder / folder).glob("*")
     return {
         int(file.stem): f"{folder}/{file.name}"
@@ -232,9 +232,9 @@ def _pictures(scene: Scene, folder: str) -> dict[int, str]:
     }
 
 
-def _image_size(scene: Scene, pictures: dict[int, str]) -> tuple[int, int]:
-    if pictures:
-        height, width = read_image(scene.folder / pictures[min(pictures)]).shape[:2]
+def _image_size(scene: Scene, images: dict[int, str]) -> tuple[int, int]:
+    if images:
+        height, width = read_image(scene.folder / images[min(images)]).shape[:2]
         return width, height
     sensor = scene.sensor or "".join(scene.folder.absolute().parent.name.partition("_")[1:])
     files = [
@@ -246,7 +246,7 @@ def _image_size(scene: Scene, pictures: dict[int, str]) -> tuple[int, int]:
     if file is None:
         raise UserError(f"{scene.folder} has no images to give their size; put camera.json in {scene.root}")
     data = read_json(file)
-    with blamed(file):
+    with error_context(file):
         return whole(data, "width"), whole(data, "height")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ...geometry.arrays import Array
-from ...geometry.errors import UserError, blamed
+from ...geometry.errors import UserError, error_context
 from ..files import read_text
 from ..frame import Frame
 from .bop_models import MM, check_millimetres
@@ -40,7 +40,7 @@ class BopResults(FrameSource):
         strangers = 0
         shifts: list[Array] = []
         for line, cells in _rows(path):
-            with blamed(f"{path}, line {line}"):
+            with error_context(f"{path}, line {line}"):
                 row = _named(cells)
                 name = names.get((whole(row, "scene_id"), whole(row, "im_id")))
                 if len(shifts) < _SAMPLED:
@@ -49,7 +49,7 @@ class BopResults(FrameSource):
                 strangers += 1
             else:
                 places.setdefault(name, []).append((line, cells))
-        with blamed(path):
+        with error_context(path):
             check_millimetres(shifts, "t")
         if strangers and not places:
             raise UserError(
@@ -66,9 +66,9 @@ class BopResults(FrameSource):
         objects = []
         for count, (line, cells) in enumerate(rows, start=1):
             row = _named(cells)
-            with blamed(f"{self.root}, line {line}"):
-                thing = models[whole(row, "obj_id")].moved(rotation(row, "R"), numbers(row, "t", 3) / MM)
-                objects.append(replace(thing, id=count, score=number(row, "score")))
+            with error_context(f"{self.root}, line {line}"):
+                obj = models[whole(row, "obj_id")].moved(rotation(row, "R"), numbers(row, "t", 3) / MM)
+                objects.append(replace(obj, id=count, score=number(row, "score")))
         return replace(self._truth.view(name), objects=tuple(objects), files={}, depth_scale=None)
 
 

@@ -64,8 +64,8 @@ class BopWriter(Writer):
         files.callback(self._close, ())
 
     def plan(self, item: Item) -> Callable[[], _Record]:
-        fixed = [with_fixed_axes(thing) for thing in item.frame.objects]
-        keys = [solid_key(thing) for thing in fixed]
+        fixed = [with_fixed_axes(obj) for obj in item.frame.objects]
+        keys = [solid_key(obj) for obj in fixed]
         place = self._place._replace(image=self._place.image + 1)
         full = self._models and len(self._models) + len(set(keys) - self._models.keys()) > self._limit
         if full or not self._parts:
@@ -82,12 +82,12 @@ class BopWriter(Writer):
         if "left" in item.frame.files:  # BOP's tools take one ending for a whole split.
             self._suffix = self._suffix or item.view_suffix("left")
         poses, new = [], {}
-        for thing, renamed, key in zip(item.frame.objects, fixed, keys, strict=True):
+        for obj, renamed, key in zip(item.frame.objects, fixed, keys, strict=True):
             if key not in self._models:  # The model has the axes of its first instance.
-                new[len(self._models) + 1] = thing
+                new[len(self._models) + 1] = obj
                 self._models[key] = (
                     len(self._models) + 1,
-                    np.linalg.solve(renamed.rotation, thing.rotation).tobytes(),
+                    np.linalg.solve(renamed.rotation, obj.rotation).tobytes(),
                 )
             obj_id, turn = self._models[key]
             poses.append((obj_id, renamed.rotation @ np.frombuffer(turn).reshape(3, 3)))
@@ -139,7 +139,7 @@ def _write_frame(
 ) -> _Record:
     frame, camera = item.frame, item.frame.camera
     models = {n: to_json(write_model(place.root / "models" / f"obj_{n:06d}.ply", t)) for n, t in new.items()}
-    depth, instances = item.picture("depth"), item.instances()
+    depth, instances = item.image("depth"), item.instances()
     own = {"name": item.name, "width": camera.width, "height": camera.height}
     pair = {} if camera.baseline is None else {"baseline": camera.baseline, "doffs": camera.doffs}
     left = _Eye(item, place, "left", camera, frame.world_to_camera, own | pair)
@@ -180,7 +180,7 @@ class _Eye(NamedTuple):
         silhouettes: list[Silhouette],
         depth: Array | None,
     ) -> dict[str, str]:
-        """Write the pictures, and return the entry of each of the scene's tables."""
+        """Write the images, and return the entry of each of the scene's tables."""
         if self.view in self.item.frame.files:
             self._put("rgb", suffix, self.item.view(self.view, suffix))
         entry: dict[str, Any] = {
@@ -190,9 +190,9 @@ class _Eye(NamedTuple):
         if (pose := self.world_to_camera) is not None:
             entry |= {"cam_R_w2c": pose[:3, :3].ravel(), "cam_t_w2c": (pose[:3, 3] * MM).round(6)}
         truths = [
-            {"cam_R_m2c": turn.ravel(), "cam_t_m2c": (thing.translation * MM).round(6), "obj_id": obj_id}
-            | ({} if thing.score is None else {"score": thing.score})
-            for (obj_id, turn), thing in zip(poses, objects, strict=True)
+            {"cam_R_m2c": turn.ravel(), "cam_t_m2c": (obj.translation * MM).round(6), "obj_id": obj_id}
+            | ({} if obj.score is None else {"score": obj.score})
+            for (obj_id, turn), obj in zip(poses, objects, strict=True)
         ]
         infos = [self._put_masks(count, seen, depth) for count, seen in enumerate(silhouettes)]
         tables = {"camera": entry | {OWN: self.own}, "gt": truths, "gt_info": infos}

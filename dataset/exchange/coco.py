@@ -66,7 +66,7 @@ def _write_image(item: Item, folder: Path) -> _Record:
     if "left" in frame.files:
         put(folder / (item.name + suffix), item.view("left", suffix))
     data, instances = frame_to_dict(frame), item.instances()
-    depth = item.picture("depth") if instances is None else None
+    depth = item.image("depth") if instances is None else None
     silhouettes = left_silhouettes(camera, frame.objects, depth, instances)
     annotations = []
     for entry, seen in zip(data["objects"], silhouettes, strict=True):

@@ -1,4 +1,4 @@
-"""Checked values out of other people's files. Errors name the field; `blamed` adds the place."""
+"""Checked values out of other people's files. Errors name the field; `error_context` adds the place."""
 
 from __future__ import annotations
 

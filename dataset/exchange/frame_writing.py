@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from ...system.paths import relative_path
-from ..encoding import DEPTH_STEPS, picture_ending
+from ..encoding import DEPTH_STEPS, image_ending
 from ..frame import write_frame
 from ..images import write_scaled
 from .jobs.writing import Item, Writer
@@ -17,7 +17,7 @@ from .source import FrameSource
 
 
 class FrameFileWriter(Writer):
-    """The frames point at their pictures where those are, as seen from the `final` folder."""
+    """The frames point at their images where those are, as seen from the `final` folder."""
 
     parallel = False
 
@@ -34,6 +34,6 @@ class FrameFileWriter(Writer):
             kind: relative_path(item.path.parent / file, folder) for kind, file in item.frame.files.items()
         }
         if (depth := self._source.own_depth(item.name)) is not None:
-            file = self.out / (item.name + picture_ending("depth", png=True))
+            file = self.out / (item.name + image_ending("depth", png=True))
             files["depth"], scale = file.name, write_scaled(file, depth, DEPTH_STEPS[0] / 10)
         write_frame(self.out / f"{item.name}.json", replace(item.frame, files=files, depth_scale=scale))

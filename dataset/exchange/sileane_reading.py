@@ -13,7 +13,7 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.camera import ZED2, Camera
-from ...geometry.errors import UserError, blamed
+from ...geometry.errors import UserError, error_context
 from ...geometry.poses.groups import CUBE
 from ...geometry.poses.space import PoseSpace
 from ...geometry.shapes import PosedObject
@@ -103,20 +103,20 @@ class SileaneSets(FrameSource):
         for file in map(Path, self._places[name]):
             setting = self._read(file.parents[1])
             objects += _objects(file, setting.model, setting.world_to_camera)
-        view = self._picture(name, "rgb")
+        view = self._image(name, "rgb")
         files = {"left": relative_path(view, self.path(name).parent)} if view else {}
         return Frame(setting.camera, _numbered(objects), files=files)
 
     def own_depth(self, name: str) -> Array | None:
-        file, params = self._picture(name, "depth"), self.path(name).parents[1] / CAMERA_PARAMS
+        file, params = self._image(name, "depth"), self.path(name).parents[1] / CAMERA_PARAMS
         if file is None:
             return None
         stored, data = read_integers(file), _read_params(params)
-        with blamed(params):
+        with error_context(params):
             near, far = number(data, "clip_start"), number(data, "clip_end")
         return np.where(stored < WHITE, near + (far - near) / WHITE * stored, np.nan)
 
-    def _picture(self, name: str, kind: str) -> Path | None:
+    def _image(self, name: str, kind: str) -> Path | None:
         scene = self.path(name)
         endings = (ending for suffix in IMAGE_SUFFIXES for ending in (suffix.upper(), suffix))
         files = (scene.parents[1] / kind / (scene.stem + ending) for ending in endings)
@@ -150,29 +150,29 @@ class SileaneResults(FrameSource):
 
 
 def _numbered(objects: list[PosedObject]) -> tuple[PosedObject, ...]:
-    return tuple(replace(thing, id=count) for count, thing in enumerate(objects, start=1))
+    return tuple(replace(obj, id=count) for count, obj in enumerate(objects, start=1))
 
 
 def _read_list(path: Path) -> list[dict[str, Any]]:
     data = read_json(path)
-    with blamed(path):
+    with error_context(path):
         return entries(data, "a Siléane scene")
 
 
 def _objects(path: Path, model: PosedObject | None, world_to_camera: Array) -> list[PosedObject]:
     objects = []
     for count, entry in enumerate(_read_list(path), start=1):
-        with blamed(f"{path}, entry {count}"):
-            thing = described_model(entry[OWN]) if OWN in entry else model
-            if thing is None:
+        with error_context(f"{path}, entry {count}"):
+            obj = described_model(entry[OWN]) if OWN in entry else model
+            if obj is None:
                 raise UserError("it has no size; give the Siléane data set that it is for as the truth")
-            thing = thing.moved(rotation(entry, "R"), numbers(entry, "t", 3)).transformed(world_to_camera)
+            obj = obj.moved(rotation(entry, "R"), numbers(entry, "t", 3)).transformed(world_to_camera)
             if "score" not in entry and "occlusion_rate" not in entry:
                 raise UserError("it has neither a result's `score` nor a true pose's `occlusion_rate`")
             score, hidden = (number(entry, k) if k in entry else None for k in ("score", "occlusion_rate"))
             if hidden is not None and not -1e-6 <= hidden <= 1 + 1e-6:
                 raise UserError(f"`occlusion_rate` is {hidden}; it must lie between 0 and 1")
-            objects.append(replace(thing, score=score, occlusion=hidden))
+            objects.append(replace(obj, score=score, occlusion=hidden))
     return objects
 
 
@@ -180,7 +180,7 @@ def _read_model(folder: Path) -> PosedObject:
     """As in the authors' code, `Rref2i` and `tref2i` play no part: poses turn about the mesh's origin."""
     data = read_json(folder / POSEUTILS)
     axes: tuple[float, ...] = ()
-    with blamed(folder / POSEUTILS):
+    with error_context(folder / POSEUTILS):
         threshold = number(data, "distance_threshold")
         if OWN in data:
             return described_model(data[OWN])
@@ -197,7 +197,7 @@ def _read_model(folder: Path) -> PosedObject:
         triangles = read_triangles(folder / "mesh.ply")
         low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
         triangles, centre, size = triangles - (low + high) / 2, (low + high) / 2, high - low
-    with blamed(folder / POSEUTILS):
+    with error_context(folder / POSEUTILS):
         space = PoseSpace(spread, turns, axes, centroid=-centre, threshold=threshold)
     return replace(
         with_space(folder.absolute().name, np.maximum(size, 1e-6), triangles, space), translation=centre
@@ -215,7 +215,7 @@ def _read_camera(path: Path) -> tuple[Camera, Array]:
     if not path.is_file():
         return replace(ZED2, baseline=None), np.eye(4)
     data = _read_params(path)
-    with blamed(path):
+    with error_context(path):
         intrinsics = (number(data, key) for key in ("fu", "fv", "cu", "cv"))
         camera = Camera(whole(data, "width"), whole(data, "height"), *intrinsics)
         quaternion = numbers(data, "rotation", 4)

@@ -34,8 +34,8 @@ _REMEMBERED = (
 
 def sileane_writer(out: Path, files: ExitStack, frames: FrameSource) -> Writer:
     scored = False
-    for thing in (thing for frame in frames.values() for thing in frame.objects):
-        scored = thing.score is not None
+    for obj in (obj for frame in frames.values() for obj in frame.objects):
+        scored = obj.score is not None
         if not scored:
             break
     return (_ResultsWriter if scored else _TruthWriter)(out, files)
@@ -57,10 +57,10 @@ class _TruthWriter(Writer):
             self._numbers.clear()
         groups: dict[Path, list[PosedObject]] = {}
         new = set()
-        for thing in map(with_fixed_axes, item.frame.objects):
-            number = self._numbers.setdefault((solid_key(thing), item.frame.camera), self._count)
+        for obj in map(with_fixed_axes, item.frame.objects):
+            number = self._numbers.setdefault((solid_key(obj), item.frame.camera), self._count)
             folder = self.out / f"{number // FRAMES_PER_FOLDER:03d}" / f"{number:06d}"
-            groups.setdefault(folder, []).append(thing)
+            groups.setdefault(folder, []).append(obj)
             if number == self._count:
                 self._count += 1
                 new.add(folder)
@@ -77,17 +77,17 @@ class _TruthWriter(Writer):
             self.notes.append(f"frames with no objects, which belong to no data set: {self._empty:,}")
 
 
-def _pose(thing: PosedObject, centroid: Array) -> dict[str, Any]:
+def _pose(obj: PosedObject, centroid: Array) -> dict[str, Any]:
     """The authors' code turns a model about its origin, so that has to be the centroid."""
-    return {"R": thing.rotation, "t": thing.translation + thing.rotation @ centroid}
+    return {"R": obj.rotation, "t": obj.translation + obj.rotation @ centroid}
 
 
 def _write_results(item: Item, out: Path) -> None:
     results = []
-    for thing in map(with_fixed_axes, item.frame.objects):
-        centroid = PoseSpace.of(thing).centroid
-        model = describe_model(thing) | {"translation": -centroid}
-        results.append(_pose(thing, centroid) | {"score": thing.score, OWN: model})
+    for obj in map(with_fixed_axes, item.frame.objects):
+        centroid = PoseSpace.of(obj).centroid
+        model = describe_model(obj) | {"translation": -centroid}
+        results.append(_pose(obj, centroid) | {"score": obj.score, OWN: model})
     put(out / f"{flat_name(item.name)}.json", to_json(results))
 
 
@@ -97,28 +97,28 @@ def _write_scene(item: Item, groups: dict[Path, list[PosedObject]], new: set[Pat
     name, camera, instances = flat_name(item.name), item.frame.camera, item.instances()
     if instances is None:
         instances = trace_instances(camera, item.frame.objects)[1]
-    pictures = {"segmentation": encode_image(instances)}
+    images = {"segmentation": encode_image(instances)}
     if "left" in item.frame.files:
-        pictures["rgb"] = item.view("left", ".png")
+        images["rgb"] = item.view("left", ".png")
     if (depth := item.sensed_depth()) is not None:
-        pictures["depth"] = _depth_png(depth)
-    if {"disparity", "instances"} <= item.frame.files.keys() and (depth := item.picture("depth")) is not None:
-        pictures["depth_gt"] = _depth_png(depth)
+        images["depth"] = _depth_png(depth)
+    if {"disparity", "instances"} <= item.frame.files.keys() and (depth := item.image("depth")) is not None:
+        images["depth_gt"] = _depth_png(depth)
     first = next(iter(groups))
     for folder, objects in groups.items():
         space = PoseSpace.of(objects[0])
         if folder in new:
             _write_model(folder, objects[0], space, camera)
         truths = []
-        for thing in objects:
-            seen = measure_visibility(camera, thing, instances) if thing.occlusion is None else thing
+        for obj in objects:
+            seen = measure_visibility(camera, obj, instances) if obj.occlusion is None else obj
             shown = 0.0 if seen.occlusion is None else (1 - seen.occlusion) * (1 - (seen.truncation or 0))
             truths.append(
-                _pose(thing, space.centroid)
-                | {"occlusion_rate": round(1 - shown, 6), "segmentation_id": thing.id}
+                _pose(obj, space.centroid)
+                | {"occlusion_rate": round(1 - shown, 6), "segmentation_id": obj.id}
             )
         put(folder / "gt" / f"{name}.json", to_json(truths))
-        for kind, data in pictures.items():
+        for kind, data in images.items():
             if folder == first:
                 put(folder / kind / f"{name}.PNG", data)
             else:
@@ -139,8 +139,8 @@ def _depth_png(depth: Array) -> bytes:
     return encode_image(np.where(steps < WHITE, steps, WHITE).astype(np.uint16), smooth=True)
 
 
-def _write_model(folder: Path, thing: PosedObject, space: PoseSpace, camera: Camera) -> None:
-    mesh = object_mesh(thing)
+def _write_model(folder: Path, obj: PosedObject, space: PoseSpace, camera: Camera) -> None:
+    mesh = object_mesh(obj)
     put(folder / "mesh.ply", ply_text(mesh._replace(vertices=mesh.vertices - space.centroid)))
     utils: dict[str, Any] = {"type": "AffinePoseUtils", "Lambda": space.spread, "G": space.symmetries}
     if space.kind != "finite":  # The format has no spheres, but with no arm only the centre counts.
@@ -150,8 +150,8 @@ def _write_model(folder: Path, thing: PosedObject, space: PoseSpace, camera: Cam
             "rotoreflection_symmetry": space.reversible,
         }
     utils |= {"Rref2i": np.eye(3), "tref2i": np.zeros((3, 1)), "distance_threshold": space.threshold}
-    if EXTRA_KEY not in thing.extra:
-        utils[OWN] = describe_model(thing) | {"translation": -space.centroid}
+    if EXTRA_KEY not in obj.extra:
+        utils[OWN] = describe_model(obj) | {"translation": -space.centroid}
     put(folder / POSEUTILS, to_json(utils))
     lines = {
         "width": camera.width,

@@ -53,62 +53,62 @@ def targets(frame: Frame, view: View) -> Example:
     heat = np.zeros((view.camera.height // STRIDE, view.camera.width // STRIDE), np.float32)
     cells, weight = np.zeros(TAUGHT_CELLS, np.int64), np.zeros(TAUGHT_CELLS, np.float32)
     values = np.zeros((TAUGHT_CELLS, COUNT), np.float32)
-    if things := taught_objects(frame, view):
+    if objects := taught_objects(frame, view):
         low, high = window_cells(view)
-        centres = view.camera.project(np.array([thing.translation for thing in things]))
+        centres = view.camera.project(np.array([obj.translation for obj in objects]))
         peaks = np.clip(np.round(centres / STRIDE), low, high).astype(np.int64)
-        for thing, peak in zip(things, peaks, strict=True):
-            _draw_peak(heat, peak, np.array(thing.bbox))
+        for obj, peak in zip(objects, peaks, strict=True):
+            _draw_peak(heat, peak, np.array(obj.bbox))
         near = np.clip(peaks + _AROUND[:, None], low, high).reshape(-1, 2)
         flat = near[:, 1] * heat.shape[1] + near[:, 0]
         chosen = np.sort(np.unique(flat, return_index=True)[1])[:TAUGHT_CELLS]
-        owners, count = chosen % len(things), len(chosen)
+        owners, count = chosen % len(objects), len(chosen)
         cells[:count], weight[:count] = flat[chosen], 1
-        values[:count] = encode(things, peaks, view.camera)[owners]
+        values[:count] = encode(objects, peaks, view.camera)[owners]
         values[:count, :2] -= near[chosen] - peaks[owners]
     return {"heat": heat, "cells": cells, "values": values, "weight": weight}
 
 
 def window_cells(view: View) -> tuple[Array, Array]:
-    """The first and the last cell (column, row) that hold part of the picture."""
+    """The first and the last cell (column, row) that hold part of the image."""
     return np.array(view.window[:2]) // STRIDE, (np.array(view.window[2:]) - 1) // STRIDE
 
 
 def taught_objects(frame: Frame, view: View) -> list[PosedObject]:
     """Those of which a tenth shows, nearest first, in canonical poses and with the view's `bbox`."""
-    things = []
+    objects = []
     first, last = np.tile(view.window[:2], 2) - 0.5, np.tile(view.window[2:], 2) - 0.5
-    for thing in sorted(frame.objects, key=lambda thing: thing.translation[2]):
-        if thing.translation[2] <= 0:
+    for obj in sorted(frame.objects, key=lambda obj: obj.translation[2]):
+        if obj.translation[2] <= 0:
             continue
-        whole = moved_bbox(_bbox(thing, frame.camera), frame.camera, view.camera)
+        whole = moved_bbox(_bbox(obj, frame.camera), frame.camera, view.camera)
         inside = np.clip(whole, first, last)
-        seen = (1 - (thing.occlusion or 0)) * (1 - (thing.truncation or 0))
+        seen = (1 - (obj.occlusion or 0)) * (1 - (obj.truncation or 0))
         if seen * _area(inside) > _LEAST_SEEN * _area(whole):
             # Only the box is learned, so what tells its ends apart is left out.
-            symmetry = "box" if thing.symmetry == "none" else thing.symmetry
-            plain = replace(thing, shape="cuboid", symmetry=symmetry, parts=(), triangles=None)
-            things.append(canonical(replace(plain, bbox=tuple(inside.tolist())), frame.world_to_camera))
-    return things
+            symmetry = "box" if obj.symmetry == "none" else obj.symmetry
+            plain = replace(obj, shape="cuboid", symmetry=symmetry, parts=(), triangles=None)
+            objects.append(canonical(replace(plain, bbox=tuple(inside.tolist())), frame.world_to_camera))
+    return objects
 
 
 def mirrored_frame(frame: Frame) -> Frame:
-    """The camera and the boxes of the picture with left and right exchanged."""
+    """The camera and the boxes of the image with left and right exchanged."""
     last, flip = frame.camera.width - 1, np.outer(_MIRROR, _MIRROR)
-    things = []
-    for thing in frame.objects:
-        x0, y0, x1, y1 = _bbox(thing, frame.camera).tolist()
-        rotation, translation = thing.rotation * flip[:3, :3], thing.translation * _MIRROR[:3]
+    objects = []
+    for obj in frame.objects:
+        x0, y0, x1, y1 = _bbox(obj, frame.camera).tolist()
+        rotation, translation = obj.rotation * flip[:3, :3], obj.translation * _MIRROR[:3]
         bbox = last - x1, y0, last - x0, y1
-        things.append(replace(thing, rotation=rotation, translation=translation, bbox=bbox))
+        objects.append(replace(obj, rotation=rotation, translation=translation, bbox=bbox))
     world_to_camera = None if frame.world_to_camera is None else frame.world_to_camera * flip
-    return Frame(replace(frame.camera, cx=last - frame.camera.cx), tuple(things), world_to_camera)
+    return Frame(replace(frame.camera, cx=last - frame.camera.cx), tuple(objects), world_to_camera)
 
 
-def _bbox(thing: PosedObject, camera: Camera) -> Array:
-    if thing.bbox is not None:
-        return np.array(thing.bbox, float)
-    pixels = camera.project(np.maximum(thing.corners(), (-np.inf, -np.inf, 1e-3)))
+def _bbox(obj: PosedObject, camera: Camera) -> Array:
+    if obj.bbox is not None:
+        return np.array(obj.bbox, float)
+    pixels = camera.project(np.maximum(obj.corners(), (-np.inf, -np.inf, 1e-3)))
     return np.concatenate([pixels.min(0), pixels.max(0)])
 
 

@@ -114,7 +114,7 @@ def read_boxes(heat: Tensor, values: Tensor, view: View, camera: Camera, least: 
     scores = heat[peaks].numpy()
     best = np.argsort(-scores, kind="stable")[:MOST_BOXES]
     cells = peaks.nonzero().numpy()[best, ::-1] + (x0, y0)
-    things = decode(values.numpy()[:, cells[:, 1], cells[:, 0]].T, cells, scores[best], view.camera)
+    objects = decode(values.numpy()[:, cells[:, 1], cells[:, 0]].T, cells, scores[best], view.camera)
     last = (camera.width - 1, camera.height - 1) * 2
-    boxes = (np.clip(moved_bbox(np.array(thing.bbox), view.camera, camera), 0, last) for thing in things)
-    return [replace(t, bbox=tuple(box.round(1).tolist())) for t, box in zip(things, boxes, strict=True)]
+    boxes = (np.clip(moved_bbox(np.array(obj.bbox), view.camera, camera), 0, last) for obj in objects)
+    return [replace(t, bbox=tuple(box.round(1).tolist())) for t, box in zip(objects, boxes, strict=True)]

@@ -27,18 +27,18 @@ _USUAL_PIXELS = 32.0
 _LARGEST_LOGARITHM = 8.0
 
 
-def encode(things: list[PosedObject], cells: Array, camera: Camera) -> Array:
+def encode(objects: list[PosedObject], cells: Array, camera: Camera) -> Array:
     """(n, `COUNT`) for objects with a `bbox`, each seen from its cell (column, row) of the heat map."""
-    translations, boxes = np.array([t.translation for t in things]), np.array([t.bbox for t in things])
+    translations, boxes = np.array([t.translation for t in objects]), np.array([t.bbox for t in objects])
     centres = camera.project(translations)
-    rotations = Rotation.from_matrix(np.array([thing.rotation for thing in things]))
+    rotations = Rotation.from_matrix(np.array([obj.rotation for obj in objects]))
     with warnings.catch_warnings(action="ignore"):  # In gimbal lock the angles still give the rotation.
         angles = rotations.as_euler(_EULER)
     parts = [
         centres / STRIDE - cells,
         np.sin(angles),
         np.cos(angles),
-        np.log(np.array([thing.size for thing in things]) / _USUAL_SIZE) / _SIZE_UNIT,
+        np.log(np.array([obj.size for obj in objects]) / _USUAL_SIZE) / _SIZE_UNIT,
         np.log(translations[:, 2:] / _USUAL_DEPTH) / _DEPTH_UNIT,
         ((boxes[:, :2] + boxes[:, 2:]) / 2 - centres) / _USUAL_PIXELS,
         np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1) / _USUAL_PIXELS),

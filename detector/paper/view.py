@@ -37,7 +37,7 @@ class View:
         return View(self.disparity[:, ::-1].copy(), camera, (width - x1, y0, width - x0, y1))
 
     def narrowed(self, share: float) -> View:
-        """What a 4:3 camera would see whose picture is this share of the window's height."""
+        """What a 4:3 camera would see whose image is this share of the window's height."""
         x0, y0, x1, y1 = self.window
         height = share * (y1 - y0)
         dx, dy = int(max(x1 - x0 - height * 4 / 3, 0) / 2), int((y1 - y0 - height) / 2)
@@ -50,7 +50,7 @@ class View:
 def virtual_view(depth: Array, camera: Camera, reach: int = 1) -> View:
     """z in metres at the virtual camera's focal length and baseline, with its holes filled.
 
-    A narrower picture lies in the middle of the view. A wider one enlarges the view up to `reach` times,
+    A narrower image lies in the middle of the view. A wider one enlarges the view up to `reach` times,
     and loses what lies beyond.
     """
     left, columns, width, whole_width = _fit(camera.width, VIRTUAL.fx / camera.fx, WIDTH, reach)

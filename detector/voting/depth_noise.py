@@ -1,4 +1,4 @@
-"""True depth spoiled as sensors spoil it, with other strengths for every picture of a batch.
+"""True depth spoiled as sensors spoil it, with other strengths for every image of a batch.
 
 Errors are added to inverse depth, in which they are even for any sensor that triangulates.
 """
@@ -16,7 +16,7 @@ from .tensors import enlarged, gradients, padded
 
 
 class _Dice:
-    """Random numbers (batch, 1, 1, 1) and smooth random fields for pictures like this one."""
+    """Random numbers (batch, 1, 1, 1) and smooth random fields for images like this one."""
 
     def __init__(self, like: Tensor) -> None:
         self.like = like

@@ -48,10 +48,10 @@ def make_example(sample: Sample, rng: Generator) -> Example:
 
     slots = np.zeros(1 << 16, np.uint8)
     boxes = np.tile(np.r_[0, 0, 1, np.eye(3).ravel(), 1, 1, 1, BOX].astype(np.float32), (MAX_OBJECTS + 1, 1))
-    for slot, thing in enumerate(frame.objects, 1):
-        slots[thing.id] = slot
-        symmetry = _SYMMETRIES.get(thing.symmetry, BOX)
-        boxes[slot] = np.concatenate([thing.translation, thing.rotation.ravel(), thing.size, [symmetry]])
+    for slot, obj in enumerate(frame.objects, 1):
+        slots[obj.id] = slot
+        symmetry = _SYMMETRIES.get(obj.symmetry, BOX)
+        boxes[slot] = np.concatenate([obj.translation, obj.rotation.ravel(), obj.size, [symmetry]])
     depth = np.array(resize_depth(depth, width, height)[window], np.float32)
     return {
         "depth": cv2.patchNaNs(depth, 0)[None],

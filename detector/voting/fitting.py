@@ -107,7 +107,7 @@ class Fitter(nn.Module):
         return crops, torch.cat(facts, 2).flatten(0, 1)
 
     def _pixels(self, boxes: Boxes, reach: Tensor, surface: Surface) -> Tensor:
-        """(batch, boxes, 32, 32, 2): a grid over the picture of each box, with these half sides."""
+        """(batch, boxes, 32, 32, 2): a grid over the image of each box, with these half sides."""
         corners = product(self.corners * reach[:, :, None], boxes.rotation.mT) + boxes.centre[:, :, None]
         corners = product(corners, surface.level_to_camera.mT[:, None])
         focal, principal = surface.intrinsics[:, None, None].split(2, 3)

@@ -23,7 +23,7 @@ from .tensors import Boxes, gibbs_to_rotation, into, product
 from .votes import OUTPUTS, Proposals, Votes, at_cells, choose_seeds, propose, read_votes
 
 MAX_BOXES = 256
-"""The most that `detect` gives for one picture."""
+"""The most that `detect` gives for one image."""
 
 _ROUNDS = 2
 _TRAINING_BOXES = 18
@@ -42,7 +42,7 @@ class VotingModel(Model):
         self.fitter, self.code, self.fit_losses = Fitter(), BoxCode(), FitLosses()
 
     def forward(self, depth: Tensor, intrinsics: Tensor, count: int = 48) -> tuple[Tensor, ...]:
-        """`count` boxes for each picture, duplicates among them, in shapes that do not depend on the values.
+        """`count` boxes for each image, duplicates among them, in shapes that do not depend on the values.
 
         `depth` (batch, 1, H, W) is z in metres at the working size, and `intrinsics` (batch, 4) its fx, fy,
         cx and cy. Gives centre, rotation, size, score, the symmetries' chances, and `up` (batch, 3).
@@ -54,9 +54,9 @@ class VotingModel(Model):
     @torch.inference_mode()
     def detect(self, depth: Array, camera: Camera, threshold: float | None = None) -> list[PosedObject]:
         small = working_camera(camera)
-        picture = torch.from_numpy(np.array(resize_depth(depth, small.width, small.height)))[None, None]
+        image = torch.from_numpy(np.array(resize_depth(depth, small.width, small.height)))[None, None]
         intrinsics = torch.tensor([[small.fx, small.fy, small.cx, small.cy]], dtype=torch.float32)
-        surface, votes = self.vote(picture.to(self.device), intrinsics.to(self.device))
+        surface, votes = self.vote(image.to(self.device), intrinsics.to(self.device))
         seeds, strength = choose_seeds(votes, self.code, 3 * MAX_BOXES)
         count = min(int((strength > _WEAKEST_SEED).sum()), MAX_BOXES)
         if not count:

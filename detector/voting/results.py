@@ -30,7 +30,7 @@ _OUTLINES = {
 
 
 def to_objects(outputs: Sequence[Array], camera: Camera, threshold: float) -> list[PosedObject]:
-    """For the outputs of `VotingModel.forward` on one picture, without their batch axis."""
+    """For the outputs of `VotingModel.forward` on one image, without their batch axis."""
     centre, rotation, size, score, symmetry, up = (np.asarray(output, float) for output in outputs)
     order = np.argsort(-score, kind="stable")
     order = order[score[order] > threshold]
@@ -41,7 +41,7 @@ def to_objects(outputs: Sequence[Array], camera: Camera, threshold: float) -> li
     objects = []
     for number, i in enumerate(order[_distinct(centre[order], rotation[order], size[order])], 1):
         shape, axes, sides = _shaped(rotation[i], size[i], symmetry[i])
-        thing = PosedObject(
+        obj = PosedObject(
             id=number,
             name=shape,
             shape=shape,
@@ -51,8 +51,8 @@ def to_objects(outputs: Sequence[Array], camera: Camera, threshold: float) -> li
             translation=centre[i],
             score=float(score[i]),
         )
-        thing = canonical(thing, level)
-        objects.append(replace(thing, bbox=_image_box(thing, camera)))
+        obj = canonical(obj, level)
+        objects.append(replace(obj, bbox=_image_box(obj, camera)))
     return objects
 
 
@@ -96,8 +96,8 @@ def _shaped(rotation: Array, size: Array, chances: Array) -> tuple[PrimitiveShap
     return "cuboid", rotation, size
 
 
-def _image_box(thing: PosedObject, camera: Camera) -> tuple[float, float, float, float]:
-    points = (_OUTLINES[thing.shape] * thing.size / 2) @ thing.rotation.T + thing.translation
+def _image_box(obj: PosedObject, camera: Camera) -> tuple[float, float, float, float]:
+    points = (_OUTLINES[obj.shape] * obj.size / 2) @ obj.rotation.T + obj.translation
     points[:, 2] = np.maximum(points[:, 2], NEAREST)
     pixels = np.clip(camera.project(points), 0, (camera.width - 1, camera.height - 1)).round(1)
     (x0, y0), (x1, y1) = pixels.min(0).tolist(), pixels.max(0).tolist()

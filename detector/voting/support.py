@@ -19,7 +19,7 @@ def find_support(
     """The plane's normal (batch, 3), which faces the camera, and its distance (batch,).
 
     `inverse` is 1 / z and `x` and `y` are those of the pixels' rays. Every seventh patch proposes its own
-    plane. Large, near and central planes win, and more so if they face up in the picture, unlike a wall.
+    plane. Large, near and central planes win, and more so if they face up in the image, unlike a wall.
     """
     w, weight = functional.avg_pool2d(torch.cat([inverse, valid], 1), _CELL).split(1, 1)
     x, y = functional.avg_pool2d(x, (1, _CELL)), functional.avg_pool2d(y, (_CELL, 1))

@@ -36,7 +36,7 @@ class Surface(NamedTuple):
 def measure(depth: Tensor, intrinsics: Tensor, mislead: bool = False) -> tuple[Surface, Tensor]:
     """The surface and the input (batch, `CHANNELS`, H, W) for z (batch, 1, H, W) and (fx, fy, cx, cy).
 
-    Training may `mislead`: for a few pictures the plane is then sought in the distance, as happens where
+    Training may `mislead`: for a few images the plane is then sought in the distance, as happens where
     a floor or a wall fills most of the view.
     """
     known = (depth > NEAREST) & (depth < FARTHEST)

@@ -21,7 +21,7 @@ class Objects:
     """One row for each object, frame after frame. What a frame does not give is NaN.
 
     `frame` is the frame's position and `place` the object's in its `objects`. `boxes` are packed, (n, 15).
-    `bbox` (n, 4) is in rays (x / z, y / z), so that pictures of different sizes compare. An object is
+    `bbox` (n, 4) is in rays (x / z, y / z), so that images of different sizes compare. An object is
     `reversible` unless it is a composite or a mesh, whose ends may differ.
     """
 
@@ -37,22 +37,22 @@ class Objects:
 
 def to_columns(frames: Sequence[Frame]) -> Objects:
     """An object without a score gets 1."""
-    things = [thing for frame in frames for thing in frame.objects]
+    objects = [obj for frame in frames for obj in frame.objects]
     counts = np.array([len(frame.objects) for frame in frames], dtype=int)
     frame = np.repeat(np.arange(len(frames)), counts)
     lens = np.array([(f.camera.cx, f.camera.cy, f.camera.fx, f.camera.fy) for f in frames]).reshape(-1, 2, 2)
-    pixels = np.array([(np.nan,) * 4 if t.bbox is None else t.bbox for t in things], float).reshape(-1, 2, 2)
+    pixels = np.array([(np.nan,) * 4 if t.bbox is None else t.bbox for t in objects], float).reshape(-1, 2, 2)
     rays = (pixels + np.array([[-0.5], [0.5]]) - lens[frame, :1]) / lens[frame, 1:]
-    score = np.array([1.0 if thing.score is None else thing.score for thing in things], dtype=float)
+    score = np.array([1.0 if obj.score is None else obj.score for obj in objects], dtype=float)
     if not np.isfinite(score).all():
         raise UserError("`score` is NaN or infinite; it must be a number")
-    occlusion = np.array([thing.occlusion for thing in things], dtype=float)
+    occlusion = np.array([obj.occlusion for obj in objects], dtype=float)
     return Objects(
         frame=frame,
-        place=np.arange(len(things)) - (np.cumsum(counts) - counts)[frame],
-        boxes=pack(things),
-        symmetry=np.array([thing.symmetry for thing in things], dtype=str),
-        reversible=np.array([thing.shape not in ("composite", "mesh") for thing in things], dtype=bool),
+        place=np.arange(len(objects)) - (np.cumsum(counts) - counts)[frame],
+        boxes=pack(objects),
+        symmetry=np.array([obj.symmetry for obj in objects], dtype=str),
+        reversible=np.array([obj.shape not in ("composite", "mesh") for obj in objects], dtype=bool),
         bbox=rays.reshape(-1, 4),
         occlusion=occlusion,
         score=score,

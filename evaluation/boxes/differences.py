@@ -1,4 +1,4 @@
-"""How a predicted box differs from a true one: in rotation, in size and in the picture."""
+"""How a predicted box differs from a true one: in rotation, in size and in the image."""
 
 from __future__ import annotations
 
@@ -43,14 +43,14 @@ def _degrees(cosine: Array) -> Array:
     return np.degrees(np.arccos(np.clip(cosine, -1, 1)))
 
 
-def outlines(things: Objects) -> Array:
+def outlines(objects: Objects) -> Array:
     """(n, 3, 4): each object's stated 2D box, that of its corners, and that of its corners when unturned."""
-    turn, centre, size = unpack(things.boxes)
+    turn, centre, size = unpack(objects.boxes)
     unturned = CORNER_SIGNS * size[:, None] / 2
     corners = np.stack([unturned @ turn.transpose(0, 2, 1), unturned]).transpose(2, 1, 0, 3) + centre[:, None]
     rays = corners[..., :2] / np.maximum(corners[..., 2:], 1e-6)
     projected = np.concatenate([rays.min(axis=0), rays.max(axis=0)], axis=-1)
-    return np.concatenate([things.bbox[:, None], projected], axis=1)
+    return np.concatenate([objects.bbox[:, None], projected], axis=1)
 
 
 def rectangle_iou(a: Array, b: Array) -> Array:

@@ -105,11 +105,11 @@ def score_boxes(truth: Objects, predicted: Objects, first: int) -> tuple[TruthSc
     )
 
 
-def _described(things: Objects, first: int) -> dict[str, Array]:
-    _, centre, size = unpack(things.boxes)
+def _described(objects: Objects, first: int) -> dict[str, Array]:
+    _, centre, size = unpack(objects.boxes)
     return {
-        "frame": things.frame + first,
-        "place": things.place,
+        "frame": objects.frame + first,
+        "place": objects.place,
         "size": np.cbrt(size.prod(axis=1)),
         "distance": np.linalg.norm(centre, axis=1),
     }

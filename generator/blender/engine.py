@@ -29,7 +29,7 @@ _NOTHING = Scene(
 
 
 class BlenderEngine:
-    """`workbench`, `eevee` or `cycles`. `textures` is asked for each picture once in a Blender's life."""
+    """`workbench`, `eevee` or `cycles`. `textures` is asked for each image once in a Blender's life."""
 
     def __init__(
         self, name: str, blender: BlenderProcess, textures: Callable[[int], Array] = texture
@@ -52,18 +52,18 @@ class BlenderEngine:
         timeout = self.blender.timeout * max(
             scene.camera.width * scene.camera.height / _PIXELS_PER_TIMEOUT, 1
         )
-        pictures: dict[int, Array] = {}
+        images: dict[int, Array] = {}
         while True:
             # Blender says what it lacks, because it may have been restarted since the last frame.
             missing, files = self.blender.call(
-                "generator.blender.inside.studio:render", name, scene, pictures, timeout=timeout
+                "generator.blender.inside.studio:render", name, scene, images, timeout=timeout
             )
             if not missing:
                 return files
-            pictures |= {index: self.textures(index) for index in missing}
+            images |= {index: self.textures(index) for index in missing}
 
     def _require_opengl(self) -> None:
-        """Blender does not report that it has no OpenGL: it aborts at its first picture."""
+        """Blender does not report that it has no OpenGL: it aborts at its first image."""
         try:
             self._files("workbench", _NOTHING)
         except BlenderError as error:

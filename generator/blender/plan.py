@@ -35,10 +35,10 @@ def plan_pieces(scene: Scene, cores: bool = False) -> list[Piece]:
     eye = invert(scene.world_to_camera)[:3, 3]
     found = []
     for body in scene.bodies:
-        for primitive, material in zip(body.thing.primitives(), body.materials, strict=True):
+        for primitive, material in zip(body.obj.primitives(), body.materials, strict=True):
             outside = np.abs((eye - primitive.translation) @ primitive.rotation) - primitive.size / 2
             distance = float(np.linalg.norm(np.maximum(outside, 0)))
-            found.append((body.thing.id, distance, primitive, _segments(scene, primitive), material))
+            found.append((body.obj.id, distance, primitive, _segments(scene, primitive), material))
     found.sort(key=lambda entry: (entry[0] == 0, entry[1]))
     pieces = [_piece(id_, solid, segments, look, not cores) for id_, _, solid, segments, look in found]
     if cores:

@@ -30,7 +30,7 @@ _HERE = Path(__file__).resolve().parent
 _POLL_SECONDS = 0.25
 _START_SECONDS = 60
 _OUTPUT_BYTES = 4000
-_CURES = {
+_HINTS = {
     "No module named 'numpy'": "install NumPy for it (on Debian and Ubuntu: apt install python3-numpy)",
     "No module named 'bpy'": "give --blender a Python that has the bpy module, or Blender's own executable",
     "cannot open shared object file": "install the library that it names, as `make setup` does",
@@ -142,7 +142,7 @@ class BlenderProcess:
         if status - 128 in signal.valid_signals():
             ending = f"was ended by a signal ({signal.strsignal(status - 128)})"
         last = " | ".join([line.strip() for line in output.splitlines() if line.strip()][-3:])
-        cure = next(cure for symptom, cure in _CURES.items() if symptom in output)
+        cure = next(cure for symptom, cure in _HINTS.items() if symptom in output)
         return BlenderError(
             f"Blender ({self._command[0]}) {str(lost) or ending} on each of {ATTEMPTS} attempts; {cure}."
             f" Its last output: {last or 'none'}",
@@ -170,7 +170,7 @@ def _command(executable: Path | str | None) -> list[str]:
 
 
 def _environment(program: str, threads: int | None) -> dict[str, str]:
-    """Ours, less what would change Blender's pictures or hand it another Python's packages."""
+    """Ours, less what would change Blender's images or hand it another Python's packages."""
     unwanted: tuple[str, ...] = ("OCIO", "BLENDER_SYSTEM_SCRIPTS", "BLENDER_SYSTEM_EXTENSIONS")
     if program != sys.executable:
         unwanted += ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")

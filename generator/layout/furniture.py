@@ -1,4 +1,4 @@
-"""Unlabelled things on and around the table. They are large or thin, so that none looks like an object."""
+"""Unlabelled objects on and around the table. They are large or thin, so that none looks like an object."""
 
 from __future__ import annotations
 

@@ -30,7 +30,7 @@ def sample_material(
 def sample_lights(
     rng: Generator, looks: Looks, view: View, structure: Array, backdrop: Material
 ) -> tuple[tuple[Light, ...], Colour]:
-    """The lights and the ambient colour, exposed for the `backdrop`, which fills most of the picture.
+    """The lights and the ambient colour, exposed for the `backdrop`, which fills most of the image.
 
     No solid of `structure` shades the target from the first light.
     """

@@ -22,7 +22,7 @@ from .random_numbers import log_uniform, uniform, weighted, whole
 class Model:
     """An object at the origin. `groups` numbers each part's material; `centre` is that of its mass."""
 
-    thing: PosedObject
+    obj: PosedObject
     groups: tuple[int, ...]
     solids: Array
     centre: Array
@@ -30,10 +30,10 @@ class Model:
 
     @property
     def length(self) -> float:
-        return float(self.thing.size.max())
+        return float(self.obj.size.max())
 
     def posed(self, number: int, rotation: Array, translation: Array) -> PosedObject:
-        return replace(self.thing, id=number, rotation=rotation, translation=translation)
+        return replace(self.obj, id=number, rotation=rotation, translation=translation)
 
 
 def sample_model(rng: Generator, objects: Objects, preferred: Span = (0.0, math.inf)) -> Model:
@@ -59,7 +59,7 @@ def build_model(rng: Generator, name: str, length: float) -> Model:
         for part in drawn
     )
     plain = name == parts[0].shape
-    thing = PosedObject(
+    obj = PosedObject(
         id=0,
         name=name,
         shape=parts[0].shape if plain else "composite",
@@ -69,7 +69,7 @@ def build_model(rng: Generator, name: str, length: float) -> Model:
     )
     volumes, centres = zip(*map(_mass, parts), strict=True)
     groups = tuple(number for number, group in enumerate(design) for _ in group)
-    return Model(thing, groups, to_solids(parts), np.dot(volumes, centres) / sum(volumes), sum(volumes))
+    return Model(obj, groups, to_solids(parts), np.dot(volumes, centres) / sum(volumes), sum(volumes))
 
 
 def _mass(part: Primitive) -> tuple[float, Array]:
@@ -92,7 +92,7 @@ def resting_rotation(rng: Generator, model: Model, pose: str) -> Array:
     else:
         turn = whole(rng, 0, 3) * math.pi / 2 + uniform(rng, -0.1, 0.1)
         down = (math.cos(turn), math.sin(turn), 0.0)
-    if model.thing.parts:
+    if model.obj.parts:
         down = settle(model.solids, tuple(model.centre.tolist()), down)
     x, y, z = down
     return axis_rotation(1, math.atan2(math.hypot(x, y), -z)) @ axis_rotation(2, -math.atan2(y, x))

@@ -54,14 +54,14 @@ def sample_bin(rng: Generator, objects: Objects, pile: Pile, blender: BlenderPro
 
 def _try_bin(rng: Generator, objects: Objects, pile: Pile, blender: BlenderProcess) -> Bin | None:
     models = [sample_model(rng, objects) for _ in range(whole(rng, *pile.models))]
-    shapes = [moved(convex_pieces(model.thing), np.eye(3), -model.centre) for model in models]
+    shapes = [moved(convex_pieces(model.obj), np.eye(3), -model.centre) for model in models]
     fewest, most = objects.count
     most = min(most, max(fewest, _PIECES * len(shapes) // sum(map(len, shapes))))
     chosen = [whole(rng, 0, len(models) - 1) for _ in range(whole(rng, fewest, most))]
-    area = sum(float(np.sort(models[i].thing.size)[1:].prod()) for i in chosen) / uniform(rng, *pile.layers)
+    area = sum(float(np.sort(models[i].obj.size)[1:].prod()) for i in chosen) / uniform(rng, *pile.layers)
     # A bin that is filled deeper than about half its width would hide its parts.
-    area = max(area, (2.5 * sum(float(models[i].thing.size.prod()) for i in chosen)) ** (2 / 3))
-    aspect, least = uniform(rng, 1, 1.25), 0.6 * max(float(np.linalg.norm(m.thing.size)) for m in models)
+    area = max(area, (2.5 * sum(float(models[i].obj.size.prod()) for i in chosen)) ** (2 / 3))
+    aspect, least = uniform(rng, 1, 1.25), 0.6 * max(float(np.linalg.norm(m.obj.size)) for m in models)
     x, y = (max(math.sqrt(area) / 2 * share, least) for share in (aspect, 1 / aspect))
     wall = uniform(rng, 0.004, 0.015)
     # While the parts fall, the walls are thick and tall, so that none passes through or over them.
@@ -86,9 +86,9 @@ def _try_bin(rng: Generator, objects: Objects, pile: Pile, blender: BlenderProce
     return Bin(placed, Fixture("bin", open_box(x, y, height, wall)), subject)
 
 
-def convex_pieces(thing: PosedObject) -> Array:
+def convex_pieces(obj: PosedObject) -> Array:
     """Solids that cover an object and leave its holes open."""
-    return np.concatenate([_staves(part) if part.bore else to_solids([part]) for part in thing.primitives()])
+    return np.concatenate([_staves(part) if part.bore else to_solids([part]) for part in obj.primitives()])
 
 
 def _staves(tube: Primitive) -> Array:

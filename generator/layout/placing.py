@@ -68,9 +68,9 @@ class _Table:
 
     def add(self, model: Model, arrangement: str) -> bool:
         """Place a model in the way asked for or, failing that, apart."""
-        pose = weighted(self.rng, KINDS[model.thing.name].poses)
+        pose = weighted(self.rng, KINDS[model.obj.name].poses)
         rest = resting_rotation(self.rng, model, pose)
-        steady = pose in ("upright", "inverted") and model.thing.shape != "sphere"
+        steady = pose in ("upright", "inverted") and model.obj.shape != "sphere"
         ways = [self._apart] * 8
         if self.placed and arrangement != "apart":
             near = {"touching": self._touching, "stacked": self._stacked, "leaning": self._leaning}
@@ -121,7 +121,7 @@ class _Table:
 
     def _heading(self, other: Placed) -> float:
         """A direction along the table; towards a box, one that is square to a side."""
-        if other.steady and other.model.thing.symmetry == "box":
+        if other.steady and other.model.obj.symmetry == "box":
             return (
                 math.atan2(other.rotation[1, 0], other.rotation[0, 0]) + whole(self.rng, 0, 3) * math.pi / 2
             )
@@ -151,7 +151,7 @@ class _Table:
         low, high = np.array(bounds(item.solids))[:, :2]
         if (
             steady
-            and (model.thing.name == "book" or not model.thing.parts)
+            and (model.obj.name == "book" or not model.obj.parts)
             and (high - low).max() < 5 * min(half_x, half_y)
         ):
             low, high = -0.6 * np.array([half_x, half_y]), 0.6 * np.array([half_x, half_y])
@@ -173,9 +173,9 @@ class _Table:
 
     def _leaning(self, model: Model, rest: Array, steady: bool) -> Placed | None:
         """With its foot on the table and its weight between the foot and a heavier, steady object."""
-        thin, wide, long = np.argsort(model.thing.size, kind="stable").tolist()
-        size, symmetry = model.thing.size, model.thing.symmetry
-        slab = model.thing.name in ("cuboid", "book")
+        thin, wide, long = np.argsort(model.obj.size, kind="stable").tolist()
+        size, symmetry = model.obj.size, model.obj.symmetry
+        slab = model.obj.name in ("cuboid", "book")
         if not (slab or (symmetry == "revolution" and long == 2)) or size[long] < 2 * size[thin]:
             return None
         props = [o for o in self.placed if o.steady and 2 * o.model.volume > model.volume]
@@ -211,7 +211,7 @@ class _Table:
             return None
         tilt = axis_rotation(0, uniform(self.rng, -0.3, 0.3) * (self.rng.random() < 0.35))
         item = self._spun(model, tilt @ rest, False)
-        x, y, _ = (other.translation + self.rng.normal(0, 0.15, 3) * other.model.thing.size.min()).tolist()
+        x, y, _ = (other.translation + self.rng.normal(0, 0.15, 3) * other.model.obj.size.min()).tolist()
         drop = top + 2 * TOUCH
         item = item.shifted(x, y, drop)
         travelled = sweep(item.solids, other.solids, (0.0, 0.0, -1.0), drop)[0]
@@ -237,8 +237,8 @@ def _standing(model: Model, rotation: Array, steady: bool) -> Placed:
 
 def _top_face(item: Placed) -> tuple[Array, float, float] | None:
     """The middle and the half sides of a rectangle in a steady object's top, if that is solid and level."""
-    top = item.translation[2] + item.model.thing.size[2] / 2
-    for part in item.model.thing.primitives():
+    top = item.translation[2] + item.model.obj.size[2] / 2
+    for part in item.model.obj.primitives():
         middle, up = (
             item.rotation @ part.translation + item.translation,
             item.rotation[2] @ part.rotation[:, 2],

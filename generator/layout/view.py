@@ -53,7 +53,7 @@ class View:
 
     @property
     def field(self) -> float:
-        """The shorter side of the picture at the target, in metres."""
+        """The shorter side of the image at the target, in metres."""
         return self.distance * _shorter_side(self.camera)
 
     def frustums(self, depth: float) -> Array:

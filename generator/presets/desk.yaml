@@ -1,4 +1,4 @@
-# Close, crowded views of many kinds of thing. The shipped detector learns mostly from these.
+# Close, crowded views of many kinds of object. The shipped detector learns mostly from these.
 extends: household
 camera:
   field_of_view: [32, 95]

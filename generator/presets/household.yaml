@@ -1,4 +1,4 @@
-# Everyday things that touch, stack and lean, among furniture, seen by many different rigs.
+# Everyday objects that touch, stack and lean, among furniture, seen by many different rigs.
 engine: workbench
 camera:
   name: zed2  # gives the image size

@@ -29,9 +29,9 @@ def _aim_at_tile(packet: Array, x0: int, y0: int) -> None:
 
 
 @inlined
-def _store(packet: Array, quantity: int, x0: int, y0: int, picture: Array) -> None:
-    for row in range(min(SIDE, picture.shape[0] - y0)):
-        pixels = picture[y0 + row, x0:]
+def _store(packet: Array, quantity: int, x0: int, y0: int, image: Array) -> None:
+    for row in range(min(SIDE, image.shape[0] - y0)):
+        pixels = image[y0 + row, x0:]
         if len(pixels) >= SIDE:  # a fixed count compiles to a few vector moves
             for column in range(SIDE):
                 pixels[column] = packet[quantity, row * SIDE + column]
@@ -152,7 +152,7 @@ def trace_window(table: Array, ids: Array, window: Window) -> tuple[Array, Array
 def render_view(
     table: Array, view: Array, shape: tuple[int, int], antialias: bool, with_depth: bool
 ) -> tuple[Array, Array]:
-    """One eye's RGB uint8 picture, and z with infinity for nothing, which is empty unless asked for."""
+    """One eye's RGB uint8 image, and z with infinity for nothing, which is empty unless asked for."""
     texels, image = load_textures(table[TEXTURE]).ravel(), np.empty((*shape, 3), np.uint8)
     depth = np.empty(shape if with_depth else (0, 0), np.float32)
     owners = np.empty(shape if antialias else (0, 0), np.int32)

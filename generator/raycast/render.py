@@ -50,7 +50,7 @@ def _render_eyes(
 
 
 def render_pair(scene: Scene, antialias: bool = False, device: str = "cpu") -> tuple[Array, Array]:
-    """The left and right RGB uint8 pictures. `antialias` gives pixels on outlines four rays each."""
+    """The left and right RGB uint8 images. `antialias` gives pixels on outlines four rays each."""
     (left, _), (right, _) = _render_eyes(scene, antialias, (False, False), device)
     return left, right
 

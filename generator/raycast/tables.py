@@ -97,24 +97,24 @@ class Primitives(NamedTuple):
     """(n,): the place of each one's object in the list."""
 
 
-def pack_primitives(things: Sequence[PosedObject]) -> Primitives:
+def pack_primitives(objects: Sequence[PosedObject]) -> Primitives:
     """The same primitives as `PosedObject.primitives` gives, posed all at once."""
     forms, owners, rotations, centres = [], [], [], []
     still, origin = np.eye(3), np.zeros(3)
-    for place, thing in enumerate(things):
-        for part in thing.parts:
+    for place, obj in enumerate(objects):
+        for part in obj.parts:
             forms.append((_SHAPES[part.shape], part.taper, part.bore, *part.size.tolist()))
             rotations.append(part.rotation)
             centres.append(part.translation)
-        if not thing.parts:
-            forms.append((_SHAPES.get(thing.shape, CUBOID), 1.0, 0.0, *thing.size.tolist()))
+        if not obj.parts:
+            forms.append((_SHAPES.get(obj.shape, CUBOID), 1.0, 0.0, *obj.size.tolist()))
             rotations.append(still)
             centres.append(origin)
-        owners += [place] * (len(thing.parts) or 1)
+        owners += [place] * (len(obj.parts) or 1)
     form = np.array(forms, float).reshape(-1, 6)
     form[:, _HALF:] /= 2
-    turns = np.array([thing.rotation for thing in things]).reshape(-1, 3, 3)[owners]
-    shifts = np.array([thing.translation for thing in things]).reshape(-1, 3)[owners]
+    turns = np.array([obj.rotation for obj in objects]).reshape(-1, 3, 3)[owners]
+    shifts = np.array([obj.translation for obj in objects]).reshape(-1, 3)[owners]
     to_unit = (turns @ np.array(rotations).reshape(-1, 3, 3)).transpose(0, 2, 1) / form[:, _HALF:, None]
     shifts = shifts + (turns @ np.array(centres).reshape(-1, 3, 1))[..., 0]
     return Primitives(form, to_unit, shifts, np.array(owners, int))
@@ -140,7 +140,7 @@ def geometry_table(primitives: Primitives, camera: Camera, world_to_camera: Arra
 
 def pack_eyes(scene: Scene) -> list[tuple[Array, Array]]:
     """The table and the view's column of the left eye and of the right."""
-    primitives = pack_primitives([body.thing for body in scene.bodies])
+    primitives = pack_primitives([body.obj for body in scene.bodies])
     materials = [(m.texture, 1 / m.tile, *m.offset, m.gloss) for body in scene.bodies for m in body.materials]
     looks = np.hstack([np.array(materials).reshape(-1, 5), primitives.to_unit @ scene.lights[0].direction]).T
     lighting = [*scene.ambient, *scene.sky]

@@ -84,10 +84,10 @@ class FrameWriter:
             f"disk space: about {decimal(total)} needed for {counted(frames, 'frame')} "
             f"({decimal(total // frames)} each), {decimal(free)} free"
         ]
-        pictures = [f"{kind} {decimal(size)}" for kind, size in need.items() if kind]
-        if pictures:
+        images = [f"{kind} {decimal(size)}" for kind, size in need.items() if kind]
+        if images:
             jpeg = ", or drop --png" if png else ""
-            lines.append(f"to store less, leave kinds out with --keep ({', '.join(pictures)}){jpeg}")
+            lines.append(f"to store less, leave kinds out with --keep ({', '.join(images)}){jpeg}")
         if total - self._bytes.total() > free:
             lines.append(
                 f"warning: only about {self.measured + free * frames // total:,} frames fit; "
@@ -99,7 +99,7 @@ class FrameWriter:
 def _store(path: Path, files: Mapping[str, bytes]) -> int:
     """Returns how many files of a damaged frame were set aside.
 
-    The frame file goes last, as without it the next run would clear the pictures away as leftovers.
+    The frame file goes last, as without it the next run would clear the images away as leftovers.
     """
     kept = sum(_set_aside(path.with_name(name), data) for name, data in files.items()) if path.exists() else 0
     commit_files(path.parent, files)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...dataset.encoding import NEGATIVE, picture_ending
+from ...dataset.encoding import NEGATIVE, image_ending
 from ...dataset.folder import DAMAGED, FRAMES_PER_FOLDER, frame_path
 from ...system.files import PARTIAL
 from .settings import Settings, Shard
@@ -34,8 +34,8 @@ class Inventory:
 
 def take_inventory(out: Path, settings: Settings, shard: Shard, n: int) -> Inventory:
     """The frames of `shard` below `n` that lack a file, or that `verify` has marked as damaged."""
-    endings = [".json", *(picture_ending(kind, png=settings.png) for kind in settings.keep)]
-    optional = picture_ending(NEGATIVE, png=True)
+    endings = [".json", *(image_ending(kind, png=settings.png) for kind in settings.keep)]
+    optional = image_ending(NEGATIVE, png=True)
     ours = re.compile(rf"\.?([0-9]{{6,}})(?:{'|'.join(map(re.escape, [*endings, optional]))})({PARTIAL})?")
     inventory = Inventory()
     for start in range(0, n, FRAMES_PER_FOLDER):

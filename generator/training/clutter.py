@@ -1,6 +1,6 @@
 """Scenes for training the matcher: floating shapes, rods, grids and foliage before slanted walls.
 
-They show what tidy rooms rarely do: thin things, gaps, look-alike neighbours and every slant. Things are
+They show what tidy rooms rarely do: thin objects, gaps, look-alike neighbours and every slant. Objects are
 placed by pixel and disparity, so that any image size is filled evenly.
 """
 
@@ -28,7 +28,7 @@ _KINDS = {
     "printed": 2.0,
     "leaves": 1.0,
 }
-_THINGS = {"solid": 6.0, "rod": 2.0, "grid": 0.8, "foliage": 0.5, "ring": 0.7, "panel": 2.0}
+_OBJECTS = {"solid": 6.0, "rod": 2.0, "grid": 0.8, "foliage": 0.5, "ring": 0.7, "panel": 2.0}
 
 
 def sample_clutter(rng: np.random.Generator, width: int, height: int, max_disparity: int) -> Scene:
@@ -39,7 +39,7 @@ def sample_clutter(rng: np.random.Generator, width: int, height: int, max_dispar
     maker = _Maker(rng, Camera(width, height, focal, focal, cx, cy, 0.12, doffs), max_disparity)
     bodies = list(maker.walls())
     for _ in range(round(log_uniform(rng, 5, 22) * width * height / 70_000)):
-        bodies.append(maker.thing(weighted(rng, _THINGS), len(bodies)))
+        bodies.append(maker.obj(weighted(rng, _OBJECTS), len(bodies)))
     lights = []
     for strength in (uniform(rng, 0.15, 0.7), uniform(rng, 0.0, 0.4)):
         towards = np.array([uniform(rng, -1, 1), uniform(rng, -1.2, 0.2), uniform(rng, -1.2, -0.2)])
@@ -75,7 +75,7 @@ class _Maker:
 
     def body(self, parts: list[Primitive], rotation: Array, centre: Array, number: int) -> Body:
         reach = max(float(np.linalg.norm(part.translation) * 2 + np.linalg.norm(part.size)) for part in parts)
-        thing = PosedObject(
+        obj = PosedObject(
             id=number + 1,
             name="clutter",
             shape="composite",
@@ -85,7 +85,7 @@ class _Maker:
             translation=centre,
             parts=tuple(parts),
         )
-        return Body(thing, (self.material(centre[2] / self.camera.fx),) * len(parts))
+        return Body(obj, (self.material(centre[2] / self.camera.fx),) * len(parts))
 
     def walls(self) -> Iterator[Body]:
         """A back wall, and often a floor and a side wall, each a plane of disparity over the image."""
@@ -112,7 +112,7 @@ class _Maker:
             slab = Primitive(shape="cuboid", size=np.array([6 * centre[2], 6 * centre[2], 1e-3]))
             yield self.body([slab], np.stack([side, np.cross(normal, side), normal], 1), centre, number)
 
-    def thing(self, kind: str, number: int) -> Body:
+    def obj(self, kind: str, number: int) -> Body:
         rng, camera = self.rng, self.camera
         x, y = uniform(rng, -0.15, 1.1) * camera.width, uniform(rng, -0.1, 1.1) * camera.height
         behind = float(np.clip(max(plane @ (x, y, 1) for plane in self.planes), 0, 0.85 * self.top))
@@ -128,7 +128,7 @@ _UPRIGHT = axis_rotation(0, math.pi / 2)
 
 
 def _parts(rng: np.random.Generator, kind: str, pixel: float) -> list[Primitive]:
-    """The primitives of one thing, which faces along z."""
+    """The primitives of one object, which faces along z."""
     shapes: tuple[PrimitiveShape, ...] = ("cuboid", "cylinder", "sphere")
     side = pixel * log_uniform(rng, 28, 230)
     if kind == "solid":

@@ -29,7 +29,7 @@ def integrate(
     Each object comes with the shape that fills its box if it has no parts. The diameter is taken about the
     centroid, with the coordinates where `free` (n, 3) is false set to zero.
     """
-    unions = [thing.parts or (Primitive(shape=shape, size=thing.size),) for thing, shape in solids]
+    unions = [obj.parts or (Primitive(shape=shape, size=obj.size),) for obj, shape in solids]
     parts = [part for union in unions for part in union]
     table = np.hstack(
         [

@@ -24,7 +24,7 @@ CUBE = np.array(
 SIDES = np.abs(CUBE).argmax(axis=1)
 
 
-def box_namings(sizes: Array) -> Array:
+def box_symmetries(sizes: Array) -> Array:
     """Which of `CUBE` leave boxes of `sizes` (..., 3) as they are: (..., 24), with 4, 8 or 24 true."""
     order = np.argsort(sizes, axis=-1)
     ascending = np.take_along_axis(sizes, order, axis=-1)

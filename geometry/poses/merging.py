@@ -67,8 +67,8 @@ def merge_boxes(objects: Sequence[PosedObject], radius: float = 0.25) -> list[Po
     """
     positive(radius, "radius")
     rotations, centres = split_list(objects)
-    sizes = numbers([thing.size for thing in objects], "size", 3)
-    scores = [1.0 if thing.score is None else thing.score for thing in objects]
+    sizes = numbers([obj.size for obj in objects], "size", 3)
+    scores = [1.0 if obj.score is None else obj.score for obj in objects]
     weights = as_weights(scores, len(objects), "scores")
     spreads = (rotations * np.sqrt(cuboid_moments(sizes))[:, None, :]) @ rotations.swapaxes(1, 2)
     points = np.hstack([centres, spreads.reshape(-1, 9)])
@@ -89,7 +89,7 @@ def merge_boxes(objects: Sequence[PosedObject], radius: float = 0.25) -> list[Po
             size = best.size if best.parts or best.triangles is not None else size
             best = replace(best, rotation=rotation, size=size, translation=shares @ centres[core])
         merged.append((-weights[core[0]], best))
-    return [thing for _, thing in sorted(merged, key=lambda entry: entry[0])]
+    return [obj for _, obj in sorted(merged, key=lambda entry: entry[0])]
 
 
 def _mean_shift(weights: Array, around: Callable[[int, Array], Array]) -> tuple[list[Array], Array]:
@@ -122,10 +122,10 @@ def _mean_shift(weights: Array, around: Callable[[int, Array], Array]) -> tuple[
 
 
 def _mean_box(
-    things: list[PosedObject], rotations: Array, sizes: Array, shares: Array
+    objects: list[PosedObject], rotations: Array, sizes: Array, shares: Array
 ) -> tuple[Array, Array]:
     """The mean rotation and size, after naming each box's axes as the first box names its own."""
-    best, first = things[0], rotations[0]
+    best, first = objects[0], rotations[0]
     if best.symmetry == "sphere":
         return first, sizes[0] * (shares @ sizes.mean(axis=1)) / sizes[0].mean()
     turns = first.T @ rotations
@@ -137,7 +137,7 @@ def _mean_box(
     named, sides = rotations @ CUBE[naming], np.take_along_axis(sizes, SIDES[naming], axis=1)
     size = shares @ sides
     # A sphere says nothing of the rotation, and a solid of revolution nothing of the spin about its axis.
-    known = np.array([_KNOWN_AXES.get(thing.symmetry, (1.0, 1.0, 1.0)) for thing in things])
+    known = np.array([_KNOWN_AXES.get(obj.symmetry, (1.0, 1.0, 1.0)) for obj in objects])
     say = shares[:, None] * np.take_along_axis(known, SIDES[naming], axis=1)
     total = np.einsum("nij,nj->ij", named, say)
     if best.symmetry == "revolution":

@@ -23,12 +23,12 @@ from .arrays import (
     split,
     split_list,
 )
-from .groups import CUBE, across, box_namings, close_group, half_turn, swing
+from .groups import CUBE, across, box_symmetries, close_group, half_turn, swing
 from .surfaces import cuboid_moments, enclosing_diameter, measure_surfaces, mesh_moments
 
 Kind = Literal["finite", "revolution", "sphere"]
 
-MATCH_SHARE = 0.1
+MATCH_FRACTION = 0.1
 """A pose is right when it is within this share of the object's diameter."""
 EXTRA_KEY = "pose_space"
 """Where `PosedObject.extra` holds a known model's `PoseSpace.to_dict()`."""
@@ -68,10 +68,10 @@ class PoseSpace:
                 raise UserError(
                     "give the object's `diameter`, or the `threshold` up to which a pose is right"
                 )
-            diameter = positive(threshold, "threshold") / MATCH_SHARE
+            diameter = positive(threshold, "threshold") / MATCH_FRACTION
         self.diameter = positive(diameter, "diameter")
         self.threshold = (
-            MATCH_SHARE * self.diameter if threshold is None else positive(threshold, "threshold")
+            MATCH_FRACTION * self.diameter if threshold is None else positive(threshold, "threshold")
         )
         self.kind, self.symmetries, self.axis = _classify(symmetries, axes)
 
@@ -98,16 +98,16 @@ class PoseSpace:
         self._rows, self._first_rows = rows.reshape(-1, 4), np.tile(rows[0], (len(rows), 1))
 
     @classmethod
-    def of(cls, thing: PosedObject) -> PoseSpace:
+    def of(cls, obj: PosedObject) -> PoseSpace:
         """The space of an object of a frame: of its known model, else of its shape, size and `symmetry`."""
-        if EXTRA_KEY in thing.extra:
-            return cls.from_dict(thing.extra[EXTRA_KEY])
-        centroid, covariance, diameter, reversible = (row[0] for row in measure_surfaces([thing], _NODES))
+        if EXTRA_KEY in obj.extra:
+            return cls.from_dict(obj.extra[EXTRA_KEY])
+        centroid, covariance, diameter, reversible = (row[0] for row in measure_surfaces([obj], _NODES))
         symmetries: ArrayLike = ()
-        axes: ArrayLike = np.eye(3) if thing.symmetry == "sphere" else ()
-        if thing.symmetry == "box":
-            symmetries = CUBE[box_namings(np.asarray(thing.size, dtype=float))]
-        elif thing.symmetry == "revolution":
+        axes: ArrayLike = np.eye(3) if obj.symmetry == "sphere" else ()
+        if obj.symmetry == "box":
+            symmetries = CUBE[box_symmetries(np.asarray(obj.size, dtype=float))]
+        elif obj.symmetry == "revolution":
             symmetries, axes = CUBE[: 4 if reversible else 1], _Z
         return cls(square_root(covariance), symmetries, axes, centroid=centroid, diameter=diameter)
 
@@ -120,7 +120,7 @@ class PoseSpace:
         if sides.ndim != 1 or (sides <= 0).any():
             raise UserError(f"`size` is {sides.tolist()}; it must be three numbers above zero")
         if symmetries is None:
-            symmetries = () if np.size(axes) else CUBE[box_namings(sides)]
+            symmetries = () if np.size(axes) else CUBE[box_symmetries(sides)]
         diameter = enclosing_diameter(CORNER_SIGNS * sides / 2, np.zeros(3))
         return cls(np.diag(np.sqrt(cuboid_moments(sides))), symmetries, axes, diameter=diameter)
 

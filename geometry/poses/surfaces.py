@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import UserError
 from ..shapes import SHAPE_SYMMETRY, PosedObject
-from .groups import CUBE, box_namings
+from .groups import CUBE, box_symmetries
 
 _ROUND_SHAPES = {"revolution": "cylinder", "sphere": "sphere"}
 
@@ -55,17 +55,17 @@ def enclosing_diameter(points: Array, centre: Array) -> float:
     return 2 * float(np.sqrt(((points - centre) ** 2).sum(axis=-1).max()))
 
 
-def measure_surfaces(things: Sequence[PosedObject], nodes: int) -> Surfaces:
+def measure_surfaces(objects: Sequence[PosedObject], nodes: int) -> Surfaces:
     """The surfaces of objects, averaged over their `symmetry`.
 
     Primitives and meshes are exact. Composites and stretched cylinders and spheres are integrated with
     `nodes` squared points on each face. With no parts or triangles, `symmetry` chooses the primitive.
     """
-    sizes = np.array([thing.size for thing in things], dtype=float).reshape(-1, 3)
+    sizes = np.array([obj.size for obj in objects], dtype=float).reshape(-1, 3)
     if not (np.isfinite(sizes) & (sizes > 0)).all():
         raise UserError("an object's `size` must be three numbers above zero")
-    symmetry = np.array([thing.symmetry for thing in things], dtype=str)
-    shapes = np.array([_stand_in(thing) for thing in things], dtype=str)
+    symmetry = np.array([obj.symmetry for obj in objects], dtype=str)
+    shapes = np.array([_stand_in(obj) for obj in objects], dtype=str)
     is_round = np.abs(sizes - sizes[:, :1]) <= 1e-6 * sizes
     cylinder, sphere = (shapes == "cylinder") & is_round[:, 1], (shapes == "sphere") & is_round.all(axis=1)
 
@@ -76,20 +76,20 @@ def measure_surfaces(things: Sequence[PosedObject], nodes: int) -> Surfaces:
     )
     moments[sphere], diameter[sphere] = sizes[sphere] ** 2 / 12, sizes[sphere, 0]
     centroid, covariance = np.zeros_like(sizes), moments[:, :, None] * np.eye(3)
-    reversible = np.array([thing.shape in SHAPE_SYMMETRY for thing in things], dtype=bool)
+    reversible = np.array([obj.shape in SHAPE_SYMMETRY for obj in objects], dtype=bool)
 
     # A symmetry leaves the centroid where it is, so it lies on the axis or at the box's centre.
     free = (symmetry == "none")[:, None] | ((symmetry == "revolution")[:, None] & [False, False, True])
     measured = centroid.copy()
     for i in np.flatnonzero(shapes == "triangles"):
-        triangles = np.asarray(things[i].triangles, dtype=float)
+        triangles = np.asarray(objects[i].triangles, dtype=float)
         measured[i], covariance[i] = mesh_moments(triangles)
         diameter[i] = enclosing_diameter(triangles, measured[i] * free[i])
     rest = np.flatnonzero(~(cylinder | sphere | (shapes == "cuboid") | (shapes == "triangles")))
     if len(rest):
         from .composites import integrate
 
-        solids = [(things[i], shapes[i]) for i in rest]
+        solids = [(objects[i], shapes[i]) for i in rest]
         measured[rest], covariance[rest], diameter[rest], alike = integrate(solids, free[rest], nodes)
         reversible[rest] |= alike & (shapes[rest] == "parts")
     centroid = measured * free
@@ -97,18 +97,18 @@ def measure_surfaces(things: Sequence[PosedObject], nodes: int) -> Surfaces:
     return Surfaces(centroid, _symmetrised(covariance, symmetry, sizes), diameter, reversible)
 
 
-def _stand_in(thing: PosedObject) -> str:
-    if thing.parts:
+def _stand_in(obj: PosedObject) -> str:
+    if obj.parts:
         return "parts"
-    if thing.triangles is not None:
+    if obj.triangles is not None:
         return "triangles"
-    return thing.shape if thing.shape in SHAPE_SYMMETRY else _ROUND_SHAPES.get(thing.symmetry, "cuboid")
+    return obj.shape if obj.shape in SHAPE_SYMMETRY else _ROUND_SHAPES.get(obj.symmetry, "cuboid")
 
 
 def _symmetrised(covariance: Array, symmetry: Array, sizes: Array) -> Array:
     alike = np.ones((len(sizes), 3, 3))
     box = symmetry == "box"
-    alike[box] = (box_namings(sizes[box]) @ np.abs(CUBE).reshape(24, 9)).reshape(-1, 3, 3)
+    alike[box] = (box_symmetries(sizes[box]) @ np.abs(CUBE).reshape(24, 9)).reshape(-1, 3, 3)
     alike[symmetry == "revolution"] = [[1, 1, 0], [1, 1, 0], [0, 0, 1]]
     moments = np.einsum("nij,njj->ni", alike, covariance) / alike.sum(axis=2)
     return np.where((symmetry == "none")[:, None, None], covariance, moments[:, :, None] * np.eye(3))

@@ -122,14 +122,14 @@ def _read(path: str, names: dict[str, int]) -> _Labels:
 
 def _labels(data: dict[str, Any], names: dict[str, int]) -> _Labels:
     numbers: list[float] = []
-    for thing in data["objects"]:
-        first, second, _ = thing["rotation"]
+    for obj in data["objects"]:
+        first, second, _ = obj["rotation"]
         numbers += first
         numbers += second
-        numbers += thing["translation"]
-        numbers += thing["size"]
-        name = names.setdefault(str(thing["name"] or thing["shape"]), len(names))
-        numbers += (thing.get("occlusion", math.nan), thing.get("score", math.nan), thing["id"], name)
+        numbers += obj["translation"]
+        numbers += obj["size"]
+        name = names.setdefault(str(obj["name"] or obj["shape"]), len(names))
+        numbers += (obj.get("occlusion", math.nan), obj.get("score", math.nan), obj["id"], name)
     camera, files = data["camera"], data.get("files", {})
     lens = array("d", [*(camera[key] for key in _CAMERA), camera.get("baseline", 0), camera.get("doffs", 0)])
     if data["format"] != FORMAT or len(numbers) != _COLUMNS * len(data["objects"]) or min(lens[:4]) <= 0:

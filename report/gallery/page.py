@@ -24,7 +24,7 @@ from ..pages import render_page
 from ..panels import fitted, scaled
 from .chunks import FRAMES_PER_CHUNK, Entry, write_chunk
 from .histograms import make_histograms
-from .images import KINDS, frame_pictures
+from .images import KINDS, frame_images
 from .store import Store
 
 MAX_DRAWN = 10_000
@@ -51,7 +51,7 @@ def write_gallery(
     It has every frame's views and boxes, and those in the folder `predicted`. `draw` frames, spread evenly
     or in a row from `start`, also get disparity, its error, depth and normals. Several `workers` are
     processes. `on_progress` is given the number of frames done so far and their total,
-    and `on_fault` the cause of the first frame or picture that the page cannot show.
+    and `on_fault` the cause of the first frame or image that the page cannot show.
     """
     if not 0 <= draw <= MAX_DRAWN:
         raise UserError(f"--draw is {draw}; use 0 to {MAX_DRAWN}")
@@ -71,8 +71,8 @@ def write_gallery(
                 report(min(len(chunks) * FRAMES_PER_CHUNK, total - len(chosen)), total)
         drawn = {}
         with ThreadPoolExecutor(workers) as pool:
-            pictures = pool.map(partial(_draw, store), [listing.paths[at] for at in chosen])
-            for position, found in zip(chosen, pictures, strict=True):
+            images = pool.map(partial(_draw, store), [listing.paths[at] for at in chosen])
+            for position, found in zip(chosen, images, strict=True):
                 drawn[position] = found
                 report(total - len(chosen) + len(drawn), total)
         measures = {kind: np.concatenate([part[kind] for _, part in chunks]) for kind in chunks[0][1]}
@@ -137,13 +137,13 @@ def _write_chunks(
 
 
 def _draw(store: Store, path: Path) -> _Drawn:
-    """The key and the note of each picture. A damaged frame file has none; its chunk tells the fault."""
+    """The key and the note of each image. A damaged frame file has none; its chunk tells the fault."""
     found: _Drawn = {}
     with contextlib.suppress(UserError):
         frame = read_frame(path)
         size = fitted(frame.camera, min(frame.camera.width, _WIDTH))
-        for kind, picture, note in frame_pictures(path, frame):
+        for kind, image, note in frame_images(path, frame):
             found[kind] = None, note
-            if picture is not None:
-                found[kind] = store.add_picture(encode_image(scaled(picture, size), ".jpg", 88)), note
+            if image is not None:
+                found[kind] = store.add_image(encode_image(scaled(image, size), ".jpg", 88)), note
     return found

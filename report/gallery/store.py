@@ -24,7 +24,7 @@ def key_of(data: bytes) -> str:
 class Store:
     folder: Path
 
-    def add_picture(self, jpeg: bytes) -> str:
+    def add_image(self, jpeg: bytes) -> str:
         """Returns the file's key."""
         key = key_of(jpeg)
         write_atomically(self.folder / f"{key}.jpg", jpeg)

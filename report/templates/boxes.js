@@ -1,4 +1,4 @@
-// A chunk's boxes, and drawing them over a picture.
+// A chunk's boxes, and drawing them over an image.
 
 const BOX_BYTES = 50;
 const NEAR = 0.001;
@@ -56,7 +56,7 @@ function overlay(frame, right) {
       shape("path", { class: "back", d: back }), shape("path", { class: "shade", d: front }), shape("path", { d: front }));
   });
   const [width, height] = frame.camera;
-  // The inner picture clips the boxes where the outer one has another shape.
+  // The inner image clips the boxes where the outer one has another shape.
   const clipped = shape("svg", { width, height, viewBox: `-0.5 -0.5 ${width} ${height}` }, ...groups);
   return shape("svg", { viewBox: `0 0 ${width} ${height}` }, clipped);
 }

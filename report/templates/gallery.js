@@ -39,9 +39,9 @@ async function select({ kind, find, bar, damaged }) {
   return positions;
 }
 
-function picture(frame, kind, boxes) {
+function image(frame, kind, boxes) {
   const [width, height] = frame.camera ?? [7, 4];
-  const holder = element("div", { className: "picture" });
+  const holder = element("div", { className: "image" });
   holder.style.aspectRatio = width / height;
   const say = (text) => holder.prepend(element("span", {}, text));
   const [key, note] = frame.drawn?.[kind] ?? [];
@@ -75,7 +75,7 @@ function card(frame, kind) {
     element("span", {}, frame.name.replace(/\.json$/i, "")),
     element("span", { className: frame.fault ? "warning" : "soft" }, summary(frame)));
   const href = link({ frame: frame.position });
-  return element("a", { className: "card", href }, element("figure", {}, picture(frame, kind, true), caption));
+  return element("a", { className: "card", href }, element("figure", {}, image(frame, kind, true), caption));
 }
 
 function objectTable(frame) {
@@ -88,7 +88,7 @@ function objectTable(frame) {
       figure(Math.hypot(...box.centre), 1, 3), figure(box.occlusion, 100, 0), figure(box.score, 1, 2),
     ];
     const single = (on) => () =>
-      all("#pictures g").forEach((group) => group.classList.toggle("faded", on && group.dataset.box !== `${at}`));
+      all("#images g").forEach((group) => group.classList.toggle("faded", on && group.dataset.box !== `${at}`));
     return element("tr", { onmouseenter: single(true), onmouseleave: single(false) },
       element("th", {}, swatch, `${box.id} ${box.name}`), ...cells.map((text) => element("td", {}, text)));
   });
@@ -103,10 +103,10 @@ function showDetail(frame) {
   $("note").textContent = frame.fault ?? (frame.drawn ? "" :
     `To draw this frame’s disparity, depth and normals, run “primitivepose view” again with --start ${frame.position}.`);
   const kinds = DATA.kinds.filter(([kind], at) => frame.drawn?.[kind] || frame.files?.[at] || kind === "left");
-  $("pictures").replaceChildren(...kinds.map(([kind, title]) => {
+  $("images").replaceChildren(...kinds.map(([kind, title]) => {
     const [key, note] = frame.drawn?.[kind] ?? [];
     const caption = element("figcaption", {}, element("b", {}, title), " ", element("span", { className: "soft" }, key ? note : ""));
-    const panel = element("figure", { className: "card" }, picture(frame, kind, VIEWS.includes(kind)), caption);
+    const panel = element("figure", { className: "card" }, image(frame, kind, VIEWS.includes(kind)), caption);
     panel.firstChild.onclick = () => panel.classList.toggle("large") && panel.scrollIntoView({ block: "center" });
     return panel;
   }));

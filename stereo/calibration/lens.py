@@ -55,6 +55,6 @@ class Lens:
         return cv2.projectPoints(points, zero, zero, self.matrix, self.distortion)[0][:, 0]
 
     def scaled(self, sx: float, sy: float) -> Lens:
-        """The lens of the same picture scaled by these factors."""
+        """The lens of the same image scaled by these factors."""
         scaling = np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
         return replace(self, matrix=scaling @ self.matrix)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...dataset.files import read_text
-from ...geometry.errors import UserError, blamed
+from ...geometry.errors import UserError, error_context
 from .documents import Document, parse_document
 from .kalibr import is_kalibr, read_kalibr
 from .matrices import holds_matrices, read_matrices
@@ -23,7 +23,7 @@ def read_calibration(paths: Sequence[Path], size: Size | None = None) -> Calibra
     parts: list[tuple[Path, Entries]] = []
     for path in paths:
         text = read_text(path)
-        with blamed(path):
+        with error_context(path):
             if len(text) > MAX_CHARACTERS:
                 raise UserError(f"it is over {MAX_CHARACTERS >> 20} MB; keep only the calibration in it")
             document = parse_document(text)
@@ -37,7 +37,7 @@ def read_calibration(paths: Sequence[Path], size: Size | None = None) -> Calibra
             if not any(map(holds_matrices, found)):
                 raise UserError(_what_it_is(text))
             parts += [(path, entries) for entries in found]
-    with blamed(" and ".join(map(str, paths))):
+    with error_context(" and ".join(map(str, paths))):
         return read_matrices(parts)
 
 

@@ -1,4 +1,4 @@
-"""The compact AANet behind the `Matcher` interface, for pictures of any size."""
+"""The compact AANet behind the `Matcher` interface, for images of any size."""
 
 from __future__ import annotations
 

@@ -1,7 +1,7 @@
 """From quarter-size scores to a disparity at every pixel.
 
 Each pixel picks one of four candidates and corrects it, so edges stay sharp and no depth is invented
-between an object and its background. Full-size pictures are handled as cells, (batch, 4, H/2, W/2).
+between an object and its background. Full-size images are handled as cells, (batch, 4, H/2, W/2).
 """
 
 from __future__ import annotations
@@ -34,9 +34,9 @@ class Choices(NamedTuple):
         return disparity
 
 
-def to_cells(picture: Tensor) -> Tensor:
+def to_cells(image: Tensor) -> Tensor:
     """(batch, 1, H, W) to (batch, 4, H/2, W/2)."""
-    return torch.cat([picture[..., y::2, x::2] for y in range(2) for x in range(2)], 1)
+    return torch.cat([image[..., y::2, x::2] for y in range(2) for x in range(2)], 1)
 
 
 def from_cells(cells: Tensor) -> Tensor:

@@ -70,7 +70,7 @@ def read_map(path: Path) -> tuple[Array, float | None]:
     image = read_deep_image(path)
     if image.dtype == np.uint8 or not np.array_equal(image[..., 0], image[..., 1], equal_nan=True):
         raise UserError(
-            f"{path} is an 8-bit or colour picture, which holds no measurements; give the sensor's 16-bit "
+            f"{path} is an 8-bit or colour image, which holds no measurements; give the sensor's 16-bit "
             "PNG, or a .npy, .pfm or .tif file"
         )
     return image[..., 0], carried_scale(read_bytes(path)) if path.suffix.lower() == ".png" else None

@@ -1,4 +1,4 @@
-"""Depth and disparity files as observations, each with its colour picture if it has one."""
+"""Depth and disparity files as observations, each with its colour image if it has one."""
 
 from __future__ import annotations
 
@@ -26,25 +26,25 @@ logger = logging.getLogger(__name__)
 def maps_source(
     kind: MapKind,
     maps: Path,
-    pictures: Path | None,
+    images: Path | None,
     out: Path,
     load: RigLoader,
     *,
     scale: float | None,
     rectified: bool | None,
 ) -> Source:
-    """One map or a folder of them. In folders, a map's picture is the one of the same name."""
+    """One map or a folder of them. In folders, a map's image is the one of the same name."""
     if not maps.exists():
         raise UserError(f"there is no file or folder {maps}; check the path")
-    if pictures is not None and pictures.exists() and pictures.is_dir() != maps.is_dir():
-        raise UserError(f"give the {kind} and its colour picture as two files, or as two folders")
+    if images is not None and images.exists() and images.is_dir() != maps.is_dir():
+        raise UserError(f"give the {kind} and its colour image as two files, or as two folders")
     if maps.is_file():
-        named, partners = {maps.stem: maps}, {maps.stem: pictures} if pictures else {}
+        named, partners = {maps.stem: maps}, {maps.stem: images} if images else {}
     else:
         named = _by_name(maps, out, _MAP_SUFFIXES)
-        partners = _by_name(pictures, out, IMAGE_SUFFIXES) if pictures else {}
-        if pictures and (lone := [path for name, path in named.items() if name not in partners]):
-            raise UserError(f"{pictures} has no picture named like {lone[0]}; rename it, or leave them out")
+        partners = _by_name(images, out, IMAGE_SUFFIXES) if images else {}
+        if images and (lone := [path for name, path in named.items() if name not in partners]):
+            raise UserError(f"{images} has no image named like {lone[0]}; rename it, or leave them out")
     lens_of = cache(lambda size: DepthLens(load(size), rectified if kind == "depth" else True))
 
     def observe(path: Path, name: str) -> Observation:
@@ -69,22 +69,22 @@ def maps_source(
             found = Observation(name, frame, depth, files={kind: path})
         else:
             found = Observation(name, Frame(lens.camera), depth, made={"depth": depth})
-        if picture := partners.get(name.removesuffix(".json")):
-            _add_picture(found, picture, lens)
+        if image := partners.get(name.removesuffix(".json")):
+            _add_image(found, image, lens)
         return found
 
     return each_file(observe, {path: f"{name}.json" for name, path in named.items()})
 
 
-def _add_picture(observation: Observation, path: Path, lens: DepthLens) -> None:
-    picture, camera = read_image(path), lens.camera
-    if picture.shape[:2] != (camera.height, camera.width):
+def _add_image(observation: Observation, path: Path, lens: DepthLens) -> None:
+    image, camera = read_image(path), lens.camera
+    if image.shape[:2] != (camera.height, camera.width):
         raise UserError(
-            f"it is {camera.width}x{camera.height}, but its picture {path} is {picture.shape[1]}x"
-            f"{picture.shape[0]}; align the two, or leave the picture out"
+            f"it is {camera.width}x{camera.height}, but its image {path} is {image.shape[1]}x"
+            f"{image.shape[0]}; align the two, or leave the image out"
         )
     if lens.raw:
-        observation.made["left"] = lens.rig.undistort(picture)
+        observation.made["left"] = lens.rig.undistort(image)
     else:
         observation.files["left"] = path
 

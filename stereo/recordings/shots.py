@@ -1,4 +1,4 @@
-"""Recordings as a stream of rectified pictures, for `import` and `detect`."""
+"""Recordings as a stream of rectified images, for `import` and `detect`."""
 
 from __future__ import annotations
 
@@ -36,9 +36,9 @@ def blame_file(path: Path, error: UserError) -> str:
 
 
 class ShotReader:
-    """Rectifies pictures, remembering each size's rig and what earlier pairs showed.
+    """Rectifies images, remembering each size's rig and what earlier pairs showed.
 
-    `skipped` gathers the pictures beside pairs that are themselves none, such as masks and depth maps, and
+    `skipped` gathers the images beside pairs that are themselves none, such as masks and depth maps, and
     `failures` a line for each recording that cannot be read. With `pairs_only` a lone photo is a failure.
     """
 
@@ -67,7 +67,7 @@ class ShotReader:
             self._look_ahead(sorted(recordings, key=lambda recording: -len(recording.paths)))
         for recording in recordings:
             try:
-                for name, views in _pictures(recording, every):
+                for name, views in _images(recording, every):
                     if (shot := self._prepare(name, views, recording, paired)) is None:
                         self.skipped.append(recording.paths[0])
                         break
@@ -76,10 +76,10 @@ class ShotReader:
                 self.failures.append(blame_file(recording.paths[0], error))
 
     def _look_ahead(self, recordings: list[Recording]) -> None:
-        """Learn from the first pair with texture if the images are raw, for the pictures that cannot tell."""
+        """Learn from the first pair with texture if the images are raw, for the images that cannot tell."""
         for recording in recordings[:_LOOK_AHEAD]:
             with contextlib.suppress(UserError):
-                for _, views in islice(_pictures(recording, every=10), _LOOK_AHEAD):
+                for _, views in islice(_images(recording, every=10), _LOOK_AHEAD):
                     views = self._split(views)
                     rig = self._rig(views[0])
                     if len(views) == 1 or not rig.lenses or self._rectified is not None:
@@ -90,7 +90,7 @@ class ShotReader:
                         return
 
     def _prepare(self, name: str, views: list[Array], recording: Recording, paired: bool) -> Shot | None:
-        """None for a picture that lies among pairs and is no view."""
+        """None for an image that lies among pairs and is no view."""
         views = self._split(views)
         if len(views) == 1 and paired:
             if names_one_eye(recording.paths[0].stem) or names_one_eye(recording.paths[0].parent.name):
@@ -152,7 +152,7 @@ class ShotReader:
         return rig
 
 
-def _pictures(recording: Recording, every: int) -> Iterator[tuple[str, list[Array]]]:
+def _images(recording: Recording, every: int) -> Iterator[tuple[str, list[Array]]]:
     if not is_video(recording.paths[0]):
         yield recording.name, to_8_bits([read_deep_image(path) for path in recording.paths])
         return

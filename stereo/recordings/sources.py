@@ -12,7 +12,7 @@ from ...dataset.encoding import NEGATIVE
 from ...dataset.files import read_json
 from ...dataset.folder import find_frames
 from ...dataset.frame import Frame, frame_from_dict
-from ...dataset.storage import load_picture
+from ...dataset.storage import load_image
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ..matching import check_pixels
@@ -25,19 +25,19 @@ from .views import is_video
 
 RigLoader = Callable[[tuple[int, int]], Rig]
 
-MADE_PICTURES = {"left": ".rectified-left.jpg", "right": ".rectified-right.jpg", "depth": ".metric-depth.png"}
-OWN_ENDINGS = (OVERLAY_SUFFIX, *MADE_PICTURES.values())
-"""How the names end of the pictures that `detect` writes, which it never takes for recordings."""
+MADE_IMAGES = {"left": ".rectified-left.jpg", "right": ".rectified-right.jpg", "depth": ".metric-depth.png"}
+OWN_ENDINGS = (OVERLAY_SUFFIX, *MADE_IMAGES.values())
+"""How the names end of the images that `detect` writes, which it never takes for recordings."""
 
 _READ_KEYS = ("format", "camera", "files", "depth_scale", "disparity_scale")
-_PICTURE_KINDS = ("left", "right", "disparity", NEGATIVE, "depth", "confidence")
+_IMAGE_KINDS = ("left", "right", "disparity", NEGATIVE, "depth", "confidence")
 
 
 @dataclass(frozen=True, eq=False)
 class Observation:
     """A rectified pair, or depth in metres, with what its frame file will say.
 
-    `name` is that file's path in the output folder, and `frame` holds its camera and scales. Its pictures
+    `name` is that file's path in the output folder, and `frame` holds its camera and scales. Its images
     are the `files` that exist already and those that were `made` here.
     """
 
@@ -98,20 +98,20 @@ def _observe_frame(path: Path, name: str, check: bool) -> Observation:
     stereo = camera.baseline is not None or "depth" not in has
     measured: Pair | Array
     if stereo and "disparity" in has:
-        measured = disparity_in_metres(load_picture(path, frame, "disparity"), camera)
+        measured = disparity_in_metres(load_image(path, frame, "disparity"), camera)
     elif stereo and has >= {"left", "right"}:
-        left, right = (load_picture(path, frame, kind) for kind in ("left", "right"))
+        left, right = (load_image(path, frame, kind) for kind in ("left", "right"))
         measured = prepare_pair(left, right, Rig(camera), check=check)
     elif "depth" in has:
         measured = _frame_depth(path, frame)
     else:
         raise UserError("its `files` hold no `disparity`, `left` and `right`, or `depth`; add one of these")
-    files = {kind: path.parent / frame.files[kind] for kind in _PICTURE_KINDS if kind in has}
+    files = {kind: path.parent / frame.files[kind] for kind in _IMAGE_KINDS if kind in has}
     return Observation(name, frame, measured, files)
 
 
 def _frame_depth(path: Path, frame: Frame) -> Array:
-    depth = load_picture(path, frame, "depth")
+    depth = load_image(path, frame, "depth")
     scaled = frame.files["depth"].lower().endswith(".png")
     try:
         return depth_in_metres(depth, frame.camera, 1.0 if scaled else None)
@@ -120,7 +120,7 @@ def _frame_depth(path: Path, frame: Frame) -> Array:
         raise UserError(f"{str(error).partition(';')[0]}; {cure}") from None
 
 
-def find_pictures(source: Path, out: Path) -> list[Recording]:
+def find_images(source: Path, out: Path) -> list[Recording]:
     """The recordings under `source`, without what an earlier `detect` wrote there."""
     recordings = find_recordings(source, ignore=out)
     if source.is_file():

@@ -26,13 +26,13 @@ def augment(left: Array, right: Array, rng: Rng) -> tuple[Array, Array]:
     def expose(view: Array) -> Array:
         gains = 2 ** (mismatch * (rng.normal() + rng.normal(0, 0.3, (3, 1))))
         tinted = cv2.transform(view.astype(np.float32), mixing * gains)
-        picture = np.asarray(cv2.GaussianBlur(tinted, (0, 0), blur * rng.uniform(0.85, 1.15)), np.float32)
-        picture *= 1 + shared_light + _smooth_field(view.shape, rng) * np.float32(mismatch * 0.3)
-        speckle = np.empty_like(picture)
+        image = np.asarray(cv2.GaussianBlur(tinted, (0, 0), blur * rng.uniform(0.85, 1.15)), np.float32)
+        image *= 1 + shared_light + _smooth_field(view.shape, rng) * np.float32(mismatch * 0.3)
+        speckle = np.empty_like(image)
         cv2.setRNGSeed(int(rng.integers(1 << 31)))
         cv2.randn(speckle.reshape(len(speckle), -1), 0, noise)  # type: ignore[call-overload]
-        picture += cv2.GaussianBlur(speckle, (3, 3), 0.7) * 1.6 if grain else speckle
-        result = cv2.convertScaleAbs(np.maximum(picture, 0, out=picture))
+        image += cv2.GaussianBlur(speckle, (3, 3), 0.7) * 1.6 if grain else speckle
+        result = cv2.convertScaleAbs(np.maximum(image, 0, out=image))
         if quality:
             stored = cv2.imencode(".jpg", result, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
             result = np.asarray(cv2.imdecode(stored, cv2.IMREAD_COLOR))
@@ -42,7 +42,7 @@ def augment(left: Array, right: Array, rng: Rng) -> tuple[Array, Array]:
 
 
 def _smooth_field(shape: tuple[int, ...], rng: Rng) -> Array:
-    """Slow changes over the picture, the same in each colour, of about unit size."""
+    """Slow changes over the image, the same in each colour, of about unit size."""
     knots = np.repeat(rng.standard_normal((3, 4, 1), dtype=np.float32), 3, axis=2)
     return cv2.resize(knots, (shape[1], shape[0]), interpolation=cv2.INTER_LINEAR)
 

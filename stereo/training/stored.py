@@ -34,6 +34,6 @@ def _crop(path: Path, rng: np.random.Generator) -> Sample:
     if camera.width < _WIDTH or camera.height < _HEIGHT:
         raise UserError(f"{path} is too small to train on; frames must be at least {_WIDTH} x {_HEIGHT}")
     x, y = int(rng.integers(camera.width - _WIDTH + 1)), int(rng.integers(camera.height - _HEIGHT + 1))
-    pictures = {kind: getattr(sample, kind) for kind in kinds}
-    crops = {kind: p[y : y + _HEIGHT, x : x + _WIDTH] for kind, p in pictures.items() if p is not None}
+    images = {kind: getattr(sample, kind) for kind in kinds}
+    crops = {kind: p[y : y + _HEIGHT, x : x + _WIDTH] for kind, p in images.items() if p is not None}
     return Sample(Frame(camera.cropped(x, y, _WIDTH, _HEIGHT)), **crops)

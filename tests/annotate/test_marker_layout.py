@@ -100,7 +100,7 @@ def test_names_stay_text_on_the_sheet_and_a_marker_too_large_for_the_paper_is_re
         write_sheet(tmp_path / "markers.pdf", layout_of(tmp_path, TEXT.replace("side: 60", "side: 160")))
 
 
-def picture(layout, corners, gamma):
+def marker_image(layout, corners, gamma):
     """Marker 10 between the given corners, drawn eight times too large and blurred in linear light."""
     cells = np.kron(np.pad(layout.cells(10), 1, constant_values=True), np.ones((50, 50), np.float32))
     square = np.float32([[50, 50], [350, 50], [350, 350], [50, 350]]) - 0.5
@@ -115,13 +115,13 @@ def test_corners_are_found_to_a_tenth_of_a_pixel_whatever_the_tone_curve(tmp_pat
     layout, rng = layout_of(tmp_path), np.random.default_rng(0)
     for turn in range(8):
         corners = np.roll([[55, 55], [105, 55], [105, 105], [55, 105]], turn, 0) + rng.uniform(-8, 8, (4, 2))
-        ((id, found),) = detect_markers(picture(layout, corners, gamma), layout)
+        ((id, found),) = detect_markers(marker_image(layout, corners, gamma), layout)
         assert id == 10 and np.sqrt(((found - corners) ** 2).sum(axis=1).mean()) < 0.1
 
 
 def test_a_bent_marker_is_not_measured(tmp_path):
     layout = layout_of(tmp_path)
-    image = picture(layout, np.array([[40, 40], [120, 40], [120, 120], [40, 120]]), 2.2)
+    image = marker_image(layout, np.array([[40, 40], [120, 40], [120, 120], [40, 120]]), 2.2)
     y, x = np.indices(image.shape, np.float32)
     bent = cv2.remap(image, x + 2 * np.sin((x - 80) / 12), y + 2 * np.cos((x - 80) / 14), cv2.INTER_LINEAR)
     assert detect_markers(bent, layout) == [(10, None)]

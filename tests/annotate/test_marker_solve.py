@@ -77,7 +77,7 @@ def test_a_marker_stuck_on_turned_is_outvoted_or_else_its_object_is_left_out():
     scene.layout["objects"][0]["markers"][0]["up"] = "-y"
     solution = solve(scene, detections_of(scene))
     assert "box 0 is left out: its markers contradict" in solution.notes[0]
-    assert 1 not in [thing.id for thing in solution.objects]
+    assert 1 not in [obj.id for obj in solution.objects]
 
 
 @pytest.mark.parametrize(("count", "note"), [(1, "view 0 is left out: the object"), (3, "box 0 is left out")])

@@ -39,8 +39,8 @@ def cube(side, x, y, floor=0.0):
     return primitive_object("cuboid", (side,) * 3, np.array([x, y, floor + side / 2]))
 
 
-def rays_to(thing, eye=EYE):
-    return np.array(click_points(thing, eye)[1]) - eye
+def rays_to(obj, eye=EYE):
+    return np.array(click_points(obj, eye)[1]) - eye
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -80,16 +80,16 @@ def test_senseless_clicks_give_a_solid_or_a_message_and_never_a_crash(kind):
     rng = np.random.default_rng(1)
     for rays in [np.ones((3, 3)), -np.ones((3, 3)), *rng.integers(-2, 3, (200, 3, 3)) + 0.0]:
         try:
-            thing = draw_object(kind, EYE, rays)
+            obj = draw_object(kind, EYE, rays)
         except UserError as error:
             assert ";" in str(error)
         else:
-            assert (thing.size > 0).all() and abs(lowest(thing)) < 1e-9
+            assert (obj.size > 0).all() and abs(lowest(obj)) < 1e-9
 
 
 def test_a_dropped_object_is_centred_on_the_pointer_on_whichever_side_it_lies():
-    thing, ray = primitive_object("cuboid", (0.1, 0.2, 0.3), np.zeros(3)), np.array([0.1, 1, -0.8])
-    dropped = [drop_object(thing := tip_over(thing), EYE, ray) for _ in range(3)]
+    obj, ray = primitive_object("cuboid", (0.1, 0.2, 0.3), np.zeros(3)), np.array([0.1, 1, -0.8])
+    dropped = [drop_object(obj := tip_over(obj), EYE, ray) for _ in range(3)]
     assert np.allclose(sorted(t.translation[2] for t in dropped), (0.05, 0.1, 0.15))
     assert np.allclose([np.cross(t.translation - EYE, ray) for t in dropped], 0)
 
@@ -101,14 +101,14 @@ def test_pulling_the_wall_of_a_cylinder_keeps_it_round_and_its_far_wall_in_place
 
 
 def test_settling_stacks_overlapping_objects_and_leaves_neighbours_and_free_ones():
-    things = [
+    objects = [
         cube(0.1, 0, 0),
         cube(0.1, 0.09, 0, 0.3),
         cube(0.04, 0, 0, 0.2),
         cube(0.02, 0, 0, 0.5),
         cube(0.1, 1, 1, 1),
     ]
-    assert np.allclose(settle(things, {0, 1, 2, 3}), (0, -0.3, -0.1, -0.36, 0))
+    assert np.allclose(settle(objects, {0, 1, 2, 3}), (0, -0.3, -0.1, -0.36, 0))
     assert np.allclose(settle([cube(0.1, 0, 0), cube(0.2, 0, 0)], {0, 1}, moved={0}), (0.2, 0))
     assert at_rest([cube(0.1, 0, 0), cube(0.1, 0, 0, 0.1), cube(0.1, 1, 0, 0.001)]) == [True, True, False]
 
@@ -116,14 +116,14 @@ def test_settling_stacks_overlapping_objects_and_leaves_neighbours_and_free_ones
 @pytest.mark.parametrize("kind", KINDS[:2] + KINDS[3:])
 def test_a_shapes_mesh_is_recognised_and_agrees_with_its_lowest_point_and_outline(kind):
     rng, pose = np.random.default_rng(2), orbit((0, 0, 0), 1, 0.3, 0.7)
-    thing = replace(random_object(rng, kind), id=1, rotation=Rotation.random(random_state=rng).as_matrix())
-    vertices, faces = unit_mesh(thing)
+    obj = replace(random_object(rng, kind), id=1, rotation=Rotation.random(random_state=rng).as_matrix())
+    vertices, faces = unit_mesh(obj)
     triangles = np.array([(a, b, c) for a, b, c, _ in faces] + [(a, c, d) for a, _, c, d in faces])
-    assert recognise(2 * vertices, triangles) == thing.shape
+    assert recognise(2 * vertices, triangles) == obj.shape
     assert recognise(2 * vertices, triangles[: len(triangles) // 2]) is None
-    assert abs(lowest(thing) - lowest(replace(thing, triangles=(vertices * thing.size)[triangles]))) < 1e-3
-    assert np.isclose(np.abs(levelled(thing).rotation[2]).max(), 1)
-    seen = thing.transformed(pose)
+    assert abs(lowest(obj) - lowest(replace(obj, triangles=(vertices * obj.size)[triangles]))) < 1e-3
+    assert np.isclose(np.abs(levelled(obj).rotation[2]).max(), 1)
+    seen = obj.transformed(pose)
     bbox = measure_visibility(ZED2, seen, trace_instances(ZED2, [seen])[1]).bbox
     drawn = ZED2.project(outline(seen, np.zeros(3))).reshape(-1, 2)
     assert np.allclose([*drawn.min(axis=0), *drawn.max(axis=0)], bbox, atol=2)
@@ -147,11 +147,11 @@ def test_euler_angles_are_exact_in_float32_at_a_gimbal_lock(pitch):
 def test_a_carried_object_keeps_its_pixel_and_a_measured_one_its_size(resting, drawn):
     old = Viewpoint(ZED2, orbit((0, 0, 0), 1, 0, 0.7))
     new = Viewpoint(replace(ZED2, fx=540, fy=540), orbit((1, 2, 0), 1.2, 2, 0.75))
-    thing = cube(0.1, 0.2, 0.1)
-    carried = carry(thing, old, new, resting, drawn)
+    obj = cube(0.1, 0.2, 0.1)
+    carried = carry(obj, old, new, resting, drawn)
     before, after = (
         v.camera.project(transform_points(v.world_to_camera, t.translation))
-        for v, t in ((old, thing), (new, carried))
+        for v, t in ((old, obj), (new, carried))
     )
     assert np.allclose(before, after) and np.allclose(carried.size, 0.1) != drawn
     assert at_rest([carried]) == [resting]

@@ -40,13 +40,13 @@ def test_careless_clicks_land_within_a_fifth_of_a_pixel(border, carelessness):
 def test_clicks_stay_where_there_is_no_corner():
     rng = np.random.default_rng(0)
     photo, noise = sheet(rng), rng.normal(128, 12, (300, 400, 3)).astype(np.uint8)
-    for picture, clicks in (
+    for image, clicks in (
         (noise, CORNERS),
         (photo, CORNERS + 20),
         (photo, CORNERS * 3),
         (photo, CORNERS * 0),
     ):
-        assert (snapped(picture, clicks) == clicks).all()
+        assert (snapped(image, clicks) == clicks).all()
 
 
 def test_snapped_corners_of_the_authors_frame_give_their_camera(shared):

@@ -20,7 +20,7 @@ def test_a_user_installs_calibrates_draws_and_exports_in_a_real_window(tmp_path)
     run_in_window(Path(__file__).parent / "inside" / "walk_through.py", job | clicks, tmp_path)
 
     frame, actions = read_frame(out / "2_objects.json"), int((out / "actions.txt").read_text())
-    overlaps = [max(box_iou(thing, drawn) for drawn in frame.objects) for thing in truth.objects]
+    overlaps = [max(box_iou(obj, drawn) for drawn in frame.objects) for obj in truth.objects]
     print(f"mean IoU {np.mean(overlaps):.3f}, lowest {min(overlaps):.3f}, {actions} actions")
     assert sorted(t.shape for t in frame.objects) == sorted(t.shape for t in truth.objects)
     assert np.mean(overlaps) >= 0.85

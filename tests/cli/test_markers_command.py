@@ -38,9 +38,9 @@ def test_rendered_views_are_labelled_within_2_mm_and_1_degree(photos, tmp_path):
         assert (tmp_path / f"view {index}_overlay.jpg").is_file()
         truth = [layout.posed(at).transformed(pose @ place) for at, place in enumerate(SCENE.object_to_world)]
         instances = trace_instances(CAMERA, truth)[1]
-        for thing, true in zip(frame.objects, truth, strict=True):
+        for obj, true in zip(frame.objects, truth, strict=True):
             hidden.append(measure_visibility(CAMERA, true, instances).occlusion)
-            assert thing.occlusion == pytest.approx(hidden[-1], abs=0.01)
+            assert obj.occlusion == pytest.approx(hidden[-1], abs=0.01)
     assert max(hidden) > 0.02
     again = run_cli(*words)
     assert again.returncode and "--overwrite" in again.stderr and "Traceback" not in again.stderr

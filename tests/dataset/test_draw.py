@@ -56,9 +56,9 @@ def test_clipping_keeps_exactly_what_is_in_front_of_the_camera_and_in_the_image(
 
 
 def test_a_box_is_drawn_on_its_edges_in_its_colour_on_a_copy():
-    image, thing = np.full((120, 160, 3), 90, np.uint8), box((0, 0, 1), id=3)
-    drawn = draw_objects(image, Frame(CAMERA, (thing,)), thickness=2)
-    away = distances(CAMERA.project(thing.corners()[np.array(BOX_EDGES)]), (120, 160))
+    image, obj = np.full((120, 160, 3), 90, np.uint8), box((0, 0, 1), id=3)
+    drawn = draw_objects(image, Frame(CAMERA, (obj,)), thickness=2)
+    away = distances(CAMERA.project(obj.corners()[np.array(BOX_EDGES)]), (120, 160))
     changed = (drawn != 90).any(axis=2)
     assert changed[away < 0.5].all() and not changed[away > 2.5].any() and (image == 90).all()
     solid = (drawn[away < 0.5] == object_colour(3)).all(axis=1).mean()
@@ -72,7 +72,7 @@ def test_boxes_behind_or_far_beside_the_camera_leave_no_mark_and_one_around_it_d
     assert draw_objects(image, Frame(CAMERA, (box((0, 0, 0), (0.2, 0.2, 1)),))).any()
 
 
-def test_a_scaled_grey_or_transparent_picture_gets_the_same_box():
+def test_a_scaled_grey_or_transparent_image_gets_the_same_box():
     frame = Frame(CAMERA, (box((0.1, 0, 1)),))
     small = draw_objects(np.zeros((60, 80), np.uint8), frame)
     np.testing.assert_array_equal(

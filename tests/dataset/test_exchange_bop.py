@@ -12,7 +12,7 @@ from primitivepose.dataset.exchange.masks.silhouettes import in_right_eye
 from primitivepose.dataset.exchange.models.meshes import object_mesh, read_triangles, widest_span
 from primitivepose.dataset.exchange.opening import open_frames
 from primitivepose.dataset.frame import Frame, write_frame
-from primitivepose.dataset.storage import load_picture
+from primitivepose.dataset.storage import load_image
 from primitivepose.geometry.shapes import PosedObject
 from primitivepose.geometry.visibility import trace_instances
 from support.exchange import CAMERA, MODELS, assert_same_solids, load, sample, scene, write_set
@@ -40,16 +40,16 @@ def mask(folder, image, count):
 
 
 def eye(sensor, seed):
-    things = scene(seed)[1]
-    return (CAMERA.right_eye(), in_right_eye(CAMERA, things)) if sensor else (CAMERA, things)
+    objects = scene(seed)[1]
+    return (CAMERA.right_eye(), in_right_eye(CAMERA, objects)) if sensor else (CAMERA, objects)
 
 
 @pytest.mark.parametrize("sensor", ["", "_right"])
 def test_masks_counts_and_boxes_are_those_of_the_traced_scene(bop, sensor):
     hidden = cut = 0
     for image, infos in load(bop / SCENE / f"scene_gt_info{sensor}.json").items():
-        camera, things = eye(sensor, int(image))
-        depth, instances = trace_instances(camera, things)
+        camera, objects = eye(sensor, int(image))
+        depth, instances = trace_instances(camera, objects)
         stored = np.array(Image.open(bop / SCENE / f"depth{sensor}" / f"{int(image):06d}.png"))
         scale = load(bop / SCENE / f"scene_camera{sensor}.json")[image]["depth_scale"]
         assert np.abs(stored * scale / 1000 - depth)[instances > 0].mean() < 0.002
@@ -57,7 +57,7 @@ def test_masks_counts_and_boxes_are_those_of_the_traced_scene(bop, sensor):
             full, visible = (
                 mask(bop / SCENE / f"{k}{sensor}", int(image), count) for k in ("mask", "mask_visib")
             )
-            wide = trace_instances(camera.cropped(-160, -96, 480, 288), things[count : count + 1])[1] > 0
+            wide = trace_instances(camera.cropped(-160, -96, 480, 288), objects[count : count + 1])[1] > 0
             assert (full != wide[96:192, 160:320]).sum() <= 1
             # In the right eye the post's outline is known only to a pixel.
             assert (visible != (instances == count + 1)).sum() <= (0.06 * full.sum() if sensor else 0)
@@ -123,7 +123,7 @@ def test_the_widest_span_is_found_in_any_cloud():
         assert widest_span(points) == pytest.approx(pdist(points).max())
 
 
-def test_a_set_comes_back_with_its_names_cameras_pictures_and_labels(frames, bop):
+def test_a_set_comes_back_with_its_names_cameras_images_and_labels(frames, bop):
     before, after = open_frames(frames), open_frames(bop)
     assert list(after) == list(before)
     for name, old in before.items():
@@ -135,8 +135,8 @@ def test_a_set_comes_back_with_its_names_cameras_pictures_and_labels(frames, bop
             assert (b.shape, b.symmetry, b.bbox) == (a.shape, a.symmetry, a.bbox)
             assert (b.occlusion, b.truncation) == pytest.approx((a.occlusion, a.truncation), abs=1e-5)
         for kind in ("left", "right", "depth"):
-            pictures = load_picture(before.path(name), old, kind), load_picture(after.path(name), new, kind)
-            np.testing.assert_allclose(*pictures, rtol=1e-6)
+            images = load_image(before.path(name), old, kind), load_image(after.path(name), new, kind)
+            np.testing.assert_allclose(*images, rtol=1e-6)
     first = before["000/000000"].objects[:5], after["000/000000"].objects[:5]
     assert np.allclose(*([one.rotation for one in objects] for objects in first), atol=1e-8)
     right = open_frames(bop, sensor="right")["000/000000"]
@@ -183,7 +183,7 @@ def test_detections_keep_their_scores_and_are_hidden_by_the_depth_not_by_a_stale
 def test_disparity_stands_in_for_missing_depth(tmp_path):
     convert(write_set(tmp_path / "in", 1, ["disparity"]), tmp_path / "out", "bop")
     back = open_frames(tmp_path / "out")
-    depth = load_picture(back.path("000/000000"), back["000/000000"], "depth")
+    depth = load_image(back.path("000/000000"), back["000/000000"], "depth")
     assert np.nanmedian(np.abs(depth - sample(0).depth)) < 0.003
     assert not list(tmp_path.glob("out/train/*/*right*"))
 

@@ -171,9 +171,9 @@ def test_an_annotated_photo_is_turned_upright_and_an_empty_frame_does_no_harm(tm
 
 
 @pytest.mark.parametrize("to", FORMATS[:4])
-def test_a_damaged_picture_stops_it_and_leaves_nothing(tmp_path, to):
-    picture = write_set(tmp_path / "in") / "000/000002_left.jpg"
-    picture.write_bytes(picture.read_bytes()[:2000])
+def test_a_damaged_image_stops_it_and_leaves_nothing(tmp_path, to):
+    image = write_set(tmp_path / "in") / "000/000002_left.jpg"
+    image.write_bytes(image.read_bytes()[:2000])
     with pytest.raises(UserError, match=r"000002_left\.jpg is cut short"):
         convert(tmp_path / "in", tmp_path / "out", to)
     assert [path.name for path in tmp_path.iterdir()] == ["in"]

@@ -97,7 +97,7 @@ def test_a_set_of_several_cameras_asks_for_one(bop):
     assert len(open_frames(bop, sensor="xyz")["000048/000001"].objects) == 2
 
 
-def test_a_bop_set_becomes_frames_that_find_its_pictures(bop, tmp_path):
+def test_a_bop_set_becomes_frames_that_find_its_images(bop, tmp_path):
     (bop / "test/000048/depth").mkdir()
     Image.fromarray(np.full((48, 64), 8000, np.uint16)).save(bop / "test/000048/depth/000001.png")
     convert(bop, tmp_path / "frames", "frames")

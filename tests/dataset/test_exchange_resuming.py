@@ -68,19 +68,19 @@ def test_a_line_that_was_cut_short_counts_for_nothing(frames, finish):
     assert finish("sileane") == [1, 2, 3]
 
 
-def test_a_frame_whose_picture_has_changed_is_converted_again(frames, finish):
+def test_a_frame_whose_image_has_changed_is_converted_again(frames, finish):
     interrupt(frames, "bop")
     write_image(frames / "000/000000_left.jpg", np.zeros((96, 160, 3), np.uint8))
     assert finish("bop") == [0, 2, 3]
 
 
-def test_it_goes_on_once_a_damaged_picture_is_mended(frames, finish):
-    picture = frames / "000/000003_left.jpg"
-    whole = picture.read_bytes()
-    picture.write_bytes(whole[:2000])
+def test_it_goes_on_once_a_damaged_image_is_mended(frames, finish):
+    image = frames / "000/000003_left.jpg"
+    whole = image.read_bytes()
+    image.write_bytes(whole[:2000])
     with pytest.raises(UserError, match="cut short"):
         convert(frames, frames.with_name("out"), "bop")
-    picture.write_bytes(whole)
+    image.write_bytes(whole)
     assert finish("bop") == [3]
 
 

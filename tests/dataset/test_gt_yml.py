@@ -78,25 +78,25 @@ def test_opencv_reads_the_values_that_the_authors_tool_stores_for_a_known_scene(
 def test_any_pose_survives_writing_by_us_and_again_by_opencv(tmp_path, symmetry):
     turns = [*Rotation.random(20, 0).as_matrix(), axis_rotation(1, np.pi / 2), np.eye(3)]
     places = np.random.default_rng(0).uniform((-1, -0.5, 2), (1, 0.5, 3), (len(turns), 3))
-    things = [
+    objects = [
         replace(BOX, id=id, symmetry=symmetry, rotation=turn, translation=place)
         for id, (turn, place) in enumerate(zip(turns, places, strict=True), start=1)
     ]
-    stored = opencv_read(written(tmp_path, *things, photo='../Küche #2/"a": it\'s.png'))
+    stored = opencv_read(written(tmp_path, *objects, photo='../Küche #2/"a": it\'s.png'))
     frame = read_gt_yml(opencv_write(tmp_path / "b_gt.yml", stored), SIZE)
     assert frame.camera == CAMERA and frame.files == {"left": '../Küche #2/"a": it\'s.png'}
-    instances = trace_instances(CAMERA, things)[1]
-    for thing, back in zip(things, frame.objects, strict=True):
+    instances = trace_instances(CAMERA, objects)[1]
+    for obj, back in zip(objects, frame.objects, strict=True):
         yaw = stored[f"{back.name}_rotation_abs"][1, 0]
-        half_turn = symmetry == "box" and back.rotation[:, 0] @ thing.rotation[:, 0] < 0
+        half_turn = symmetry == "box" and back.rotation[:, 0] @ obj.rotation[:, 0] < 0
         assert symmetry == "none" or abs(yaw) <= np.pi / 2 + 1e-6
         np.testing.assert_allclose(
-            back.rotation, thing.rotation @ axis_rotation(2, np.pi * half_turn), atol=1e-6
+            back.rotation, obj.rotation @ axis_rotation(2, np.pi * half_turn), atol=1e-6
         )
-        corners = SIGNS * back.size / 2 @ back.rotation.T + thing.translation
+        corners = SIGNS * back.size / 2 @ back.rotation.T + obj.translation
         np.testing.assert_allclose(-stored[f"{back.name}_bb3d"], corners, atol=1e-6)
-        np.testing.assert_allclose(back.translation, thing.translation, atol=1e-6)
-        measured = measure_visibility(CAMERA, thing, instances)
+        np.testing.assert_allclose(back.translation, obj.translation, atol=1e-6)
+        measured = measure_visibility(CAMERA, obj, instances)
         assert back.bbox == measured.bbox and back.occlusion == pytest.approx(measured.occlusion, abs=1e-6)
 
 
@@ -105,8 +105,8 @@ def test_names_that_opencv_refuses_are_respelled_and_stay_distinct(tmp_path):
     path = written(tmp_path, *(replace(BOX, id=id, name=name) for id, name in enumerate(names, start=1)))
     assert len(opencv_read(path)) == 2 + 9 * len(names)
     back = read_gt_yml(path, SIZE).objects
-    assert [thing.name for thing in back[:4]] == ["Cube_001", "Cube_001_2", "_7up", "Wurfel"]
-    assert [thing.shape for thing in back[-3:]] == ["cuboid", "cylinder", "sphere"]
+    assert [obj.name for obj in back[:4]] == ["Cube_001", "Cube_001_2", "_7up", "Wurfel"]
+    assert [obj.shape for obj in back[-3:]] == ["cuboid", "cylinder", "sphere"]
 
 
 def test_a_file_made_with_the_centimetre_option_and_without_occlusion_is_read_right(tmp_path):

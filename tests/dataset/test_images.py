@@ -10,34 +10,34 @@ from PIL import Image
 from primitivepose.dataset import images
 from primitivepose.geometry.errors import UserError
 
-PICTURE = np.random.default_rng(0).integers(0, 256, (20, 40, 3), dtype=np.uint8)
+IMAGE = np.random.default_rng(0).integers(0, 256, (20, 40, 3), dtype=np.uint8)
 
 
 def test_colours_are_rgb_as_another_library_sees_them_under_any_name(tmp_path):
     path = tmp_path / "größe 写真.PNG"
-    images.write_image(path, PICTURE)
-    assert np.array_equal(Image.open(path), PICTURE)
-    assert np.array_equal(images.read_image(path), PICTURE)
-    assert np.array_equal(images.decode_image(path.read_bytes()), PICTURE)
+    images.write_image(path, IMAGE)
+    assert np.array_equal(Image.open(path), IMAGE)
+    assert np.array_equal(images.read_image(path), IMAGE)
+    assert np.array_equal(images.decode_image(path.read_bytes()), IMAGE)
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "RGBA", "P", "1"])
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 def test_grey_alpha_and_palette_images_become_rgb(tmp_path, mode, suffix):
-    picture = Image.fromarray(PICTURE).convert(mode)
-    picture.save(tmp_path / f"a{suffix}")
-    assert np.array_equal(images.read_image(tmp_path / f"a{suffix}"), picture.convert("RGB"))
+    image = Image.fromarray(IMAGE).convert(mode)
+    image.save(tmp_path / f"a{suffix}")
+    assert np.array_equal(images.read_image(tmp_path / f"a{suffix}"), image.convert("RGB"))
 
 
 def test_a_transparent_pixel_keeps_its_colour(tmp_path):
-    Image.fromarray(np.dstack([PICTURE, np.zeros((20, 40), np.uint8)])).save(tmp_path / "a.png")
-    assert np.array_equal(images.read_image(tmp_path / "a.png"), PICTURE)
+    Image.fromarray(np.dstack([IMAGE, np.zeros((20, 40), np.uint8)])).save(tmp_path / "a.png")
+    assert np.array_equal(images.read_image(tmp_path / "a.png"), IMAGE)
 
 
 @pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
 def test_data_of_any_depth_in_a_16_bit_file_fills_the_8_bit_range(tmp_path, bits):
-    images.write_image(tmp_path / "a.png", np.rint(PICTURE / 255 * (2**bits - 1)).astype(np.uint16))
-    assert np.array_equal(images.read_image(tmp_path / "a.png"), PICTURE)
+    images.write_image(tmp_path / "a.png", np.rint(IMAGE / 255 * (2**bits - 1)).astype(np.uint16))
+    assert np.array_equal(images.read_image(tmp_path / "a.png"), IMAGE)
 
 
 def test_the_views_of_a_pair_are_scaled_alike():
@@ -46,10 +46,10 @@ def test_the_views_of_a_pair_are_scaled_alike():
 
 
 def test_a_photo_is_turned_upright_by_its_exif_tag(tmp_path):
-    picture, exif = np.zeros((20, 40, 3), np.uint8), Image.Exif()
-    picture[:, :20] = 255
+    image, exif = np.zeros((20, 40, 3), np.uint8), Image.Exif()
+    image[:, :20] = 255
     exif[0x0112] = 6
-    Image.fromarray(picture).save(tmp_path / "a.jpg", exif=exif)
+    Image.fromarray(image).save(tmp_path / "a.jpg", exif=exif)
     upright = images.read_image(tmp_path / "a.jpg")
     assert upright.shape == (40, 20, 3)
     assert upright[:16].min() > 240 and upright[24:].max() < 15
@@ -57,7 +57,7 @@ def test_a_photo_is_turned_upright_by_its_exif_tag(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg"])
 def test_a_file_cut_short_is_refused_in_one_line(tmp_path, suffix, capfd):
-    (tmp_path / "a").write_bytes(images.encode_image(PICTURE, suffix)[:-200])
+    (tmp_path / "a").write_bytes(images.encode_image(IMAGE, suffix)[:-200])
     with pytest.raises(UserError, match="cut short"):
         images.read_image(tmp_path / "a")
     assert capfd.readouterr().err == ""
@@ -79,10 +79,10 @@ def test_an_image_past_the_limit_is_refused():
 def test_a_scaled_png_never_overflows_and_names_its_scale(peak):
     values = np.array([[0, peak / 3, peak, np.nan, np.inf, -1]], np.float32)
     data, scale = images.encode_scaled(values, images.DISPARITY_SCALE)
-    picture = Image.open(io.BytesIO(data))
-    assert float(picture.text["scale"]) == scale
+    image = Image.open(io.BytesIO(data))
+    assert float(image.text["scale"]) == scale
     assert scale == 1 / 256 or scale < 2.001 * peak / 65535
-    stored = np.array(picture)[0]
+    stored = np.array(image)[0]
     assert np.abs(stored[:3] * scale - values[0, :3]).max() <= scale
     assert stored[:3].all() and not stored[3:].any()
 
@@ -117,6 +117,6 @@ def test_the_scale_in_a_pfm_header_does_not_change_the_values(tmp_path, scale, o
 
 
 def test_opencv_reads_our_pfm():
-    values = PICTURE[..., 0].astype(np.float32)
+    values = IMAGE[..., 0].astype(np.float32)
     data = np.frombuffer(images.encode_pfm(values), np.uint8)
     assert np.array_equal(cv2.imdecode(data, cv2.IMREAD_UNCHANGED), values)

@@ -73,11 +73,11 @@ def test_only_the_kinds_asked_for_are_written_and_read(tmp_path):
     assert frame.disparity_scale is None
     back = load_sample(tmp_path / "a.json", ["depth", "right"])
     assert (back.left, back.right, back.depth.shape) == (None, None, (64, 96))
-    with pytest.raises(UserError, match="no kind of picture 'dept'"):
+    with pytest.raises(UserError, match="no kind of image 'dept'"):
         load_sample(tmp_path / "a.json", ["dept"])
 
 
-def test_a_picture_of_another_size_is_refused(tmp_path):
+def test_an_image_of_another_size_is_refused(tmp_path):
     save_sample(tmp_path / "a.json", two_cubes())
     write_image(tmp_path / "a_left.jpg", np.zeros((10, 20, 3), np.uint8))
     with pytest.raises(UserError, match=r"is 20 x 10, but the camera in a\.json is 96 x 64"):

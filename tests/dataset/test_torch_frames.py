@@ -20,17 +20,17 @@ CAMERA = Camera(12, 8, 10.0, 10.0, 5.5, 3.5, baseline=0.1)
 @pytest.fixture
 def folder(tmp_path):
     """Frames 2 and 10, with two objects and none, and depth but no disparity."""
-    things = (
+    posed = (
         solid(7, "sphere", (1, 1, 1), (0, 0, 2), occlusion=0.25),
         solid(9, "cuboid", (1, 2, 3), (1, 0, 4)),
     )
-    pictures = {"left": np.full((8, 12, 3), (10, 20, 30), np.uint8), "depth": np.ones((8, 12), np.float32)}
-    for name, objects in ("2.json", things), ("10.json", ()):
-        save_sample(tmp_path / "größe 1" / name, Sample(Frame(CAMERA, objects), **pictures), png=True)
+    images = {"left": np.full((8, 12, 3), (10, 20, 30), np.uint8), "depth": np.ones((8, 12), np.float32)}
+    for name, objects in ("2.json", posed), ("10.json", ()):
+        save_sample(tmp_path / "größe 1" / name, Sample(Frame(CAMERA, objects), **images), png=True)
     return tmp_path
 
 
-def test_a_plain_loader_stacks_pictures_and_pads_objects(folder):
+def test_a_plain_loader_stacks_images_and_pads_objects(folder):
     (batch,) = DataLoader(StoredFrames(folder), batch_size=2)
     objects = batch["objects"].to("cpu")
     assert batch["left"][0, :, 0, 0].tolist() == [10, 20, 30]

@@ -33,8 +33,8 @@ def flip_a_bit(path):
 
 
 def move_the_objects(data):
-    for thing in data["objects"]:
-        thing["translation"][2] += 0.01
+    for obj in data["objects"]:
+        obj["translation"][2] += 0.01
 
 
 DAMAGE = {
@@ -79,12 +79,12 @@ def test_generate_mends_just_what_verify_found(tmp_path):
 
 
 def test_mending_keeps_every_edit_that_it_replaces(out, original):
-    picture, labels = out / "000/000001_left.jpg", out / "000/000001.json"
+    image, labels = out / "000/000001_left.jpg", out / "000/000001.json"
     edit(labels, lambda data: data["objects"][0].update(name="my mug"))
     edits = {"000/000001.json": labels.read_bytes()}
     for name, other in (("000/000001_left.jpg", 0), ("000/000001_left.2.jpg", 2)):
-        shutil.copy(picture.with_name(f"00000{other}_left.jpg"), picture)
-        edits[name] = picture.read_bytes()
+        shutil.copy(image.with_name(f"00000{other}_left.jpg"), image)
+        edits[name] = image.read_bytes()
         assert verify_folder(out).marked == 1
         summary = generate(3, out, **SMALL)
         assert contents(out / ".replaced") == edits
@@ -93,7 +93,7 @@ def test_mending_keeps_every_edit_that_it_replaces(out, original):
     assert contents(out / "000") == contents(original / "000")
 
 
-def test_an_edit_is_kept_when_its_frame_is_made_again_for_a_missing_picture(out):
+def test_an_edit_is_kept_when_its_frame_is_made_again_for_a_missing_image(out):
     edit(out / "000/000001.json", lambda data: data.update(note="check this one"))
     edited = (out / "000/000001.json").read_bytes()
     (out / "000/000001_depth.png").unlink()
@@ -145,8 +145,8 @@ def test_any_folder_of_frames_is_checked(tmp_path):
     assert len(verify_folder(tmp_path).problems) == 2
 
 
-def test_a_picture_without_its_checksum_is_decoded(out):
+def test_an_image_without_its_checksum_is_decoded(out):
     edit(out / "000/000001.json", lambda data: data["crc32"].pop("left"))
     assert not verify_folder(out).problems
-    (out / "000/000001_left.jpg").write_bytes(b"no picture")
+    (out / "000/000001_left.jpg").write_bytes(b"no image")
     assert "000001_left.jpg" in verify_folder(out).problems[0]

@@ -30,11 +30,11 @@ def inputs(scene):
 
 def check_seven_boxes(frame):
     truth = table_scene()[1].objects
-    ious = iou_matrix(truth, frame.objects, [thing.symmetry for thing in truth]).max(axis=1)
+    ious = iou_matrix(truth, frame.objects, [obj.symmetry for obj in truth]).max(axis=1)
     assert ious.mean() > 0.65 and ious.min() > 0.35 and len(frame.objects) <= 9
-    scores = [thing.score for thing in frame.objects]
+    scores = [obj.score for obj in frame.objects]
     assert scores == sorted(scores, reverse=True)
-    assert [thing.id for thing in frame.objects] == list(range(1, len(scores) + 1))
+    assert [obj.id for obj in frame.objects] == list(range(1, len(scores) + 1))
 
 
 @pytest.mark.parametrize("kind", ["pair", "depth", "disparity"])
@@ -110,8 +110,8 @@ def test_a_mistake_gives_one_line_and_writes_nothing(tmp_path, line, message):
 def test_the_bottles_and_jars_of_a_real_zed_pair_get_one_box_each(detector, shared):
     folder = shared / "real" / "zed2i"
     frame = detector(*read_pair(folder / "left.png", folder / "right.png"), folder / "camera.json")
-    centres = frame.camera.project(np.array([thing.translation for thing in frame.objects]))
-    # The middle of each in the picture (model-labelled), and the range of its height in metres.
+    centres = frame.camera.project(np.array([obj.translation for obj in frame.objects]))
+    # The middle of each in the image (model-labelled), and the range of its height in metres.
     bottle, jar = (0.14, 0.28), (0.06, 0.13)
     for pixel, (low, high) in {
         (1025, 710): bottle,

@@ -152,7 +152,7 @@ def test_a_rectified_pair_keeps_its_own_files(detect, tmp_path):
     assert changed[90:150, 130:190].sum() > 100 and not changed[:, :100].any()
 
 
-def test_a_folder_of_raw_recordings_gives_frames_whose_pictures_are_rectified(detect, probe, tmp_path):
+def test_a_folder_of_raw_recordings_gives_frames_whose_images_are_rectified(detect, probe, tmp_path):
     rig = load_rig("raw.yml")
     write_pair(tmp_path, [*RAW, np.hstack(RAW)], ["in/a_left.png", "in/a_right.png", "in/b ü.1.png"])
     write_video(tmp_path / "in/v.avi", [np.hstack(RAW)] * 3)
@@ -167,9 +167,9 @@ def test_a_folder_of_raw_recordings_gives_frames_whose_pictures_are_rectified(de
 
 
 def test_a_folder_laid_out_like_stios_is_paired_and_its_masks_are_left_out(detect, tmp_path):
-    pictures = {"left_rgb": PAIR[0], "right_rgb": PAIR[1], "gt": PAIR[0][..., 0] // 64}
+    images = {"left_rgb": PAIR[0], "right_rgb": PAIR[1], "gt": PAIR[0][..., 0] // 64}
     for surface in ("lab_floor", "white_table"):
-        write_pair(tmp_path, pictures.values(), [f"zed/{surface}/{kind}/00.png" for kind in pictures])
+        write_pair(tmp_path, images.values(), [f"zed/{surface}/{kind}/00.png" for kind in images])
     colour = {"width": 320, "height": 240, "fx": 300, "fy": 300, "cx": 159.5, "cy": 119.5}
     sections = {"color": colour | {"baseline": 0.08}, "depth": colour | {"unit": "mm"}}
     (tmp_path / "zed.yaml").write_text(yaml.safe_dump(sections))
@@ -181,7 +181,7 @@ def test_a_folder_laid_out_like_stios_is_paired_and_its_masks_are_left_out(detec
 
 
 def save_frames(folder):
-    """Each kind of picture puts the plane at another distance."""
+    """Each kind of image puts the plane at another distance."""
     pair, disparity = ideal_pair(distance=0.7), IDEAL.depth_to_disparity(DEPTH * 0.75)
     sample = Sample(Frame(IDEAL), *pair, disparity, DEPTH, np.ones(DEPTH.shape, np.uint16))
     save_sample(folder / "1/all.json", sample)
@@ -281,14 +281,14 @@ def test_a_disparity_file_is_read_with_its_scale(detect, probe):
     assert np.allclose([probe.seen[0], IDEAL.disparity_to_depth(sample.disparity)], DEPTH, atol=0.001)
 
 
-def test_a_folder_of_depth_images_goes_with_pictures_of_the_same_names(detect, tmp_path):
+def test_a_folder_of_depth_images_goes_with_images_of_the_same_names(detect, tmp_path):
     files = {"z/1.png": MILLIMETRES, "z/2.png": MILLIMETRES * 0, "z/3.png": PAIR[0]}
     files |= {f"rgb/{number}.jpg": PAIR[0] for number in (1, 2, 3)}
     write_pair(tmp_path, files.values(), files)
     report = detect("rgb", depth="z", scale=0.001, camera="ideal.json")
     assert [len(read_frame(path).objects) for path in report.written] == [1, 0]
     assert read_frame(report.written[1]).files == {"depth": "../z/2.png", "left": "../rgb/2.jpg"}
-    assert "3.png is an 8-bit or colour picture" in report.failures[0]
+    assert "3.png is an 8-bit or colour image" in report.failures[0]
 
 
 @pytest.mark.parametrize("stereo", [False, True])

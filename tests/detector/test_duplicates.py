@@ -33,7 +33,7 @@ def test_the_same_boxes_are_kept_as_by_every_iou_and_numba_is_not_needed(count, 
     monkeypatch.setattr(iou, "_INTERPRETED_PAIRS", 0)
     monkeypatch.delattr(iou, "_compiled")
     found = to_objects((centre, rotation, size, score, np.zeros((count, 5)), (0, 0, 1)), ZED2, 0.25)
-    assert [thing.score for thing in found] == score[wanted].tolist()
+    assert [obj.score for obj in found] == score[wanted].tolist()
     assert count < 2 or 1 < len(found) < count
 
 

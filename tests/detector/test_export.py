@@ -64,9 +64,9 @@ def test_the_exported_file_and_the_manuals_examples_give_the_detectors_boxes(tmp
     assert names["frame"].camera == zed and len(names["boxes"]) >= 7
 
     # `Detector` may run in bfloat16, so the boxes are alike and not equal.
-    sure = [thing for thing in Detector()(depth=depth, camera=CAMERA).objects if thing.score > 0.5]
+    sure = [obj for obj in Detector()(depth=depth, camera=CAMERA).objects if obj.score > 0.5]
     boxes = pack_arrays(*(names[key][:count].astype(float) for key in ("rotation", "translation", "size")))
-    ious = iou_matrix(sure, boxes, [thing.symmetry for thing in sure]).max(axis=1)
+    ious = iou_matrix(sure, boxes, [obj.symmetry for obj in sure]).max(axis=1)
     assert len(sure) >= 5 and ious.min() > 0.8 and len(names["centres"]) == count
 
 
@@ -96,7 +96,7 @@ def test_the_graph_drops_duplicates_and_names_shapes_as_the_detector_does():
     kept = len(expected)
     assert (score > 0).sum() == kept and [SHAPES[i] for i in shape[:kept]] == [t.shape for t in expected]
     boxes = pack_arrays(*(x[:kept].astype(float) for x in (rotation, centre, size)))
-    assert iou_matrix(expected, boxes, [thing.symmetry for thing in expected]).diagonal().min() > 0.99
+    assert iou_matrix(expected, boxes, [obj.symmetry for obj in expected]).diagonal().min() > 0.99
 
 
 def test_the_papers_model_is_refused_by_name(tmp_path):

@@ -54,46 +54,46 @@ def test_decoding_the_targets_returns_the_truth(camera, mirror):
         truth = [t for t in frame.objects if (1 - t.occlusion) * (1 - t.truncation) > 0.1]
         found = decoded_targets(frame, view)
         assert len(found) == len(truth) > 0
-        overlaps = iou_matrix(truth, found, [thing.symmetry for thing in truth])
+        overlaps = iou_matrix(truth, found, [obj.symmetry for obj in truth])
         assert overlaps.max(1).min() > 0.99
-        for thing, best in zip(truth, overlaps.argmax(1), strict=True):
-            assert found[best].bbox == pytest.approx(thing.bbox, abs=0.1)
+        for obj, best in zip(truth, overlaps.argmax(1), strict=True):
+            assert found[best].bbox == pytest.approx(obj.bbox, abs=0.1)
 
 
 def test_a_neighbour_of_a_peak_learns_the_same_box():
     frame, view = sample().frame, virtual_view(sample().depth, ZED2)
-    taught, things = targets(frame, view), taught_objects(frame, view)
+    taught, objects = targets(frame, view), taught_objects(frame, view)
     count = int(taught["weight"].sum())
     cells = np.stack(np.divmod(taught["cells"][:count], taught["heat"].shape[1])[::-1], axis=1)
     found = decode(taught["values"][:count], cells, np.ones(count), view.camera)
-    assert count > 8 * len(things)
-    assert iou_matrix(found, things).max(1).min() > 0.999
+    assert count > 8 * len(objects)
+    assert iou_matrix(found, objects).max(1).min() > 0.999
 
 
 def test_a_crowd_fills_the_cells_with_its_peaks_first():
     view, one = virtual_view(sample().depth, ZED2), replace(sample().frame.objects[0], bbox=None, occlusion=0)
     places = [(x, y, 1.0) for x in np.linspace(-0.7, 0.7, 15) for y in np.linspace(-0.4, 0.4, 6)]
-    things = tuple(replace(one, translation=np.array(place), size=np.full(3, 0.04)) for place in places)
-    frame = replace(sample().frame, objects=things)
+    objects = tuple(replace(one, translation=np.array(place), size=np.full(3, 0.04)) for place in places)
+    frame = replace(sample().frame, objects=objects)
     assert targets(frame, view)["weight"].sum() == TAUGHT_CELLS
-    assert iou_matrix(things, decoded_targets(frame, view), one.symmetry).max(1).min() > 0.99
+    assert iou_matrix(objects, decoded_targets(frame, view), one.symmetry).max(1).min() > 0.99
 
 
 def test_a_pose_in_gimbal_lock_survives():
-    thing = replace(sample().frame.objects[0], rotation=axis_rotation(1, np.pi / 2) @ axis_rotation(0, 0.4))
+    obj = replace(sample().frame.objects[0], rotation=axis_rotation(1, np.pi / 2) @ axis_rotation(0, 0.4))
     cells = np.array([[3, 4]])
-    (found,) = decode(encode([thing], cells, VIRTUAL), cells, np.ones(1), VIRTUAL)
-    assert found.rotation == pytest.approx(thing.rotation, abs=1e-6)
+    (found,) = decode(encode([obj], cells, VIRTUAL), cells, np.ones(1), VIRTUAL)
+    assert found.rotation == pytest.approx(obj.rotation, abs=1e-6)
 
 
 def test_mirrored_boxes_hold_the_mirrored_points():
     frame = mirrored_frame(sample().frame)
     depth, instances = sample().depth[:, ::-1], sample().instances[:, ::-1]
-    for thing in frame.objects:
-        rows, columns = np.nonzero(instances == thing.id)
+    for obj in frame.objects:
+        rows, columns = np.nonzero(instances == obj.id)
         points = frame.camera.rays(np.stack([columns, rows], axis=1)) * depth[rows, columns, None]
-        assert np.linalg.det(thing.rotation) == pytest.approx(1)
-        assert (np.abs((points - thing.translation) @ thing.rotation) < thing.size / 2 + 1e-4).all()
+        assert np.linalg.det(obj.rotation) == pytest.approx(1)
+        assert (np.abs((points - obj.translation) @ obj.rotation) < obj.size / 2 + 1e-4).all()
 
 
 def test_a_narrowed_view_teaches_only_what_it_shows():
@@ -194,7 +194,7 @@ def test_saved_weights_keep_their_representation_and_detect_for_any_camera(tmp_p
     assert model.representation == "scaled-normals"
     for camera in (SENSOR, Camera(1, 1, 500, 500, 0, 0), Camera(64, 48, 2.0, 2.0, 31.5, 23.5)):
         shape = camera.height, camera.width
-        scores = [thing.score for thing in model.detect(np.ones(shape), camera, threshold=0)]
+        scores = [obj.score for obj in model.detect(np.ones(shape), camera, threshold=0)]
         assert scores == sorted(scores, reverse=True) != []
         assert model.detect(np.full(shape, np.nan), camera, threshold=0) == []
 

@@ -9,7 +9,7 @@ from primitivepose.dataset.sample import Sample
 from primitivepose.dataset.storage import save_sample
 from primitivepose.detector.detector import Detector
 from primitivepose.detector.running import detect_files
-from support.boxes import thing
+from support.boxes import obj
 from support.cameras import IDEAL, ideal_pair
 from support.detect import Probe
 
@@ -26,7 +26,7 @@ def detector(tmp_path, monkeypatch):
     save_sample("in/2.json", Sample(Frame(IDEAL), left, right))
     detector = Detector(matcher="sgbm", device="cpu")
     detector.calls = []
-    monkeypatch.setattr(detector.model, "detect", lambda *_: detector.calls.append(1) or [thing(score=0.5)])
+    monkeypatch.setattr(detector.model, "detect", lambda *_: detector.calls.append(1) or [obj(score=0.5)])
     assert redone(detector) == 3
     return detector
 
@@ -50,8 +50,8 @@ def test_only_what_is_missing_is_detected_and_it_comes_out_the_same(detector, tm
 def test_a_changed_input_is_detected_again(detector):
     save_sample("in/1.json", Sample(Frame(IDEAL), depth=DEPTH + 0.001))
     assert redone(detector) == 1
-    for picture in "in/0_left.jpg", "in/2_left.jpg":
-        write_image(picture, ideal_pair()[0] // 2)
+    for image in "in/0_left.jpg", "in/2_left.jpg":
+        write_image(image, ideal_pair()[0] // 2)
         assert redone(detector) == 1
 
 

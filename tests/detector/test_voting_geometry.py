@@ -96,7 +96,7 @@ def test_the_level_frame_stands_on_the_table(samples, batch):
     assert features.isfinite().all()
 
 
-def test_a_picture_with_no_depth_gives_finite_input():
+def test_an_image_with_no_depth_gives_finite_input():
     for value in (0.0, np.nan, np.inf, -1.0):
         assert (
             measure(torch.full((1, 1, 64, 96), value), torch.tensor([[80.0, 80, 48, 32]]))[1].isfinite().all()

@@ -43,7 +43,7 @@ def test_the_shipped_model_finds_real_objects(model, shared):
 
 
 @pytest.mark.parametrize("size", [(320, 240), (1920, 1080), (600, 900)])
-def test_the_boxes_do_not_depend_on_the_size_or_the_pixels_of_the_picture(model, size):
+def test_the_boxes_do_not_depend_on_the_size_or_the_pixels_of_the_image(model, size):
     whole = scene("tabletop", 0)
     result = scored(model, [label_scene(replace(whole, camera=whole.camera.resized(*size)))])
     assert np.median(result.truth.iou) > 0.65
@@ -53,7 +53,7 @@ def test_the_boxes_do_not_depend_on_the_size_or_the_pixels_of_the_picture(model,
 def test_a_bare_table_has_no_boxes(model, preset):
     for index in range(4):
         whole = scene(preset, index)
-        bare = label_scene(replace(whole, bodies=tuple(body for body in whole.bodies if not body.thing.id)))
+        bare = label_scene(replace(whole, bodies=tuple(body for body in whole.bodies if not body.obj.id)))
         assert model.detect(bare.depth, bare.frame.camera) == []
 
 

@@ -27,7 +27,7 @@ def annotate_in_blender(folder, clicks):
 
 
 def best_ious(truth, frame):
-    return iou_matrix(truth.objects, frame.objects, [thing.symmetry for thing in truth.objects]).max(axis=1)
+    return iou_matrix(truth.objects, frame.objects, [obj.symmetry for obj in truth.objects]).max(axis=1)
 
 
 def test_raw_photos_are_imported_annotated_detected_and_scored_with_no_file_edited(tmp_path):
@@ -48,7 +48,7 @@ def test_raw_photos_are_imported_annotated_detected_and_scored_with_no_file_edit
     assert scores["mean_iou"] > 0.6 and scores["recall25"] == 1
     assert not read_frame(tmp_path / "predicted" / "1_sheet.json").objects
 
-    # Straight from the raw photos, the detector sees the very same pictures.
+    # Straight from the raw photos, the detector sees the very same images.
     assert primitivepose("detect photos --camera SN1000.conf --out direct", tmp_path).returncode == 0
     direct = read_frame(tmp_path / "direct" / "2_objects.json")
     assert np.allclose([t.corners() for t in direct.objects], [t.corners() for t in found.objects], atol=1e-4)

@@ -9,7 +9,7 @@ from primitivepose.evaluation.precision import Ranking
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.iou import iou_matrix
 from primitivepose.geometry.transforms import axis_rotation
-from support.boxes import NAMINGS, frame_of, renamed, table_frames, table_sets, thing
+from support.boxes import NAMINGS, frame_of, obj, renamed, table_frames, table_sets
 
 
 def naive_ap(entries, boxes):
@@ -51,17 +51,17 @@ def test_ap_with_tied_scores_and_repeated_frames_is_the_naive_one():
 
 
 def test_one_prediction_cannot_serve_two_boxes_and_the_total_decides():
-    assert sorted(evaluate(frame_of(thing(), thing()), frame_of(thing())).truth.iou) == pytest.approx([0, 1])
-    result = evaluate(frame_of(thing(0), thing(0.06)), frame_of(thing(0.025), thing(-0.04)))
+    assert sorted(evaluate(frame_of(obj(), obj()), frame_of(obj())).truth.iou) == pytest.approx([0, 1])
+    result = evaluate(frame_of(obj(0), obj(0.06)), frame_of(obj(0.025), obj(-0.04)))
     assert result.truth.match.tolist() == [1, 0]
 
 
 def test_a_duplicate_or_a_false_alarm_lowers_ap_only_if_it_outranks_a_hit():
-    truth = frame_of(thing(0), thing(1))
-    for extra in (thing(0.001), thing(2)):
+    truth = frame_of(obj(0), obj(1))
+    for extra in (obj(0.001), obj(2)):
         for score, ap in ((0.1, 1), (0.8, 5 / 6)):
             result = evaluate(
-                truth, frame_of(thing(0, score=0.9), thing(1, score=0.5), replace(extra, score=score))
+                truth, frame_of(obj(0, score=0.9), obj(1, score=0.5), replace(extra, score=score))
             )
             assert (result.mean_iou, result.ap50) == pytest.approx((1, ap))
     assert (
@@ -72,23 +72,21 @@ def test_a_duplicate_or_a_false_alarm_lowers_ap_only_if_it_outranks_a_hit():
 
 def test_a_box_of_exactly_half_the_volume_counts_at_one_half():
     turns = [axis_rotation(0, angle) @ axis_rotation(2, 1) for angle in range(20)]
-    truth, found = (
-        [frame_of(thing(size=(x, 0.2, 0.3), rotation=turn)) for turn in turns] for x in (0.2, 0.1)
-    )
+    truth, found = ([frame_of(obj(size=(x, 0.2, 0.3), rotation=turn)) for turn in turns] for x in (0.2, 0.1))
     assert evaluate(truth, found).recall50 == 1
 
 
 def test_the_cap_and_the_least_score_drop_the_weakest():
-    found = frame_of(thing(score=0.1), *(thing(x, score=0.5) for x in (1, 2, 3, 4)))
-    truth, four = frame_of(thing()), frame_of(*found.objects[:4])
+    found = frame_of(obj(score=0.1), *(obj(x, score=0.5) for x in (1, 2, 3, 4)))
+    truth, four = frame_of(obj()), frame_of(*found.objects[:4])
     assert evaluate(truth, found).mean_iou == pytest.approx(1)
     assert evaluate(truth, found, cap=True).mean_iou == evaluate(truth, found, min_score=0.2).mean_iou == 0
     assert evaluate(truth, four, cap=True).truth.match.tolist() == [0]
 
 
 def test_errors_are_measured_under_the_nearest_naming_of_the_axes():
-    off = thing(0.003, 0.004, size=(0.103, 0.2, 0.294), rotation=axis_rotation(1, np.radians(3)))
-    result = evaluate([frame_of(thing())] * 24, [frame_of(renamed(off, naming)) for naming in NAMINGS])
+    off = obj(0.003, 0.004, size=(0.103, 0.2, 0.294), rotation=axis_rotation(1, np.radians(3)))
+    result = evaluate([frame_of(obj())] * 24, [frame_of(renamed(off, naming)) for naming in NAMINGS])
     assert result.truth.centre_error == pytest.approx(0.005)
     assert result.truth.size_error == pytest.approx(0.003)
     assert result.errors["rotation"] == pytest.approx({"mean": 3, "median": 3})
@@ -104,7 +102,7 @@ def test_a_set_scores_the_same_in_one_batch_as_in_several():
 
 
 def test_the_interval_is_over_frames_not_boxes():
-    truth = frame_of(*(thing(x) for x in range(5)))
+    truth = frame_of(*(obj(x) for x in range(5)))
     result = evaluate([truth] * 100, [truth, frame_of()] * 50)
     for key in ("mean_iou", "recall50", "ap50"):
         assert result.intervals[key] == pytest.approx((0.5 - 0.098, 0.5 + 0.098), abs=0.015)
@@ -112,10 +110,8 @@ def test_the_interval_is_over_frames_not_boxes():
 
 
 def test_a_small_steady_gain_is_told_from_none_though_the_intervals_overlap():
-    truth, shifts = [frame_of(thing())] * 30, np.linspace(0.01, 0.09, 30)
-    methods = {
-        name: [frame_of(thing(x - less)) for x in shifts] for name, less in (("old", 0), ("new", 0.001))
-    }
+    truth, shifts = [frame_of(obj())] * 30, np.linspace(0.01, 0.09, 30)
+    methods = {name: [frame_of(obj(x - less)) for x in shifts] for name, less in (("old", 0), ("new", 0.001))}
     old, new = compare(truth, methods).values()
     gain, (low, high) = new.gain_over(old)["mean_iou"]
     assert new.intervals["mean_iou"][0] < old.mean_iou
@@ -126,7 +122,7 @@ def test_a_small_steady_gain_is_told_from_none_though_the_intervals_overlap():
 
 def test_empty_frames_on_either_side_are_scored():
     result = evaluate(
-        [frame_of(), frame_of(thing()), frame_of(thing())], [frame_of(thing(score=1))] * 2 + [frame_of()]
+        [frame_of(), frame_of(obj()), frame_of(obj())], [frame_of(obj(score=1))] * 2 + [frame_of()]
     )
     assert (result.mean_iou, result.ap50) == pytest.approx((0.5, 0.25))
-    assert set(evaluate([frame_of(thing())] * 2, [frame_of()] * 2).headlines.values()) == {0}
+    assert set(evaluate([frame_of(obj())] * 2, [frame_of()] * 2).headlines.values()) == {0}

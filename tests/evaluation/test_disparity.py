@@ -10,7 +10,7 @@ from primitivepose.evaluation import evaluate
 from primitivepose.evaluation.disparity import evaluate_disparity, score_disparities
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.errors import UserError
-from support.boxes import frame_of, thing
+from support.boxes import frame_of, obj
 
 TRUE = np.array([[10, 10, 10, 10, 10, np.nan]], np.float32)
 FOUND = np.array([[10.5, 8.5, 12.5, 13.5, np.nan, 50]], np.float32)
@@ -20,7 +20,7 @@ FIGURES = (0.8, 2, 0.8, 0.6, 0.4)
 @pytest.fixture
 def folder(tmp_path):
     camera = Camera(6, 1, 120, 120, 3, 0, baseline=0.1, doffs=2)
-    sample = Sample(frame_of(thing(), camera=camera), disparity=FOUND, depth=camera.disparity_to_depth(TRUE))
+    sample = Sample(frame_of(obj(), camera=camera), disparity=FOUND, depth=camera.disparity_to_depth(TRUE))
     for at in range(4):
         save_sample(tmp_path / "set" / f"{at}.json", sample)
     return tmp_path / "set"
@@ -38,7 +38,7 @@ def test_frames_disparities_are_scored_against_the_true_depth(folder):
     assert evaluate(folder, folder, stereo_frames=0).stereo is None
 
 
-def test_frames_copied_without_their_pictures_still_have_their_boxes_scored(folder, tmp_path):
+def test_frames_copied_without_their_images_still_have_their_boxes_scored(folder, tmp_path):
     for file in folder.glob("*.json"):
         (tmp_path / "copy").mkdir(exist_ok=True)
         (tmp_path / "copy" / file.name).write_bytes(file.read_bytes())

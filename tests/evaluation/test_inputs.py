@@ -8,9 +8,9 @@ import pytest
 from primitivepose.dataset.frame import frame_to_dict, write_frame
 from primitivepose.evaluation import evaluate
 from primitivepose.geometry.errors import UserError
-from support.boxes import frame_of, thing, write_set
+from support.boxes import frame_of, obj, write_set
 
-FRAME = frame_of(thing(0), thing(0.3), thing(0.6))
+FRAME = frame_of(obj(0), obj(0.3), obj(0.6))
 
 
 def scaled(frame, factor, fields=("translation", "size")):
@@ -69,7 +69,7 @@ def test_one_file_in_millimetres_is_named_with_its_field(sets, side, field):
 def test_one_object_in_millimetres_is_named_but_a_wild_guess_is_only_wrong():
     with pytest.raises(UserError, match=r"entry 4 .* millimetres"):
         evaluate(FRAME, frame_of(*FRAME.objects, scaled(FRAME, 1000).objects[0]))
-    assert evaluate(FRAME, frame_of(thing(), thing(z=900))).mean_iou == pytest.approx(1 / 3)
+    assert evaluate(FRAME, frame_of(obj(), obj(z=900))).mean_iou == pytest.approx(1 / 3)
 
 
 @pytest.mark.parametrize("factor", [100, 0.001])
@@ -79,7 +79,7 @@ def test_a_set_in_another_unit_is_refused(factor):
 
 
 def test_cars_far_down_a_street_are_not_taken_for_millimetres():
-    street = frame_of(thing(z=70, size=(4.5, 1.8, 1.5)), thing(5, z=120, size=(16, 2.5, 4)))
+    street = frame_of(obj(z=70, size=(4.5, 1.8, 1.5)), obj(5, z=120, size=(16, 2.5, 4)))
     assert evaluate(street, street).mean_iou == pytest.approx(1)
 
 
@@ -99,13 +99,13 @@ def test_a_bad_value_is_named_with_its_frame_and_field_on_disk_and_in_memory(set
     with pytest.raises(UserError, match=rf"found.000001\.json: .*`{field}`"):
         evaluate(*sets)
     with pytest.raises(UserError, match=f"frame 000001 of the predictions: `{field}`"):
-        evaluate([FRAME] * 2, [FRAME, frame_of(replace(thing(), **{field: np.asarray(value)}))], cap=True)
+        evaluate([FRAME] * 2, [FRAME, frame_of(replace(obj(), **{field: np.asarray(value)}))], cap=True)
 
 
 def test_a_truth_without_objects_and_a_frame_of_too_many_pairs_are_refused():
     with pytest.raises(UserError, match="no `objects`"):
         evaluate(frame_of(), FRAME)
-    crowd = replace(FRAME, objects=(thing(),) * 2001)
+    crowd = replace(FRAME, objects=(obj(),) * 2001)
     with pytest.raises(UserError, match="over 4,000,000 pairs"):
         evaluate(crowd, crowd)
 

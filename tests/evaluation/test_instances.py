@@ -9,25 +9,25 @@ from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.poses import PoseSpace
 from primitivepose.geometry.poses.groups import CUBE, SIDES
 from primitivepose.geometry.shapes import Primitive
-from support.poses import SIZE, cylinder_mesh, lathe, nudges, plain_curve, pose, random_poses, thing, turn
+from support.poses import SIZE, cylinder_mesh, lathe, nudges, obj, plain_curve, pose, random_poses, turn
 
 CONE = lathe([(0, -0.1), (0.05, -0.1), (0, 0.1)], 12)
 NUT = PoseSpace.of_mesh(cylinder_mesh(0.1, 0.05, 6) + 0.01, [turn("z", 60)]).to_dict()
 KINDS = [
-    thing(),
-    thing(size=(0.2, 0.1, 0.2)),
-    thing(size=[0.15] * 3),
-    thing("cylinder", (0.1, 0.1, 0.2)),
-    thing("sphere", [0.2] * 3),
-    thing("mesh", (0.1, 0.1, 0.2), triangles=CONE, symmetry="revolution"),
-    thing("mesh", triangles=CONE @ turn("x", 30)),
-    thing("mesh", extra={"pose_space": NUT}),
-    thing("composite", parts=(Primitive(shape="cylinder", size=np.array([0.1, 0.1, 0.2]), taper=0.3),)),
+    obj(),
+    obj(size=(0.2, 0.1, 0.2)),
+    obj(size=[0.15] * 3),
+    obj("cylinder", (0.1, 0.1, 0.2)),
+    obj("sphere", [0.2] * 3),
+    obj("mesh", (0.1, 0.1, 0.2), triangles=CONE, symmetry="revolution"),
+    obj("mesh", triangles=CONE @ turn("x", 30)),
+    obj("mesh", extra={"pose_space": NUT}),
+    obj("composite", parts=(Primitive(shape="cylinder", size=np.array([0.1, 0.1, 0.2]), taper=0.3),)),
 ]
 
 
 def _at(x, **fields):
-    return thing(at=pose(None, (x, 0, 0)), **fields)
+    return obj(at=pose(None, (x, 0, 0)), **fields)
 
 
 def _crowded_scenes(seed, count):
@@ -41,7 +41,7 @@ def _crowded_scenes(seed, count):
         ]
         twins = [pose(rng.choice(CUBE) if rng.random() < 0.3 else None) for _ in range(9)]
         guesses = (camera @ nudges(rng, 9, 0.05, 0.012) @ twins)[: rng.integers(10)]
-        scenes.append((truth, [thing("mesh", at=at, score=rng.integers(12) / 4 - 1) for at in guesses]))
+        scenes.append((truth, [obj("mesh", at=at, score=rng.integers(12) / 4 - 1) for at in guesses]))
     return scenes
 
 
@@ -78,20 +78,20 @@ def test_the_curves_are_those_of_matching_afresh_at_every_cut(limit):
 def test_a_match_is_measured_in_the_instances_own_pose_space(kind):
     rng = np.random.default_rng(1)
     pairs = list(zip(random_poses(rng, 40), random_poses(rng, 40), strict=True))
-    matches = match_instances([([kind.transformed(a)], [thing("mesh", at=b)]) for a, b in pairs], threshold=9)
+    matches = match_instances([([kind.transformed(a)], [obj("mesh", at=b)]) for a, b in pairs], threshold=9)
     np.testing.assert_allclose(matches.distance, PoseSpace.of(kind).distance(*zip(*pairs, strict=True)))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_predicted_box_is_right_under_every_naming_of_its_axes(kind):
-    boxes = [thing(size=1.05 * kind.size[sides], at=pose(g)) for g, sides in zip(CUBE, SIDES, strict=True)]
+    boxes = [obj(size=1.05 * kind.size[sides], at=pose(g)) for g, sides in zip(CUBE, SIDES, strict=True)]
     assert match_instances([([kind], [box]) for box in boxes]).distance.max() < 1e-8
 
 
 def test_a_quarter_turn_is_wrong_unless_the_sides_are_nearly_equal():
     def distance(size):
-        turned = thing(size=size, at=pose(turn("z", 90)))
-        return match_instances([([thing(size=size)], [turned])], threshold=1).distance[0]
+        turned = obj(size=size, at=pose(turn("z", 90)))
+        return match_instances([([obj(size=size)], [turned])], threshold=1).distance[0]
 
     assert distance(SIZE) == pytest.approx(0.11742180)
     assert distance((0.1, 0.109, 0.3)) < 1e-9 < 0.05 < distance((0.1, 0.111, 0.3))
@@ -99,7 +99,7 @@ def test_a_quarter_turn_is_wrong_unless_the_sides_are_nearly_equal():
 
 def test_an_upside_down_cone_is_wrong_but_a_cylinder_names_no_end():
     cone, flip = KINDS[5], pose(turn("x", 180))
-    guesses = [cone.transformed(flip), thing("cylinder", cone.size, flip)]
+    guesses = [cone.transformed(flip), obj("cylinder", cone.size, flip)]
     outcomes = match_instances([([cone], [guess]) for guess in guesses]).outcome
     assert outcomes.tolist() == [Outcome.FALSE_POSITIVE, Outcome.TRUE_POSITIVE]
 

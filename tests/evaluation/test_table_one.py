@@ -6,7 +6,7 @@ import pytest
 from primitivepose.evaluation import evaluate
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.transforms import axis_rotation
-from support.boxes import NAMINGS, frame_of, renamed, thing
+from support.boxes import NAMINGS, frame_of, obj, renamed
 
 SIZE = (0.1, 0.1, 0.1)
 
@@ -29,7 +29,7 @@ def turned(axis, degrees):
     ],
 )
 def test_rotation_errors_as_written_and_modulo_symmetry(shape, symmetry, rotation, written, modulo):
-    true = thing(size=SIZE, shape=shape, symmetry=symmetry)
+    true = obj(size=SIZE, shape=shape, symmetry=symmetry)
     result = evaluate(frame_of(true), frame_of(replace(true, rotation=rotation)))
     errors = result.truth.written_error[0], result.truth.symmetric_error[0]
     assert errors == pytest.approx((written, modulo), abs=1e-5)
@@ -39,39 +39,39 @@ def test_rotation_errors_as_written_and_modulo_symmetry(shape, symmetry, rotatio
 
 
 def test_a_plain_box_round_a_cylinder_may_name_any_axis_z():
-    box = thing(size=(0.1, 0.1, 0.3), rotation=turned(2, 20))
-    truth = [frame_of(thing(size=box.size, shape="cylinder"))] * 24
+    box = obj(size=(0.1, 0.1, 0.3), rotation=turned(2, 20))
+    truth = [frame_of(obj(size=box.size, shape="cylinder"))] * 24
     result = evaluate(truth, [frame_of(renamed(box, naming)) for naming in NAMINGS])
     assert result.truth.symmetric_error == pytest.approx(0, abs=1e-5)
     assert (result.mean_iou, result.errors["size"]["mean"]) == pytest.approx((1, 0))
 
 
-def test_a_box_at_the_wrong_depth_is_matched_in_the_picture_and_forgiven_by_the_tolerance():
-    result = evaluate(frame_of(thing(0.2, size=SIZE)), frame_of(thing(0.23, z=1.15, size=SIZE)))
+def test_a_box_at_the_wrong_depth_is_matched_in_the_image_and_forgiven_by_the_tolerance():
+    result = evaluate(frame_of(obj(0.2, size=SIZE)), frame_of(obj(0.23, z=1.15, size=SIZE)))
     split = result.table_one["all"]
     assert (result.mean_iou, split.rotation_recall[2]) == (0, 1)
     assert split.iou[4] == 0 < split.iou[8] < split.iou[12] < split.iou[16] == pytest.approx(1)
 
 
-def test_stated_2d_boxes_are_used_if_both_have_one_whatever_the_pictures_size():
+def test_stated_2d_boxes_are_used_if_both_have_one_whatever_the_images_size():
     def recall(found, **more):
-        truth = frame_of(thing(bbox=(100, 100, 119, 119)))
+        truth = frame_of(obj(bbox=(100, 100, 119, 119)))
         return evaluate(truth, frame_of(found, **more)).table_one["all"].rotation_recall[2]
 
-    assert recall(thing(0.5, bbox=(50, 50, 59, 59)), camera=ZED2.resized(448, 256)) == 1
-    assert recall(thing(bbox=(110, 100, 129, 119))) == 0
-    assert (recall(thing()), recall(thing(0.5))) == (1, 0)
+    assert recall(obj(0.5, bbox=(50, 50, 59, 59)), camera=ZED2.resized(448, 256)) == 1
+    assert recall(obj(bbox=(110, 100, 129, 119))) == 0
+    assert (recall(obj()), recall(obj(0.5))) == (1, 0)
 
 
 def test_objects_over_nine_tenths_hidden_leave_the_table_but_not_the_headlines():
-    truth = frame_of(thing(0, occlusion=0.9), thing(1, occlusion=0.91), thing(2))
-    result = evaluate(truth, frame_of(thing(0), thing(2)))
+    truth = frame_of(obj(0, occlusion=0.9), obj(1, occlusion=0.91), obj(2))
+    result = evaluate(truth, frame_of(obj(0), obj(2)))
     assert (result.table_one["all"].boxes, result.table_one["all"].iou[0]) == (2, pytest.approx(1))
     assert result.mean_iou == pytest.approx(2 / 3)
 
 
 def test_frames_are_split_in_thirds_by_size_unless_their_folders_say():
-    big, little = thing(size=(0.3, 0.3, 0.3)), thing(1, size=SIZE)
+    big, little = obj(size=(0.3, 0.3, 0.3)), obj(1, size=SIZE)
     truth = [frame_of(big, little), frame_of(little), frame_of(big)] * 2
     found = [frame_of(big)] * 6
     table = evaluate(truth, found).table_one

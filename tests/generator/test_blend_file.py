@@ -43,12 +43,12 @@ def test_the_file_renders_the_frames_pair_and_holds_its_boxes(folder, tmp_path, 
     assert np.abs(left - expected[0]).mean() < 0.5
     # Cycles draws other samples for the second view of a pair than for a view on its own.
     assert np.abs(right - expected[1]).mean() < 0.1 * np.abs(right - expected[0]).mean()
-    assert sorted(boxes) == [thing.id for thing in frame.objects]
-    for thing in frame.objects:
-        box, solid = (frame.world_to_camera @ matrix for matrix in boxes[thing.id])
-        assert box[:3, :3] == pytest.approx(thing.rotation * thing.size / 2, abs=1e-5)
-        assert box[:3, 3] == pytest.approx(thing.translation, abs=1e-5)
-        assert solid[:3, 3] == pytest.approx(thing.translation, abs=1e-5)
+    assert sorted(boxes) == [obj.id for obj in frame.objects]
+    for obj in frame.objects:
+        box, solid = (frame.world_to_camera @ matrix for matrix in boxes[obj.id])
+        assert box[:3, :3] == pytest.approx(obj.rotation * obj.size / 2, abs=1e-5)
+        assert box[:3, 3] == pytest.approx(obj.translation, abs=1e-5)
+        assert solid[:3, 3] == pytest.approx(obj.translation, abs=1e-5)
 
 
 def test_a_frame_that_cannot_be_made_again_is_refused(folder, tmp_path):

@@ -65,7 +65,7 @@ def test_values_and_errors_come_back_and_nothing_else_does(executable, temporary
             assert back.flags.writeable
         plain = [np.float32(0.5), np.int64(3), np.bool_(True), Path("größe")]
         assert blender.call("copy:copy", plain) == plain
-        assert blender.call("copy:copy", still_life()).bodies[3].thing.parts[0].bore == 0.6
+        assert blender.call("copy:copy", still_life()).bodies[3].obj.parts[0].bore == 0.6
         with pytest.raises(UserError, match=r"^the camera's fx is -1"):
             blender.call("geometry.camera:Camera", 8, 8, -1, 1, 0, 0)
         with pytest.raises(RuntimeError, match="ZeroDivisionError"):

@@ -77,7 +77,7 @@ def test_gloss_adds_a_highlight_where_the_raycast_engine_has_it(name):
     for engine in open_engine(name), open_engine("raycast"):
         added.append(np.subtract(engine.render(polished(scene))[0], engine.render(scene)[0], dtype=float))
     ellipsoid = label_scene(scene).instances == 2
-    ours, theirs = (picture.mean(axis=-1)[ellipsoid] for picture in added)
+    ours, theirs = (image.mean(axis=-1)[ellipsoid] for image in added)
     assert ours.max() == pytest.approx(theirs.max(), rel=0.4)
     assert np.corrcoef(ours, theirs)[0, 1] > 0.8
 
@@ -93,7 +93,7 @@ def test_workbench_does_not_shade_a_table_lit_from_straight_above(executable):
 @pytest.mark.parametrize(
     ("name", "executable"), [*(("workbench", path) for path in BLENDERS.values()), ("cycles", None)]
 )
-def test_pictures_depend_on_neither_earlier_scenes_nor_threads(name, executable):
+def test_images_depend_on_neither_earlier_scenes_nor_threads(name, executable):
     scenes = [household(index) for index in range(3)]
     with BlenderProcess(executable, threads=1) as first, BlenderProcess(executable, threads=3) as second:
         forwards = list(map(open_engine(name, first).render, scenes))
@@ -127,7 +127,7 @@ def test_without_opengl_one_line_names_the_cure_and_cycles_still_works(executabl
         assert open_engine("cycles", blender).render(still_life(TINY))[0].std() > 10
 
 
-def test_a_picture_that_cannot_be_made_or_written_is_refused():
+def test_an_image_that_cannot_be_made_or_written_is_refused():
     engine = open_engine("workbench")
     with pytest.raises(UserError, match="each side 4 or more"):
         engine.render(still_life(AWKWARD.resized(3, 100)))

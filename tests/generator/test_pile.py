@@ -41,12 +41,12 @@ def test_a_pile_does_not_depend_on_earlier_ones_and_leaves_nothing_behind(blende
 
 def test_parts_lie_in_the_bin_in_any_pose_and_none_hovers_or_has_sunk(blender):
     scene = sample_scene(load_preset("pile"), 0, 4, blender=blender)
-    things = labelled(scene)
-    walls = np.concatenate([body.thing.corners() for body in scene.bodies if body.thing.name == "bin"])
-    assert all((np.abs(thing.translation[:2]) < walls.max(axis=0)[:2]).all() for thing in things)
-    assert sum(np.abs(thing.rotation[2]).max() < 0.95 for thing in things) > len(things) / 4
+    objects = labelled(scene)
+    walls = np.concatenate([body.obj.corners() for body in scene.bodies if body.obj.name == "bin"])
+    assert all((np.abs(obj.translation[:2]) < walls.max(axis=0)[:2]).all() for obj in objects)
+    assert sum(np.abs(obj.rotation[2]).max() < 0.95 for obj in objects) > len(objects) / 4
     assert deepest_overlap(scene) < 1e-3
-    assert [thing.id for thing in things if not is_supported(scene, thing, 1.5e-3)] == []
+    assert [obj.id for obj in objects if not is_supported(scene, obj, 1.5e-3)] == []
     assert assert_in_range(scene) > 0.5
     assert_pixels_lie_in_their_boxes(scene)
 

@@ -19,7 +19,7 @@ from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.transforms import invert, orbit, rigid, transform_points
 from primitivepose.geometry.visibility import trace_instances
-from support.raycast import CAMERA, random_things, scene_of, solid, tiny_scene
+from support.raycast import CAMERA, random_objects, scene_of, solid, tiny_scene
 
 PRINTED = pick_texture(np.random.default_rng(0), "printed")
 
@@ -33,7 +33,7 @@ def naive_depth(scene, right=False):
     camera, pose = scene.camera, scene.world_to_camera
     if right:
         camera, pose = camera.right_eye(), rigid(np.eye(3), (-camera.baseline, 0, 0)) @ pose
-    depth, _ = trace_instances(camera, [body.thing.transformed(pose) for body in scene.bodies])
+    depth, _ = trace_instances(camera, [body.obj.transformed(pose) for body in scene.bodies])
     return np.where(np.isinf(depth), np.nan, depth)
 
 
@@ -48,7 +48,7 @@ def naive_hit(primitive, origins, directions):
 def naive_light(scene):
     """The first light's cosine at each pixel, 0 in shadow; normals come from neighbouring rays' hits."""
     camera, to_world = scene.camera, invert(scene.world_to_camera)
-    primitives = [part for body in scene.bodies for part in body.thing.primitives()]
+    primitives = [part for body in scene.bodies for part in body.obj.primitives()]
     pixels = np.mgrid[: camera.height, : camera.width][::-1].reshape(2, -1).T
     eye, sun = to_world[:3, 3], scene.lights[0].direction
 
@@ -66,7 +66,7 @@ def naive_light(scene):
 
 @pytest.mark.parametrize(("seed", "count"), [(0, 9), (1, 9), (2, 30), (3, 300)])
 def test_both_eyes_depth_is_that_of_the_numpy_caster(seed, count):
-    scene = scene_of(random_things(seed, count), pose=orbit((0, 0, 0.1), 0.9, seed, 0.15 + 0.2 * seed, 0.1))
+    scene = scene_of(random_objects(seed, count), pose=orbit((0, 0, 0.1), 0.9, seed, 0.15 + 0.2 * seed, 0.1))
     views = render_views(scene, right_depth=True)
     for depth, right in (views.depth, False), (views.right_depth, True):
         assert np.isclose(depth, naive_depth(scene, right), rtol=1e-4, equal_nan=True).mean() > 0.9995
@@ -74,7 +74,7 @@ def test_both_eyes_depth_is_that_of_the_numpy_caster(seed, count):
 
 @pytest.mark.parametrize(("seed", "count"), [(0, 12), (1, 12), (2, 210)])
 def test_shading_and_shadows_follow_the_scenes_formula(seed, count):
-    scene = scene_of(random_things(seed, count))
+    scene = scene_of(random_objects(seed, count))
     albedo, light = render_pair(unlit(scene))[0], naive_light(scene)
     expected = albedo * (scene.ambient + light[..., None] * scene.lights[0].colour)
     met = np.isfinite(light)
@@ -86,7 +86,7 @@ def test_shading_and_shadows_follow_the_scenes_formula(seed, count):
 @pytest.mark.parametrize("doffs", [0.0, 9.25])
 def test_the_right_image_warped_by_true_disparity_lines_up_best_at_zero_shift(doffs, antialias):
     camera = Camera(320, 200, 280.0, 280.0, 131.0, 112.5, baseline=0.08, doffs=doffs)
-    left, right, depth, right_depth = render_views(scene_of(random_things(4), camera), antialias, True)
+    left, right, depth, right_depth = render_views(scene_of(random_objects(4), camera), antialias, True)
     y, x = np.mgrid[:200, :320].astype(np.float32)
     x -= camera.depth_to_disparity(depth)
     seen = np.abs(cv2.remap(right_depth, x, y, cv2.INTER_LINEAR) / depth - 1) < 0.002
@@ -112,7 +112,7 @@ def test_a_face_shows_its_texture_upright_at_its_size_in_metres_and_averaged_fro
 
 
 def test_a_cylinders_texture_is_wrapped_round_its_wall():
-    radius, picture = 0.2, cv2.GaussianBlur(texture(PRINTED), (0, 0), 0.5)
+    radius, image = 0.2, cv2.GaussianBlur(texture(PRINTED), (0, 0), 0.5)
     can = solid(1, "cylinder", (2 * radius, 2 * radius, 1), (0, 0, 0))
     camera, pose = Camera(200, 100, 600.0, 600.0, 99.5, 49.5, 0.1), orbit((0, 0, 0), 1, 1.2, 0)
     scene = replace(unlit(scene_of([], camera, pose)), bodies=(Body(can, (Material(PRINTED, 0.6),)),))
@@ -120,7 +120,7 @@ def test_a_cylinders_texture_is_wrapped_round_its_wall():
     rays = camera.rays(np.mgrid[:100, :200][::-1].transpose(1, 2, 0))
     x, y, z = transform_points(invert(pose), rays * depth[..., None]).astype(np.float32).transpose(2, 0, 1)
     u, v = np.arctan2(y, x) * radius / 0.6 * 256 - 0.5, -z / 0.6 * 256 - 0.5
-    assert cv2.absdiff(left, cv2.remap(picture, u, v, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)).mean() < 2
+    assert cv2.absdiff(left, cv2.remap(image, u, v, cv2.INTER_LINEAR, None, cv2.BORDER_WRAP)).mean() < 2
 
 
 @pytest.mark.parametrize("eye", [0, 1])
@@ -138,7 +138,7 @@ def test_a_highlight_lies_where_each_eye_sees_the_light_mirrored(eye):
 
 
 def test_antialiasing_changes_only_outlines_and_brings_them_nearer_a_finer_render():
-    scene = unlit(scene_of(random_things(5), kind="plain"))
+    scene = unlit(scene_of(random_objects(5), kind="plain"))
     fine, _ = render_pair(replace(scene, camera=CAMERA.resized(6 * CAMERA.width, 6 * CAMERA.height)))
     truth = cv2.resize(fine, (CAMERA.width, CAMERA.height), interpolation=cv2.INTER_AREA)
     rough, smooth = render_views(scene), render_views(scene, antialias=True)
@@ -147,10 +147,10 @@ def test_antialiasing_changes_only_outlines_and_brings_them_nearer_a_finer_rende
     np.testing.assert_array_equal(rough.depth, smooth.depth)
 
 
-def test_a_crop_by_a_far_principal_point_is_that_part_of_the_whole_picture():
+def test_a_crop_by_a_far_principal_point_is_that_part_of_the_whole_image():
     whole = Camera(1200, 700, 900.0, 900.0, 599.5, 349.5, 0.06)
     crop = replace(whole, width=97, height=61, cx=whole.cx - 1003, cy=whole.cy - 555)
-    scene = scene_of(random_things(6, 40), whole)
+    scene = scene_of(random_objects(6, 40), whole)
     for big, small in zip(render_pair(scene), render_pair(replace(scene, camera=crop)), strict=True):
         assert (cv2.absdiff(big[555:616, 1003:1100], small) <= 1).mean() > 0.999
 
@@ -174,8 +174,8 @@ def test_a_camera_inside_a_box_sees_its_walls():
     np.testing.assert_allclose(render_views(scene).depth, naive_depth(scene), rtol=1e-5)
 
 
-def test_threads_render_the_same_pictures():
-    scenes = [scene_of(random_things(seed), kind="leaves") for seed in range(8)]
+def test_threads_render_the_same_images():
+    scenes = [scene_of(random_objects(seed), kind="leaves") for seed in range(8)]
     with ThreadPoolExecutor(4) as pool:
         np.testing.assert_array_equal(list(pool.map(render_pair, scenes)), [render_pair(s) for s in scenes])
 
@@ -184,7 +184,7 @@ def test_threads_render_the_same_pictures():
     ("change", "message"),
     [
         ({"camera": replace(CAMERA, baseline=None)}, "no baseline"),
-        ({"bodies": (Body(random_things(0)[0], (Material(BANK_SIZE, 1),)),)}, "no texture"),
+        ({"bodies": (Body(random_objects(0)[0], (Material(BANK_SIZE, 1),)),)}, "no texture"),
     ],
 )
 def test_a_faulty_scene_is_refused_by_name(change, message):

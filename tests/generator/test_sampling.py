@@ -73,12 +73,12 @@ def test_counts_sizes_ids_and_materials_follow_the_preset(name):
     objects = load_preset(name).objects
     counts, sizes, kinds = set(), [], set()
     for scene in scenes(name):
-        things = labelled(scene)
-        assert [thing.id for thing in things] == list(range(1, len(things) + 1))
-        assert all(len(body.materials) == len(body.thing.primitives()) for body in scene.bodies)
-        counts.add(len(things))
-        sizes += [thing.size.max() for thing in things]
-        kinds |= {thing.name for thing in things}
+        posed = labelled(scene)
+        assert [obj.id for obj in posed] == list(range(1, len(posed) + 1))
+        assert all(len(body.materials) == len(body.obj.primitives()) for body in scene.bodies)
+        counts.add(len(posed))
+        sizes += [obj.size.max() for obj in posed]
+        kinds |= {obj.name for obj in posed}
     assert (min(counts), max(counts)) == objects.count
     assert objects.size[0] <= min(sizes) < 1.2 * objects.size[0]
     assert 0.9 * objects.size[1] < max(sizes) <= objects.size[1]
@@ -155,16 +155,16 @@ def test_neither_eye_is_inside_anything_and_no_structure_shades_the_target(name)
         eyes = pose[:3, 3] + np.outer((0, scene.camera.baseline), pose[:3, 0])
         beam = np.array([0, 0, 0.02]) + np.outer(np.arange(0, 6, 0.005), scene.lights[0].direction)
         for body in scene.bodies:
-            for part in body.thing.primitives():
+            for part in body.obj.primitives():
                 assert signed_distance(part, eyes).min() > 0.01
-                assert body.thing.id or signed_distance(part, beam).min() > 0
+                assert body.obj.id or signed_distance(part, beam).min() > 0
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_objects_never_overlap_and_each_is_held_up_by_its_contacts(name):
     for scene in scenes(name)[:8]:
         assert deepest_overlap(scene) < 1e-6
-        assert [thing.name for thing in labelled(scene) if not is_supported(scene, thing)] == []
+        assert [obj.name for obj in labelled(scene) if not is_supported(scene, obj)] == []
 
 
 def test_the_checks_notice_an_object_that_hovers_tilts_or_sinks():
@@ -172,9 +172,9 @@ def test_the_checks_notice_an_object_that_hovers_tilts_or_sinks():
     (body, *rest), tilt = scene.bodies, np.array([[1, 0, 0], [0, 0.96, -0.28], [0, 0.28, 0.96]])
 
     def altered(rotation, lift):
-        thing = replace(body.thing, rotation=rotation @ body.thing.rotation)
-        thing = thing.moved(np.eye(3), np.array([0, 0, lift - thing.corners()[:, 2].min()]))
-        return replace(scene, bodies=(replace(body, thing=thing), *rest)), thing
+        obj = replace(body.obj, rotation=rotation @ body.obj.rotation)
+        obj = obj.moved(np.eye(3), np.array([0, 0, lift - obj.corners()[:, 2].min()]))
+        return replace(scene, bodies=(replace(body, obj=obj), *rest)), obj
 
     assert not is_supported(*altered(np.eye(3), 0.002))
     assert not is_supported(*altered(tilt, 0.0))
@@ -184,9 +184,9 @@ def test_the_checks_notice_an_object_that_hovers_tilts_or_sinks():
 def test_household_objects_touch_stack_and_lean():
     ways = Counter()
     for scene in scenes("household")[8:20]:
-        for thing in labelled(scene):
-            touched = contacts(scene, thing, 5e-4)[2]
-            tilted = thing.shape == "cuboid" and np.abs(thing.rotation[2]).max() < 0.99
+        for obj in labelled(scene):
+            touched = contacts(scene, obj, 5e-4)[2]
+            tilted = obj.shape == "cuboid" and np.abs(obj.rotation[2]).max() < 0.99
             ways["stacked" if 0 not in touched else "leaning" if tilted else len(touched) > 1] += 1
     assert ways["stacked"] >= 4 and ways["leaning"] >= 2 and ways[True] >= 20
 
@@ -197,16 +197,16 @@ def test_heaped_and_propped_objects_touch_others_and_overlap_none(way):
     preset, raised = extended("desk", objects={"count": 6, "arrangement": way, "kinds": solid}), 0
     for scene in (sample_scene(preset, 0, index) for index in range(3)):
         assert deepest_overlap(scene) < 1e-6
-        for thing in labelled(scene):
-            touched = contacts(scene, thing, 2e-3)[2]
+        for obj in labelled(scene):
+            touched = contacts(scene, obj, 2e-3)[2]
             assert touched
             raised += 0 not in touched if way == "heaped" else len(touched) > 1
     assert raised >= 3
 
 
 def test_tabletop_cylinders_stand_and_lie():
-    things = [thing for scene in scenes("tabletop") for thing in labelled(scene) if thing.shape == "cylinder"]
-    assert {round(abs(thing.rotation[2, 2]), 9) for thing in things} == {0, 1}
+    objects = [obj for scene in scenes("tabletop") for obj in labelled(scene) if obj.shape == "cylinder"]
+    assert {round(abs(obj.rotation[2, 2]), 9) for obj in objects} == {0, 1}
 
 
 def test_every_pixel_of_a_household_object_lies_in_its_label():
@@ -214,8 +214,8 @@ def test_every_pixel_of_a_household_object_lies_in_its_label():
         assert_pixels_lie_in_their_boxes(scene)
 
 
-def test_pictures_are_neither_dark_nor_clipped():
+def test_images_are_neither_dark_nor_clipped():
     small = [replace(scene, camera=scene.camera.resized(112, 64)) for scene in scenes("household")[:40]]
-    pictures = np.array([render_pair(scene)[0] for scene in small])
-    assert 80 < pictures.mean() < 140
-    assert (pictures.max(axis=-1) == 255).mean() < 0.02
+    images = np.array([render_pair(scene)[0] for scene in small])
+    assert 80 < images.mean() < 140
+    assert (images.max(axis=-1) == 255).mean() < 0.02

@@ -35,7 +35,7 @@ def test_a_stream_gives_the_pipelines_frames():
     sample = make_sample(load_preset("tabletop"), 3, 5, open_engine("raycast"), camera=SMALL)
     np.testing.assert_array_equal(item["right"].permute(1, 2, 0), sample.right)
     np.testing.assert_array_equal(item["instances"], sample.instances)
-    assert item["objects"].id.tolist() == [thing.id for thing in sample.frame.objects]
+    assert item["objects"].id.tolist() == [obj.id for obj in sample.frame.objects]
 
 
 def test_by_default_a_stream_starts_beyond_the_frames_of_stored_sets():

@@ -8,13 +8,13 @@ from primitivepose.generator.textures import TEXTURE_KINDS, pick_texture, textur
 GREY = np.full((120, 200, 3), 100, np.uint8)
 
 
-def pictures(kind):
+def images(kind):
     rng = np.random.default_rng(0)
     return np.array([texture(pick_texture(rng, kind)) for _ in range(6)], float)
 
 
 def test_textures_range_from_almost_plain_to_rich():
-    contrast = {kind: pictures(kind).std(axis=(1, 2)).mean() for kind in TEXTURE_KINDS}
+    contrast = {kind: images(kind).std(axis=(1, 2)).mean() for kind in TEXTURE_KINDS}
     assert contrast["plain"] < 3
     assert contrast["plain"] < contrast["faint"] < contrast["leaves"]
     assert contrast["leaves"] > 20
@@ -22,7 +22,7 @@ def test_textures_range_from_almost_plain_to_rich():
 
 @pytest.mark.parametrize("kind", ["noise", "wood", "leaves"])
 def test_textures_repeat_without_a_seam(kind):
-    for bank in (pictures(kind), pictures(kind).swapaxes(1, 2)):
+    for bank in (images(kind), images(kind).swapaxes(1, 2)):
         assert np.abs(bank[:, 0] - bank[:, -1]).mean() < 1.5 * np.abs(np.diff(bank, axis=1)).mean()
 
 

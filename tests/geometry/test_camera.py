@@ -28,7 +28,7 @@ def test_a_disparity_beyond_infinity_has_no_depth():
     assert np.isnan(CAMERA.disparity_to_depth(np.array([-7.0, -9.0, np.nan]))).all()
 
 
-def test_resizing_keeps_the_corners_of_the_picture_in_place():
+def test_resizing_keeps_the_corners_of_the_image_in_place():
     small = CAMERA.resized(320, 120)
     corners = CAMERA.rays(np.array([[-0.5, -0.5], [639.5, 479.5]]))
     np.testing.assert_allclose(small.project(corners), [[-0.5, -0.5], [319.5, 119.5]], atol=1e-9)

@@ -15,11 +15,11 @@ from support.poses import (
     hull,
     lathe,
     nudges,
+    obj,
     pose,
     random_poses,
     sample_surface,
     sphere_mesh,
-    thing,
     turn,
 )
 
@@ -154,7 +154,7 @@ def test_no_pose_is_nearer_to_a_cluster_than_its_average(name):
 @every_class
 def test_a_space_survives_json(name):
     space, rng = CASES[name][0], np.random.default_rng(6)
-    again = PoseSpace.of(thing("mesh", extra={"pose_space": json.loads(json.dumps(space.to_dict()))}))
+    again = PoseSpace.of(obj("mesh", extra={"pose_space": json.loads(json.dumps(space.to_dict()))}))
     a, b = random_poses(rng, 50), random_poses(rng, 50)
     np.testing.assert_allclose(again.distance(a, b), space.distance(a, b))
     assert (again.kind, again.threshold) == (space.kind, space.threshold)
@@ -165,7 +165,7 @@ def _part(shape, size, at=(0, 0, 0), **fields):
 
 
 def _composite(*parts, symmetry="none"):
-    return thing("composite", parts=parts, symmetry=symmetry)
+    return obj("composite", parts=parts, symmetry=symmetry)
 
 
 BOTTLE = _part("cylinder", (0.1, 0.1, 0.2)), _part("cylinder", (0.04, 0.04, 0.1), (0, 0, 0.15))
@@ -176,10 +176,10 @@ CUP = _part("cylinder", (0.1, 0.1, 0.2), taper=0.5, bore=0.8, rotation=ASKEW)
 @pytest.mark.parametrize(
     ("solid", "surface", "tolerance"),
     [
-        (thing(), cuboid_mesh(SIZE), 1e-12),
-        (thing("mesh", triangles=CONE, symmetry="revolution"), CONE, 1e-12),
-        (thing("cylinder", symmetry="box"), cylinder_mesh(0.5, 1) * SIZE, 2e-5),
-        (thing("sphere", symmetry="box"), sphere_mesh(0.5) * SIZE, 2e-5),
+        (obj(), cuboid_mesh(SIZE), 1e-12),
+        (obj("mesh", triangles=CONE, symmetry="revolution"), CONE, 1e-12),
+        (obj("cylinder", symmetry="box"), cylinder_mesh(0.5, 1) * SIZE, 2e-5),
+        (obj("sphere", symmetry="box"), sphere_mesh(0.5) * SIZE, 2e-5),
         (_composite(*HALVES), cuboid_mesh(SIZE), 3e-4),
         (
             _composite(HALVES[0], HALVES[0], _part("sphere", [0.05] * 3)),

@@ -6,7 +6,7 @@ import pytest
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.poses import PoseIndex, PoseSpace, as_poses, merge_boxes, merge_poses
 from primitivepose.geometry.poses.groups import CUBE, SIDES
-from support.poses import SIZE, cuboid_mesh, nudges, pose, random_poses, thing, turn
+from support.poses import SIZE, cuboid_mesh, nudges, obj, pose, random_poses, turn
 
 SPACES = {
     "none": PoseSpace.of_mesh(cuboid_mesh(SIZE) + 0.05),
@@ -68,7 +68,7 @@ def test_boxes_merge_whatever_their_axes_are_called():
     rng = np.random.default_rng(2)
     truth = random_poses(rng, 1)[0]
     boxes = [
-        thing(
+        obj(
             size=(SIZE * rng.normal(1, 0.08, 3))[sides],
             at=truth @ nudge @ pose(naming),
             score=rng.uniform(0.5, 1),
@@ -77,29 +77,29 @@ def test_boxes_merge_whatever_their_axes_are_called():
     ]
     (merged,) = merge_boxes(boxes)
     assert merged.score == max(box.score for box in boxes)
-    corners = np.linalg.norm(merged.corners()[:, None] - thing(at=truth).corners(), axis=2).min(axis=0)
+    corners = np.linalg.norm(merged.corners()[:, None] - obj(at=truth).corners(), axis=2).min(axis=0)
     assert corners.max() < 0.015
 
 
 def test_cylinders_merge_whatever_their_spin_and_stay_round():
-    first = thing("cylinder", (0.1, 0.1, 0.2), pose(turn("x", 10)), score=0.5)
-    second = thing("cylinder", (0.12, 0.12, 0.22), pose(turn("x", 170) @ turn("z", 45)), score=0.5)
+    first = obj("cylinder", (0.1, 0.1, 0.2), pose(turn("x", 10)), score=0.5)
+    second = obj("cylinder", (0.12, 0.12, 0.22), pose(turn("x", 170) @ turn("z", 45)), score=0.5)
     (merged,) = merge_boxes([first, second])
     np.testing.assert_allclose(merged.size, (0.11, 0.11, 0.21))
     np.testing.assert_allclose(merged.rotation, np.eye(3), atol=1e-12)
 
 
 def test_a_round_duplicate_does_not_spin_a_cuboid():
-    cuboid = thing(size=(0.1, 0.1, 0.2), score=0.9)
-    spun = thing("cylinder", (0.1, 0.1, 0.2), pose(turn("z", 30)), score=0.8)
+    cuboid = obj(size=(0.1, 0.1, 0.2), score=0.9)
+    spun = obj("cylinder", (0.1, 0.1, 0.2), pose(turn("z", 30)), score=0.8)
     (merged,) = merge_boxes([spun, cuboid])
     assert merged.shape == "cuboid"
     np.testing.assert_allclose(merged.rotation, np.eye(3), atol=1e-12)
 
 
 def test_stacked_books_crossed_rods_and_a_ball_in_a_crate_stay_apart():
-    books = [thing(size=(0.2, 0.15, 0.01), at=pose(None, (0, 0, 0.01 * i)), score=0.1 * i) for i in range(4)]
+    books = [obj(size=(0.2, 0.15, 0.01), at=pose(None, (0, 0, 0.01 * i)), score=0.1 * i) for i in range(4)]
     assert merge_boxes(books) == books[::-1]
-    rod = thing(size=(0.3, 0.02, 0.02))
+    rod = obj(size=(0.3, 0.02, 0.02))
     assert len(merge_boxes([rod, replace(rod, rotation=turn("z", 90))])) == 2
-    assert len(merge_boxes([thing(size=[0.3] * 3), thing("sphere", [0.05] * 3)])) == 2
+    assert len(merge_boxes([obj(size=[0.3] * 3), obj("sphere", [0.05] * 3)])) == 2

@@ -12,7 +12,7 @@ TURNS = Rotation.random(20, random_state=0).as_matrix()
 VIEW = orbit((0, 0, 0), 1, 0.0, 0.6)
 
 
-def thing(shape, symmetry, size, rotation, **more):
+def obj(shape, symmetry, size, rotation, **more):
     return PosedObject(
         id=1, name="", shape=shape, symmetry=symmetry, size=np.array(size, float), rotation=rotation, **more
     )
@@ -31,7 +31,7 @@ def sorted_points(points):
 
 def test_all_24_namings_of_a_box_give_one_pose_with_the_same_corners():
     for turn in TURNS:
-        box = thing("cuboid", "box", (1, 2, 3), turn)
+        box = obj("cuboid", "box", (1, 2, 3), turn)
         result = canonical(box, VIEW)
         np.testing.assert_allclose(sorted_points(result.corners()), sorted_points(box.corners()))
         for naming in Rotation.create_group("O").as_matrix().round():
@@ -40,7 +40,7 @@ def test_all_24_namings_of_a_box_give_one_pose_with_the_same_corners():
 
 
 def test_a_box_on_the_table_has_z_up_and_x_within_45_degrees_of_right():
-    box = thing("cuboid", "box", (1, 2, 3), axis_rotation(2, 0.3) @ axis_rotation(1, np.pi / 2))
+    box = obj("cuboid", "box", (1, 2, 3), axis_rotation(2, 0.3) @ axis_rotation(1, np.pi / 2))
     result = canonical(box.transformed(VIEW), VIEW)
     np.testing.assert_allclose(VIEW[:3, :3].T @ result.rotation, axis_rotation(2, 0.3), atol=1e-9)
     assert result.size.tolist() == [3, 2, 1]
@@ -48,15 +48,15 @@ def test_a_box_on_the_table_has_z_up_and_x_within_45_degrees_of_right():
 
 def test_spinning_or_reversing_a_cylinder_gives_one_pose_with_the_same_axis():
     for angle, turn in enumerate(TURNS):
-        result = canonical(thing("cylinder", "revolution", (1, 1, 3), turn), VIEW)
+        result = canonical(obj("cylinder", "revolution", (1, 1, 3), turn), VIEW)
         assert abs(result.rotation[:, 2] @ turn[:, 2]) == pytest.approx(1)
         for flip in (0, np.pi):
             other = turn @ axis_rotation(2, angle) @ axis_rotation(0, flip)
-            assert_same_pose(canonical(thing("cylinder", "revolution", (1, 1, 3), other), VIEW), result)
+            assert_same_pose(canonical(obj("cylinder", "revolution", (1, 1, 3), other), VIEW), result)
 
 
 def test_a_lying_cylinder_has_z_rightwards_and_x_up():
-    lying = thing("cylinder", "revolution", (1, 1, 3), axis_rotation(1, -np.pi / 2) @ axis_rotation(2, 1.0))
+    lying = obj("cylinder", "revolution", (1, 1, 3), axis_rotation(1, -np.pi / 2) @ axis_rotation(2, 1.0))
     axes = VIEW[:3, :3].T @ canonical(lying.transformed(VIEW), VIEW).rotation
     np.testing.assert_allclose(axes[:, [2, 0]].T, [(1, 0, 0), (0, 0, 1)], atol=1e-9)
 
@@ -65,13 +65,13 @@ def test_a_lying_cylinder_has_z_rightwards_and_x_up():
     "view", [VIEW, orbit((0, 0, 0), 1, 1.0, np.pi / 2), orbit((0, 0, 0), 1, 0, 0, np.pi / 2)]
 )
 def test_a_sphere_is_level_from_any_view(view):
-    a, b = (canonical(thing("sphere", "sphere", (1, 1, 1), turn), view) for turn in TURNS[:2])
+    a, b = (canonical(obj("sphere", "sphere", (1, 1, 1), turn), view) for turn in TURNS[:2])
     assert_same_pose(a, b)
     np.testing.assert_allclose(a.rotation[:, 2], view[:3, 2], atol=1e-9)
 
 
 def test_without_a_world_up_is_the_top_of_the_image():
-    rotation = canonical(thing("sphere", "sphere", (1, 1, 1), TURNS[0])).rotation
+    rotation = canonical(obj("sphere", "sphere", (1, 1, 1), TURNS[0])).rotation
     np.testing.assert_allclose(rotation[:, [0, 2]].T, [(1, 0, 0), (0, -1, 0)], atol=1e-9)
 
 
@@ -79,7 +79,7 @@ def test_without_a_world_up_is_the_top_of_the_image():
 def test_parts_triangles_and_stretched_shapes_stay_where_they_are(symmetry):
     part = Primitive(shape="cylinder", size=np.array([0.5, 0.6, 1]), translation=np.array([0, 0.1, 1]))
     for turn in TURNS:
-        before = thing("composite", symmetry, (1, 2, 3), turn, parts=(part,), triangles=np.eye(3)[None])
+        before = obj("composite", symmetry, (1, 2, 3), turn, parts=(part,), triangles=np.eye(3)[None])
         after = canonical(before, VIEW)
         np.testing.assert_allclose(
             after.primitives()[0].corners(), before.primitives()[0].corners(), atol=1e-9
@@ -91,5 +91,5 @@ def test_parts_triangles_and_stretched_shapes_stay_where_they_are(symmetry):
 
 def test_a_bottle_keeps_the_direction_of_its_axis():
     for turn in TURNS:
-        after = canonical(thing("composite", "revolution", (1, 1, 3), turn), VIEW)
+        after = canonical(obj("composite", "revolution", (1, 1, 3), turn), VIEW)
         np.testing.assert_allclose(after.rotation[:, 2], turn[:, 2], atol=1e-9)

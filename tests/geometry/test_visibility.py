@@ -13,7 +13,7 @@ CAMERA = Camera(40, 30, 40.0, 44.0, 17.0, 16.0)
 seeds = st.integers(0, 2**32 - 1)
 
 
-def thing(size, translation, number=1, shape="cuboid", **more):
+def obj(size, translation, number=1, shape="cuboid", **more):
     size, translation = np.array(size, float), np.array(translation, float)
     return PosedObject(
         id=number, name="", shape=shape, symmetry="none", size=size, translation=translation, **more
@@ -53,7 +53,7 @@ def test_cast_depth_agrees_with_marching_along_the_rays(kind, seed):
     part = Primitive(
         size=rng.uniform(0.3, 0.6, 3), rotation=Rotation.random(random_state=seed).as_matrix(), **kind
     )
-    whole = thing([1, 1, 1], [0.1, 0, 1], shape="composite", parts=(part,))
+    whole = obj([1, 1, 1], [0.1, 0, 1], shape="composite", parts=(part,))
     depth, expected = trace_instances(CAMERA, [whole])[0], marched_depth(whole.primitives()[0])
     assert np.isfinite(expected).sum() > 30
     assert (~np.isclose(depth, expected, atol=1.1e-3)).sum() <= 2
@@ -65,15 +65,15 @@ def test_a_box_of_triangles_has_the_depth_of_a_cuboid_even_when_it_reaches_behin
     size, place = rng.uniform(0.3, 2, 3), rng.uniform([-0.5, -0.5, 0], [0.5, 0.5, 2])
     rotation = Rotation.random(random_state=seed).as_matrix()
     triangles = (CORNER_SIGNS * size / 2)[ConvexHull(CORNER_SIGNS).simplices]
-    mesh = thing(size, place, shape="mesh", rotation=rotation, triangles=triangles)
-    expected = trace_instances(CAMERA, [thing(size, place, rotation=rotation)])[0]
+    mesh = obj(size, place, shape="mesh", rotation=rotation, triangles=triangles)
+    expected = trace_instances(CAMERA, [obj(size, place, rotation=rotation)])[0]
     np.testing.assert_allclose(trace_instances(CAMERA, [mesh])[0], expected, rtol=1e-3)
 
 
 def plate(x0, x1, z, number):
     """A thin plate that covers columns x0 to x1 and rows 10 to 19."""
     low, high = CAMERA.rays(np.array([[x0 - 0.5, 9.5], [x1 + 0.5, 19.5]])) * z
-    return thing([*(high - low)[:2], 1e-5], (low + high) / 2, number)
+    return obj([*(high - low)[:2], 1e-5], (low + high) / 2, number)
 
 
 @pytest.mark.parametrize("hider", [0, 2])
@@ -87,7 +87,7 @@ def test_occlusion_and_truncation_are_shares_of_the_silhouette(hider):
 
 @pytest.mark.parametrize("place", [[5, 0, 1], [0, 0, -1], [0.7, 0, 1]])
 def test_an_object_out_of_view_has_no_box_and_is_wholly_truncated(place):
-    unseen = thing([0.1, 0.1, 0.1], place)
+    unseen = obj([0.1, 0.1, 0.1], place)
     depth, instances = trace_instances(CAMERA, [unseen])
     seen = measure_visibility(CAMERA, unseen, instances)
     assert np.isinf(depth).all()

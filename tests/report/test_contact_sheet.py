@@ -19,11 +19,11 @@ SAMPLE = two_cubes(192, 128)
 
 def panels(path):
     found = frame_panels(path, read_frame(path), (192, 128))
-    return [caption for caption, _ in found], [np.asarray(picture) for _, picture in found]
+    return [caption for caption, _ in found], [np.asarray(image) for _, image in found]
 
 
 @pytest.mark.parametrize("kinds", [None, []])
-def test_exactly_the_hidden_part_is_hatched_with_or_without_pictures(tmp_path, kinds):
+def test_exactly_the_hidden_part_is_hatched_with_or_without_images(tmp_path, kinds):
     save_sample(tmp_path / "a.json", SAMPLE, kinds)
     _, (_, _, occlusion) = panels(tmp_path / "a.json")
     hidden = (trace_instances(SAMPLE.frame.camera, SAMPLE.frame.objects[1:])[1] == 2) & (
@@ -44,7 +44,7 @@ def test_near_is_red_for_disparity_and_for_depth(tmp_path):
         assert np.ptp(boxes, axis=2).max() > 100  # The photo is grey, and the boxes are not.
 
 
-def test_a_lost_picture_is_named_in_its_caption(tmp_path):
+def test_a_lost_image_is_named_in_its_caption(tmp_path):
     save_sample(tmp_path / "a.json", SAMPLE)
     (tmp_path / "a_left.jpg").unlink()
     assert panels(tmp_path / "a.json")[0][0] == "2 objects (a_left.jpg is missing or damaged)"
@@ -62,7 +62,7 @@ def test_frames_are_spread_over_the_folder_or_taken_in_a_row(tmp_path):
 
 
 def test_predictions_are_drawn_in_blue_beside_the_truth_in_green(tmp_path):
-    shifted = [thing.moved(np.eye(3), np.array([0.03, 0.03, 0])) for thing in SAMPLE.frame.objects]
+    shifted = [obj.moved(np.eye(3), np.array([0.03, 0.03, 0])) for obj in SAMPLE.frame.objects]
     for name in "ab":
         save_sample(tmp_path / "truth" / "0" / f"{name}.json", SAMPLE)
     found = tmp_path / "found" / "0" / "a.json"

@@ -18,7 +18,7 @@ from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.shapes import BOX_EDGES
 from primitivepose.report.gallery import chunks
 from primitivepose.report.gallery.histograms import make_histograms
-from primitivepose.report.gallery.images import KINDS, frame_pictures
+from primitivepose.report.gallery.images import KINDS, frame_images
 from primitivepose.report.gallery.page import write_gallery
 from primitivepose.stereo.representations import read_representation
 from support.pages import MARKUP
@@ -29,22 +29,22 @@ CAMERA, CUBE = SAMPLE.frame.camera, SAMPLE.frame.objects[0]
 NAMES = "#frames figcaption span:first-child"
 
 
-def pictures(path):
-    return {kind: (picture, note) for kind, picture, note in frame_pictures(path, read_frame(path))}
+def images(path):
+    return {kind: (image, note) for kind, image, note in frame_images(path, read_frame(path))}
 
 
-def test_a_drawn_frame_shows_every_picture_and_any_other_its_views(tmp_path, browser):
+def test_a_drawn_frame_shows_every_image_and_any_other_its_views(tmp_path, browser):
     for index in range(3):
         save_sample(tmp_path / "set" / f"{index}.json", SAMPLE)
     browser.open(write_gallery(tmp_path / "set", tmp_path / "far" / "away.html", draw=1, start=1))
     assert browser.each(NAMES) == ["0", "1", "2"]
     browser.click("#frames a")
-    assert browser.each("#pictures b") == ["Left", "Right"]
-    assert browser.each("#pictures img", "node.naturalWidth") == [96] * 2
+    assert browser.each("#images b") == ["Left", "Right"]
+    assert browser.each("#images img", "node.naturalWidth") == [96] * 2
     assert "--start 0" in browser.each("#note")[0]
     browser.type("#close", "ArrowRight")
-    assert browser.each("#pictures b") == list(KINDS.values())
-    assert browser.each("#pictures img", "node.naturalWidth") == [96] * len(KINDS)
+    assert browser.each("#images b") == list(KINDS.values())
+    assert browser.each("#images img", "node.naturalWidth") == [96] * len(KINDS)
     assert browser.each("#objects tbody tr:first-child > *")[:2] == ["1 cube", "30.0 × 30.0 × 30.0"]
     browser.type("#close", "Escape")
     browser.click("option[value=normals]")
@@ -54,17 +54,15 @@ def test_a_drawn_frame_shows_every_picture_and_any_other_its_views(tmp_path, bro
 
 def test_the_browser_draws_each_edge_where_the_camera_sees_it(tmp_path, browser):
     rng = np.random.default_rng(0)
-    things = tuple(
+    objects = tuple(
         replace(CUBE, id=at + 1, rotation=rotation, size=rng.uniform(0.05, 0.5, 3))
         for at, rotation in enumerate(Rotation.random(6, random_state=0).as_matrix())
     )
-    save_sample(tmp_path / "a.json", replace(SAMPLE, frame=Frame(CAMERA, things)))
+    save_sample(tmp_path / "a.json", replace(SAMPLE, frame=Frame(CAMERA, objects)))
     browser.open(write_gallery(tmp_path), "#frame=0")
-    paths = browser.each(
-        "#pictures g", "node.firstChild.getAttribute('d') + node.lastChild.getAttribute('d')"
-    )
+    paths = browser.each("#images g", "node.firstChild.getAttribute('d') + node.lastChild.getAttribute('d')")
     eyes = [(CAMERA, 0), (CAMERA.right_eye(), CAMERA.baseline)]
-    expected = [eye.project(thing.corners() - (shift, 0, 0)) for eye, shift in eyes for thing in things]
+    expected = [eye.project(obj.corners() - (shift, 0, 0)) for eye, shift in eyes for obj in objects]
     for path, corners in zip(paths, expected, strict=True):
         drawn = np.array(re.findall(r"-?[\d.]+", path), float).reshape(12, 1, 2, 2)
         assert np.abs(drawn - corners[np.array(BOX_EDGES)]).max(axis=(2, 3)).min(axis=0).max() < 0.1
@@ -73,7 +71,7 @@ def test_the_browser_draws_each_edge_where_the_camera_sees_it(tmp_path, browser)
 def test_a_large_set_opens_on_one_part_and_reaches_every_frame(tmp_path, browser):
     n, rare = 16 * chunks.FRAMES_PER_CHUNK + 1, (7, 2500)
     usual, far = (replace(CUBE, translation=np.array([0, 0, z])) for z in (1.0, 9.0))
-    texts = [frame_to_json(Frame(CAMERA, things)) for things in ((usual,), (replace(usual, id=2), far))]
+    texts = [frame_to_json(Frame(CAMERA, objects)) for objects in ((usual,), (replace(usual, id=2), far))]
     for index in range(n):
         (tmp_path / f"{index}.json").write_text(texts[index in rare])
     page = write_gallery(tmp_path, draw=0, workers=2)
@@ -94,7 +92,7 @@ def test_a_large_set_opens_on_one_part_and_reaches_every_frame(tmp_path, browser
     assert browser.errors() == []
 
 
-def test_names_stay_text_and_their_pictures_load(tmp_path, browser):
+def test_names_stay_text_and_their_images_load(tmp_path, browser):
     folder, guesses = tmp_path / f"{MARKUP} set", tmp_path / f"{MARKUP} guesses"
     names = sorted([MARKUP, "Küche 箱 #1?%20\\", "javascript:alert(1)"], key=str.casefold)
     frame = Frame(CAMERA, (replace(CUBE, name=f"</script>{MARKUP}"),))
@@ -125,7 +123,7 @@ def test_truth_is_green_predictions_are_blue_and_faults_are_named(tmp_path, brow
     assert strokes == [f"rgb{colour}" for colour in (TRUTH_COLOUR, TRUTH_COLOUR, PREDICTED_COLOUR)]
     summaries = browser.each("#frames figcaption span:last-child")
     assert summaries[:3] == ["2 objects, 1 predicted", "2 objects, no prediction file", "damaged"]
-    damaged, lost = browser.each("#frames .picture span")
+    damaged, lost = browser.each("#frames .image span")
     assert "c.json is not valid JSON" in damaged and "d_left.jpg" in lost and faults == [damaged]
     browser.click("#tools [name=truth]")
     assert sum(browser.each("#frames g", "getComputedStyle(node).display !== 'none'")) == 1
@@ -158,8 +156,8 @@ def test_histograms_count_each_value_once_and_know_its_frame():
 def test_the_medians_are_those_of_the_frame_however_it_was_saved(tmp_path):
     looking_down = np.eye(4)
     looking_down[:3, :3] = Rotation.from_euler("x", 90 + 35, degrees=True).as_matrix()
-    thing = replace(CUBE, size=np.array([0.1, 0.4, 0.2]), translation=np.array([0, 0.9, 1.2]), occlusion=0.25)
-    plain = frame_to_json(Frame(CAMERA, (thing,), looking_down))
+    obj = replace(CUBE, size=np.array([0.1, 0.4, 0.2]), translation=np.array([0, 0.9, 1.2]), occlusion=0.25)
+    plain = frame_to_json(Frame(CAMERA, (obj,), looking_down))
     sparse = json.loads(plain) | {"files": None}
     del sparse["objects"][0]["name"]
     for text in plain, "\ufeff" + plain.replace("\n", "\r\n"), json.dumps(sparse):
@@ -171,7 +169,7 @@ def test_the_medians_are_those_of_the_frame_however_it_was_saved(tmp_path):
 def test_the_error_and_the_normals_are_the_frames_own(tmp_path):
     wrong = SAMPLE.disparity + 3 * (SAMPLE.instances == 2)
     save_sample(tmp_path / "a.json", replace(SAMPLE, disparity=wrong))
-    found = pictures(tmp_path / "a.json")
+    found = images(tmp_path / "a.json")
     error, note = found["error"]
     assert error[SAMPLE.instances == 1].max() < 30 and error[SAMPLE.instances == 2, 0].min() > 200
     assert f"{(SAMPLE.instances == 2).sum() / (SAMPLE.instances > 0).sum():.1%} over 2 px" in note
@@ -179,7 +177,7 @@ def test_the_error_and_the_normals_are_the_frames_own(tmp_path):
         assert np.array_equal(found[kind][0], read_representation(tmp_path / "a.json", kind))
     single = Frame(replace(CAMERA, baseline=None, doffs=0.0))
     save_sample(tmp_path / "b.json", replace(SAMPLE, frame=single), ["depth"])
-    assert list(pictures(tmp_path / "b.json")) == ["depth", "normals"]
+    assert list(images(tmp_path / "b.json")) == ["depth", "normals"]
 
 
 def test_a_second_run_reads_only_what_changed_and_clears_only_its_own_files(tmp_path, monkeypatch):

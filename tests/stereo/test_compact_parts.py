@@ -105,8 +105,8 @@ def test_enlarging_smooths_slopes_and_invents_nothing_at_an_edge():
 
 
 def test_cells_hold_every_pixel_in_its_place():
-    picture = torch.randn(2, 1, 4, 6)
-    assert torch.equal(from_cells(to_cells(picture)), picture)
+    image = torch.randn(2, 1, 4, 6)
+    assert torch.equal(from_cells(to_cells(image)), image)
 
 
 def test_the_network_makes_every_tensor_on_its_input_s_device():

@@ -72,7 +72,7 @@ def test_generated_pairs_pass_and_their_faults_do_not(preset):
         (moved(RIGHT, degrees=2), "not rectified"),
         (moved(RIGHT, down=40), "40.0 px apart"),
         (RIGHT[::-1].copy(), "nothing in common"),
-        (LEFT, "same picture"),
+        (LEFT, "same image"),
         (RIGHT[1:], "320x240 and 320x239"),
     ],
     ids=range(5),

@@ -46,7 +46,7 @@ def private_blender(folder):
 
 def structure(size, centre, rotation=None):
     """A plain cuboid that gets no label."""
-    thing = PosedObject(
+    obj = PosedObject(
         id=0,
         name="structure",
         shape="cuboid",
@@ -55,7 +55,7 @@ def structure(size, centre, rotation=None):
         translation=np.array(centre),
         rotation=np.eye(3) if rotation is None else rotation,
     )
-    return Body(thing, (Material(pick_texture(np.random.default_rng(1), "plain"), 1.0),))
+    return Body(obj, (Material(pick_texture(np.random.default_rng(1), "plain"), 1.0),))
 
 
 def seven_objects():
@@ -70,7 +70,7 @@ def seven_objects():
     )
     for index in range(500):
         scene = sample_scene(preset, 0, index)
-        if len({body.thing.shape for body in scene.bodies if body.thing.id}) == 3:
+        if len({body.obj.shape for body in scene.bodies if body.obj.id}) == 3:
             frame = label_scene(scene).frame
             if (
                 sum(t.occlusion < 0.02 and t.truncation == 0 and t.size.min() > 0.03 for t in frame.objects)
@@ -87,7 +87,7 @@ def photo_shoot(folder):
     eye, ahead, right = camera_to_world[:3, 3], camera_to_world[:3, 2], camera_to_world[:3, 0]
     turn = axis_rotation(2, np.arctan2(right[1], right[0]) + 0.35)
     sheet = structure((*SHEET, 2e-4), eye - ahead * eye[2] / ahead[2], turn)
-    room = tuple(body for body in scene.bodies if not body.thing.id)
+    room = tuple(body for body in scene.bodies if not body.obj.id)
     folder.mkdir(parents=True)
     write_image(folder / "1_sheet.png", render_pair(replace(scene, bodies=(*room, sheet)), antialias=True)[0])
     write_image(folder / "2_objects.png", render_pair(scene, antialias=True)[0])
@@ -95,9 +95,9 @@ def photo_shoot(folder):
     def pixels(points):
         return scene.camera.project(transform_points(scene.world_to_camera, np.array(points))).tolist()
 
-    clicks = [click_points(thing.transformed(camera_to_world), eye) for thing in truth.objects]
+    clicks = [click_points(obj.transformed(camera_to_world), eye) for obj in truth.objects]
     objects = sorted((kind, pixels(points)) for kind, points in clicks)
-    return truth, {"sides": SHEET, "corners": pixels(sheet.thing.corners()[[1, 5, 7, 3]]), "objects": objects}
+    return truth, {"sides": SHEET, "corners": pixels(sheet.obj.corners()[[1, 5, 7, 3]]), "objects": objects}
 
 
 def run_in_window(script, job, folder, size=(1100, 720)):
@@ -141,7 +141,7 @@ def box_iou(a, b):
 
 
 def write_photos(folder):
-    """One small picture in many forms."""
+    """One small image in many forms."""
     y, x = np.mgrid[:320, :240]
     upright = np.stack([x, y * 0.75, 200 - x * y / 400], axis=-1).astype(np.uint8)
     np.save(folder / "upright.npy", upright)
@@ -159,15 +159,15 @@ def write_photos(folder):
         "TRANSVERSE",
         "ROTATE_270",
     ]
-    picture = Image.fromarray(upright)
+    image = Image.fromarray(upright)
     for orientation, turn in enumerate(turns, start=1):
         exif = Image.Exif()
         exif[0x0112] = orientation
-        stored = picture.transpose(Image.Transpose[turn]) if turn else picture
+        stored = image.transpose(Image.Transpose[turn]) if turn else image
         stored.save(folder / "formats" / f"exif{orientation}.JPG", exif=exif, quality=95)
     for name in ("tiff.tif", "bitmap.bmp"):
-        picture.save(folder / "formats" / name)
-    picture.convert("RGBA").save(folder / "formats" / "alpha.png")
+        image.save(folder / "formats" / name)
+    image.convert("RGBA").save(folder / "formats" / "alpha.png")
     cv2.imwrite(str(folder / "formats" / "deep.png"), upright[..., ::-1].astype(np.uint16) * 257)
 
 
@@ -178,7 +178,7 @@ def write_test_files(folder):
     presets = ("tabletop", "household", "household")
     scenes = {f"000/{i}": sample_scene(load_preset(name), 3, i, camera) for i, name in enumerate(presets)}
     boxes = [structure((0.1, 0.1, 0.1), (x, 0, 0.05)) for x in (0, 0.3)]
-    boxes = [replace(box, thing=replace(box.thing, id=id)) for id, box in enumerate(boxes, start=1)]
+    boxes = [replace(box, obj=replace(box.obj, id=id)) for id, box in enumerate(boxes, start=1)]
     bodies = (*boxes, structure((0.2, 0.01, 0.1), (0, -0.1, 0.05)))
     scenes["wall"] = replace(scenes["000/0"], bodies=bodies, world_to_camera=orbit((0, 0, 0), 1, 0, 0.6))
     for name, scene in scenes.items():
@@ -194,7 +194,7 @@ def write_test_files(folder):
         Primitive(shape="cuboid", size=np.array([0.02, 0.01, 0.06]), translation=np.array([0.04, 0, 0])),
     )
     mug = replace(
-        boxes[0].thing, shape="composite", symmetry="none", parts=parts, size=np.array([0.1, 0.08, 0.1])
+        boxes[0].obj, shape="composite", symmetry="none", parts=parts, size=np.array([0.1, 0.08, 0.1])
     )
     pose = scenes["wall"].world_to_camera
     write_frame(folder / "mug.json", Frame(camera, (mug.transformed(pose),), pose))

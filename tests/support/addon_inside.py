@@ -61,7 +61,7 @@ def fields():
 def posed():
     """The current photo's objects in the world frame, after Blender has caught up."""
     bpy.context.view_layer.update()
-    return [thing for _, thing in photo().arrangement.read()]
+    return [obj for _, obj in photo().arrangement.read()]
 
 
 def load(folder, *files):
@@ -124,9 +124,9 @@ def solid(shape="cuboid", size=(0.12, 0.08, 0.05), at=(0.2, 0.15), floor=0.0, ro
     return addon("annotate.objects.placing").primitive_object(shape, size, centre, rotation)
 
 
-def draw(thing, pose=POSE):
+def draw(obj, pose=POSE):
     """Draw an object with three clicks, and return its Blender object."""
-    kind, points = click_points(thing, invert(pose)[:3, 3])
+    kind, points = click_points(obj, invert(pose)[:3, 3])
     with using("placing", "Drawing", kind) as tool:
         for pixel in pixels(points, pose):
             drag(tool, pixel)

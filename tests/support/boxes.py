@@ -89,15 +89,15 @@ def scipy_iou(a, b):
     return shared / (a.size.prod() + b.size.prod() - shared)
 
 
-def thing(x=0.0, y=0.0, z=1.0, size=(0.1, 0.2, 0.3), shape="cuboid", **more):
+def obj(x=0.0, y=0.0, z=1.0, size=(0.1, 0.2, 0.3), shape="cuboid", **more):
     more = {"id": 1, "name": shape, "symmetry": SHAPE_SYMMETRY.get(shape, "none")} | more
     return PosedObject(
         shape=shape, size=np.array(size, float), translation=np.array([x, y, z], float), **more
     )
 
 
-def frame_of(*things, camera=ZED2, **more):
-    return Frame(camera, tuple(replace(one, id=at + 1) for at, one in enumerate(things)), **more)
+def frame_of(*objects, camera=ZED2, **more):
+    return Frame(camera, tuple(replace(one, id=at + 1) for at, one in enumerate(objects)), **more)
 
 
 def table_frames(rng, objects=12):
@@ -111,14 +111,14 @@ def table_frames(rng, objects=12):
         ]
         x, y = 0.17 * (np.array(divmod(place, 4)) - 1.5)
         spin = axis_rotation(2, rng.uniform(0, 7))
-        one = thing(x, y, size[2] / 2, size, shape, rotation=spin, occlusion=rng.random() ** 3).transformed(
+        one = obj(x, y, size[2] / 2, size, shape, rotation=spin, occlusion=rng.random() ** 3).transformed(
             view
         )
         truth.append(one)
         for _ in range(rng.choice(3, p=(0.1, 0.8, 0.1))):
             centre = one.translation * rng.normal(1, 0.015) + rng.normal(0, 0.005, 3)
             sides, rotation = size * rng.uniform(0.85, 1.15, 3), one.rotation @ turn(rng, 0.07)
-            found.append(thing(*centre, sides, shape, rotation=rotation, score=rng.random()))
+            found.append(obj(*centre, sides, shape, rotation=rotation, score=rng.random()))
     return frame_of(*truth), frame_of(*found)
 
 

@@ -1,4 +1,4 @@
-"""Weights, rigs and pictures for the tests of `stereo`."""
+"""Weights, rigs and images for the tests of `stereo`."""
 
 import json
 import zlib

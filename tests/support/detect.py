@@ -35,7 +35,7 @@ table_scene = cache(seven_objects)
 
 
 def bare(scene):
-    return replace(scene, bodies=tuple(body for body in scene.bodies if not body.thing.id))
+    return replace(scene, bodies=tuple(body for body in scene.bodies if not body.obj.id))
 
 
 def primitivepose(line, folder):
@@ -124,7 +124,7 @@ def record_session(folder):
     def pixels(points):
         return np.round(camera.project(transform_points(scene.world_to_camera, np.array(points))), 1).tolist()
 
-    clicks = [click_points(thing.transformed(camera_to_world), eye) for thing in truth.objects]
+    clicks = [click_points(obj.transformed(camera_to_world), eye) for obj in truth.objects]
     objects = [(kind, pixels(points)) for kind, points in clicks]
-    corners = pixels(sheet.thing.corners()[[1, 5, 7, 3]])
+    corners = pixels(sheet.obj.corners()[[1, 5, 7, 3]])
     return replace(truth, camera=camera), {"sides": SHEET, "corners": corners, "objects": objects}

@@ -1,4 +1,4 @@
-"""Measures of an engine's pictures against the labels, shared by the tests and `benchmarks/engines.py`."""
+"""Measures of an engine's images against the labels, shared by the tests and `benchmarks/engines.py`."""
 
 import os
 from dataclasses import replace
@@ -43,11 +43,11 @@ def still_life(camera=AWKWARD, seed=0):
 
     def body(id_, shape, size, place, rotation, parts=()):
         size, place = np.array(size), np.array(place)
-        thing = PosedObject(
+        obj = PosedObject(
             id=id_, name=shape, shape=shape, symmetry="none", size=size, rotation=rotation, translation=place
         )
         looks = [Material(pick_texture(rng, "leaves"), 0.9, tuple(rng.random(2))) for _ in parts or [0]]
-        return Body(replace(thing, parts=parts), tuple(looks))
+        return Body(replace(obj, parts=parts), tuple(looks))
 
     tube = Primitive(shape="cylinder", size=np.array([0.14, 0.12, 0.1]), taper=0.7, bore=0.6)
     foot = Primitive(shape="cylinder", size=np.array([0.1, 0.1, 0.02]), translation=np.array([0, 0, -0.06]))
@@ -78,7 +78,7 @@ def _inked(scene, ids):
     """The scene with up to three objects in flat red, green and blue, and all else black."""
     inks = dict(zip(ids, (RED, GREEN, BLUE), strict=False))
     bodies = tuple(
-        Body(body.thing, (Material(inks.get(body.thing.id, BLACK), 1.0),) * len(body.materials))
+        Body(body.obj, (Material(inks.get(body.obj.id, BLACK), 1.0),) * len(body.materials))
         for body in scene.bodies
     )
     unlit = (replace(scene.lights[0], colour=(0.0, 0.0, 0.0)),)
@@ -96,14 +96,14 @@ def silhouettes(engine, scene):
     The offset is that between their centroids, in x and y for each eye, averaged over objects by area.
     """
     maps = [labels.instances for labels in eye_labels(scene)]
-    ids = [body.thing.id for body in scene.bodies if body.thing.id]
+    ids = [body.obj.id for body in scene.bodies if body.obj.id]
     ids = [id_ for id_ in ids if all((labels == id_).any(axis=0).sum() > WIDE for labels in maps)]
     ious, moments, areas = [], np.zeros((2, 2)), np.zeros((2, 1))
     for first in range(0, len(ids), 3):
         group = ids[first : first + 3]
-        for eye, picture in enumerate(engine.render(_inked(scene, group))):
+        for eye, image in enumerate(engine.render(_inked(scene, group))):
             for channel, id_ in enumerate(group):
-                cover, label = picture[..., channel], maps[eye] == id_
+                cover, label = image[..., channel], maps[eye] == id_
                 ious.append((label & (cover > 127)).sum() / (label | (cover > 127)).sum())
                 moments[eye] += (_centre(cover) - _centre(label)) * label.sum()
                 areas[eye] += label.sum()
@@ -118,10 +118,10 @@ def inside(blender, function, *arguments):
 
 def occlusions(engine, scene):
     """(n, 2): each wide object's labelled occlusion and Blender's. The engine rendered the scene last."""
-    things = [t for t in label_scene(scene).frame.objects if t.bbox and t.bbox[2] - t.bbox[0] >= WIDE]
-    windows = {t.id: [int(side) for side in np.add(t.bbox, (-2, -2, 3, 3))] for t in things}
+    objects = [t for t in label_scene(scene).frame.objects if t.bbox and t.bbox[2] - t.bbox[0] >= WIDE]
+    windows = {t.id: [int(side) for side in np.add(t.bbox, (-2, -2, 3, 3))] for t in objects}
     shares = inside(engine.blender, "occlusions", engine.name, windows)
-    return np.array([(t.occlusion, shares[t.id]) for t in things]).reshape(-1, 2)
+    return np.array([(t.occlusion, shares[t.id]) for t in objects]).reshape(-1, 2)
 
 
 def warp_errors(scene, left, right, shifts):

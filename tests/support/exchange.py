@@ -17,7 +17,7 @@ from primitivepose.geometry.visibility import measure_visibility, trace_instance
 CAMERA = Camera(160, 96, 130.0, 131.0, 78.0, 48.5, baseline=0.06, doffs=1.5)
 
 
-def thing(name, symmetry, size, *parts):
+def obj(name, symmetry, size, *parts):
     shape = "composite" if parts else name
     return PosedObject(id=0, name=name, shape=shape, symmetry=symmetry, size=np.array(size), parts=parts)
 
@@ -26,17 +26,17 @@ def part(shape, size, centre, **options):
     return Primitive(shape=shape, size=np.array(size), translation=np.array(centre, float), **options)
 
 
-BRICK = thing("cuboid", "box", (0.06, 0.15, 0.09))
-ROD = thing("cylinder", "revolution", (0.07, 0.07, 0.13))
-BALL = thing("sphere", "sphere", (0.09, 0.09, 0.09))
-CUP = thing(
+BRICK = obj("cuboid", "box", (0.06, 0.15, 0.09))
+ROD = obj("cylinder", "revolution", (0.07, 0.07, 0.13))
+BALL = obj("sphere", "sphere", (0.09, 0.09, 0.09))
+CUP = obj(
     "cup",
     "revolution",
     (0.08, 0.08, 0.12),
     part("cylinder", (0.08, 0.08, 0.02), (0, 0, -0.05)),
     part("cylinder", (0.08, 0.08, 0.1), (0, 0, 0.01), taper=0.7, bore=0.8),
 )
-TEE = thing(
+TEE = obj(
     "tee",
     "box",
     (0.14, 0.04, 0.1),
@@ -44,8 +44,8 @@ TEE = thing(
     part("cuboid", (0.03, 0.04, 0.07), (0, 0, -0.015)),
 )
 MODELS = (BRICK, ROD, BALL, CUP, TEE)
-TABLE = replace(thing("cuboid", "box", (3, 3, 0.1)), translation=np.array([0, 0, -0.05]))
-POST = replace(thing("cuboid", "box", (0.04, 0.01, 0.3)), translation=np.array([0.0, -0.15, 0.15]))
+TABLE = replace(obj("cuboid", "box", (3, 3, 0.1)), translation=np.array([0, 0, -0.05]))
+POST = replace(obj("cuboid", "box", (0.04, 0.01, 0.3)), translation=np.array([0.0, -0.15, 0.15]))
 
 
 def scene(seed):
@@ -61,10 +61,10 @@ def scene(seed):
 
 
 def sample(seed):
-    pose, things = scene(seed)
-    depth, instances = trace_instances(CAMERA, things)
+    pose, posed = scene(seed)
+    depth, instances = trace_instances(CAMERA, posed)
     depth[np.isinf(depth)] = np.nan
-    objects = tuple(measure_visibility(CAMERA, one, instances) for one in things if one.id)
+    objects = tuple(measure_visibility(CAMERA, one, instances) for one in posed if one.id)
     left, right = np.random.default_rng(seed).integers(0, 256, (2, 96, 160, 3), np.uint8)
     return Sample(
         Frame(CAMERA, objects, pose), left, right, CAMERA.depth_to_disparity(depth), depth, instances

@@ -51,10 +51,10 @@ class MarkedScene:
     def errors(self, index, frame):
         """(n, 2): each object's error in the camera frame, in millimetres and degrees."""
         rows = []
-        for thing in frame.objects:
-            truth = self.world_to_camera[index] @ self.object_to_world[thing.id - 1]
-            turn = np.linalg.norm(cv2.Rodrigues(truth[:3, :3].T @ thing.rotation)[0])
-            rows.append((1000 * np.linalg.norm(truth[:3, 3] - thing.translation), np.degrees(turn)))
+        for obj in frame.objects:
+            truth = self.world_to_camera[index] @ self.object_to_world[obj.id - 1]
+            turn = np.linalg.norm(cv2.Rodrigues(truth[:3, :3].T @ obj.rotation)[0])
+            rows.append((1000 * np.linalg.norm(truth[:3, 3] - obj.translation), np.degrees(turn)))
         return np.array(rows)
 
 

@@ -58,7 +58,7 @@ class Browser:
         self.settle()
 
     def settle(self):
-        """Wait until a gallery shows what its address says, and every picture has loaded or failed."""
+        """Wait until a gallery shows what its address says, and every image has loaded or failed."""
         wait_until(
             lambda: self.get(
                 "(!window.onhashchange || document.body.dataset.shows === location.hash"

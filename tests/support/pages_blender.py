@@ -15,8 +15,8 @@ def open_and_render(path):
         bpy.ops.render.render(write_still=True)
         views.append(Path(path).with_name("view.tif").read_bytes())
     boxes = {
-        thing["id"]: [np.array(one.matrix_world) for one in (thing, *thing.children)]
-        for thing in bpy.context.scene.objects
-        if thing.type == "EMPTY"
+        obj["id"]: [np.array(one.matrix_world) for one in (obj, *obj.children)]
+        for obj in bpy.context.scene.objects
+        if obj.type == "EMPTY"
     }
     return views, boxes

@@ -29,7 +29,7 @@ def nudges(rng, count, angle, shift):
     return as_poses(rotations, rng.normal(0, shift, (count, 3)))
 
 
-def thing(shape="cuboid", size=SIZE, at=None, **fields):
+def obj(shape="cuboid", size=SIZE, at=None, **fields):
     at = np.eye(4) if at is None else at
     fields = {"id": 1, "name": shape, "symmetry": SHAPE_SYMMETRY.get(shape, "none")} | fields
     size = np.array(size, dtype=float)

@@ -24,24 +24,24 @@ def solid(number, shape, size, translation, **more):
     )
 
 
-def scene_of(things, camera=CAMERA, pose=None, kind="noise", tile=0.8, gloss=0.0, lights=None):
+def scene_of(objects, camera=CAMERA, pose=None, kind="noise", tile=0.8, gloss=0.0, lights=None):
     rng = np.random.default_rng(1)
     bodies = tuple(
         Body(
-            thing,
-            tuple(Material(pick_texture(rng, kind), tile, (0.3, 0.6), gloss) for _ in thing.primitives()),
+            obj,
+            tuple(Material(pick_texture(rng, kind), tile, (0.3, 0.6), gloss) for _ in obj.primitives()),
         )
-        for thing in things
+        for obj in objects
     )
     lights = lights or (Light(np.array([0.48, -0.36, 0.8]), (0.7, 0.6, 0.5)),)
     pose = orbit((0, 0, 0.1), 0.9, 0.4, 0.5, 0.05) if pose is None else pose
     return Scene(camera, pose, bodies, lights, (0.3, 0.35, 0.4), (0.2, 0.4, 0.6), 64)
 
 
-def random_things(seed, count=9):
+def random_objects(seed, count=9):
     """Stretched and turned primitives, tapered and bored ones, a huge floor and a wall beside the camera."""
     rng = np.random.default_rng(seed)
-    things = [
+    objects = [
         solid(0, "cuboid", (200, 200, 0.1), (0, 0, -0.05)),
         solid(0, "cuboid", (0.1, 6, 0.3), (-0.6, 0, 0.15)),
     ]
@@ -56,8 +56,8 @@ def random_things(seed, count=9):
             )
         rotation = Rotation.random(random_state=rng).as_matrix()
         place = rng.uniform((-0.5, -0.4, 0.05), (0.5, 0.4, 0.25))
-        things.append(solid(number, shape, size, place, rotation=rotation, parts=parts))
-    return things
+        objects.append(solid(number, shape, size, place, rotation=rotation, parts=parts))
+    return objects
 
 
 def tiny_scene():
@@ -68,9 +68,9 @@ def tiny_scene():
         Light(np.array([0.0, 0.8, 0.6]), (0.2, 0.1, 0.2)),
     )
     tube = Primitive(shape="cylinder", size=np.full(3, 0.3), taper=0.7, bore=0.6)
-    things = [
+    objects = [
         solid(0, "cuboid", (2, 1.2, 0.1), (0, 0, -0.05)),
         solid(1, "sphere", (0.3, 0.25, 0.3), (-0.2, 0, 0.15)),
         solid(2, "composite", (0.3, 0.3, 0.3), (0.2, 0, 0.15), parts=(tube,)),
     ]
-    return scene_of(things, Camera(15, 8, 14.0, 14.0, 7.2, 3.6, 0.06, 0.5), gloss=0.5, lights=lights)
+    return scene_of(objects, Camera(15, 8, 14.0, 14.0, 7.2, 3.6, 0.06, 0.5), gloss=0.5, lights=lights)

@@ -87,7 +87,7 @@ def living(processes):
 
 
 def two_cubes(width=96, height=64, doffs=0.0):
-    """A sample with every picture, in which the second cube is partly hidden by the first."""
+    """A sample with every image, in which the second cube is partly hidden by the first."""
     camera = Camera(width, height, width, width, (width - 1) / 2, (height - 1) / 2, 0.1, doffs)
     cubes = [
         PosedObject(id=id, name="cube", shape="cuboid", symmetry="box", size=np.full(3, 0.3), translation=at)

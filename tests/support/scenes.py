@@ -11,16 +11,16 @@ from primitivepose.geometry.visibility import trace_instances
 
 
 def labelled(scene):
-    return [body.thing for body in scene.bodies if body.thing.id]
+    return [body.obj for body in scene.bodies if body.obj.id]
 
 
 def fingerprint(scene):
-    things = [
-        (b.thing.id, b.thing.name, b.materials, [p.corners().tolist() for p in b.thing.primitives()])
+    objects = [
+        (b.obj.id, b.obj.name, b.materials, [p.corners().tolist() for p in b.obj.primitives()])
         for b in scene.bodies
     ]
     lights = [(light.direction.tolist(), light.colour) for light in scene.lights]
-    return scene.camera, scene.world_to_camera.tolist(), things, lights, scene.ambient, scene.max_disparity
+    return scene.camera, scene.world_to_camera.tolist(), objects, lights, scene.ambient, scene.max_disparity
 
 
 def assert_in_range(scene, closed=True):
@@ -28,7 +28,7 @@ def assert_in_range(scene, closed=True):
     camera = scene.camera.resized(128, 128 * scene.camera.height // scene.camera.width)
     to_right = rigid(np.eye(3), (-camera.baseline, 0, 0)) @ scene.world_to_camera
     for eye, pose in ((camera.right_eye(), to_right), (camera, scene.world_to_camera)):
-        depth, instances = trace_instances(eye, [body.thing.transformed(pose) for body in scene.bodies])
+        depth, instances = trace_instances(eye, [body.obj.transformed(pose) for body in scene.bodies])
         assert np.isfinite(depth).all() or not closed
         depth = depth[np.isfinite(depth)]
         disparity = scene.camera.depth_to_disparity(depth)
@@ -105,19 +105,19 @@ def near_pairs(one, other, margin):
 
 def deepest_overlap(scene):
     """How far any point of a labelled object lies inside another body, or the reverse, in metres."""
-    things, deepest = [body.thing for body in scene.bodies], 0.0
-    for one, other in itertools.combinations(things, 2):
+    objects, deepest = [body.obj for body in scene.bodies], 0.0
+    for one, other in itertools.combinations(objects, 2):
         for a, b in near_pairs(one, other, 0.0) if one.id or other.id else ():
             for inner, outer in ((a, b), (b, a)):
                 deepest = max(deepest, -signed_distance(outer, surface_points(inner)).min())
     return deepest
 
 
-def contacts(scene, thing, tolerance, n=17):
+def contacts(scene, obj, tolerance, n=17):
     """Points (n, 3) at which other bodies touch an object, the normals into it, and those bodies' ids."""
     points, normals, ids = [np.zeros((0, 3))], [np.zeros((0, 3))], set()
-    for other in (body.thing for body in scene.bodies if body.thing is not thing):
-        for own, foreign in near_pairs(thing, other, tolerance):
+    for other in (body.obj for body in scene.bodies if body.obj is not obj):
+        for own, foreign in near_pairs(obj, other, tolerance):
             for sampled, solid, sign in ((own, foreign, 1), (foreign, own, -1)):
                 found = surface_points(sampled, n)
                 found = found[signed_distance(solid, found) < tolerance]
@@ -134,24 +134,22 @@ def contacts(scene, thing, tolerance, n=17):
 _SPREAD = np.random.default_rng(0).normal(size=(3, 60))
 
 
-def centre_of_mass(thing):
+def centre_of_mass(obj):
     """By counting the points of a grid that lie in each part."""
     cells, moment, mass = _grid(*[(np.arange(24) + 0.5) / 24 - 0.5] * 3), 0, 0
-    for part in thing.primitives():
+    for part in obj.primitives():
         points = cells * part.size @ part.rotation.T + part.translation
         inside = points[signed_distance(part, points) < 0]
         moment, mass = moment + inside.sum(axis=0) * part.size.prod(), mass + len(inside) * part.size.prod()
     return moment / mass
 
 
-def is_supported(scene, thing, tolerance=5e-4, friction=0.6):
+def is_supported(scene, obj, tolerance=5e-4, friction=0.6):
     """Whether pushes at its contacts, within their friction cones, can bear an object's weight."""
-    return any(
-        _bears(thing, *contacts(scene, thing, tolerance, n)[:2], tolerance, friction) for n in (17, 97)
-    )
+    return any(_bears(obj, *contacts(scene, obj, tolerance, n)[:2], tolerance, friction) for n in (17, 97))
 
 
-def _bears(thing, points, normals, tolerance, friction):
+def _bears(obj, points, normals, tolerance, friction):
     if not len(points):
         return False
     u = np.cross(normals, (0.36, 0.48, 0.8))
@@ -160,7 +158,7 @@ def _bears(thing, points, normals, tolerance, friction):
     forces = np.concatenate(
         [normals + friction * (np.cos(a) * u + np.sin(a) * v) for a in np.arange(8) * np.pi / 4]
     )
-    torques = np.cross(np.tile(points - centre_of_mass(thing), (8, 1)), forces)
+    torques = np.cross(np.tile(points - centre_of_mass(obj), (8, 1)), forces)
     # The torque may be out by that of moving the weight by `tolerance`.
     limits = {"A_ub": np.concatenate([torques.T, -torques.T]) / tolerance, "b_ub": np.ones(6)}
     return linprog(np.ones(len(forces)), A_eq=forces.T, b_eq=(0, 0, 1), **limits).success

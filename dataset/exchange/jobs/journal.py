@@ -29,9 +29,9 @@ def conversion_key(frames: FrameSource, *options: Any) -> str | None:
 
 
 class Journal:
-    """A line for each frame whose files are on the disk: its place, its pictures' stamp and its result.
+    """A line for each frame whose files are on the disk: its place, its images' stamp and its result.
 
-    A frame that is converted again, since its pictures have changed, gets a line at the end.
+    A frame that is converted again, since its images have changed, gets a line at the end.
     """
 
     def __init__(self, path: Path) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ....geometry.errors import UserError, explained
+from ....geometry.errors import UserError, describe_os_error
 
 _ENDING = ".converting"
 _JOURNAL = "journal"
@@ -46,7 +46,7 @@ def staged(out: Path, key: str | None = None) -> Iterator[Path]:
     except Timeout:
         raise UserError(f"another `convert` is writing {out}; wait for it, or give another --out") from None
     except OSError as error:
-        raise UserError(explained(error, out)) from None
+        raise UserError(describe_os_error(error, out)) from None
     # Without a journal the name is new, since the workers of a killed run may still be writing.
     earlier = [file.parent for file in hidden.glob(f"run{key}-*/{_JOURNAL}")] if key else []
     try:
@@ -64,7 +64,7 @@ def staged(out: Path, key: str | None = None) -> Iterator[Path]:
         else:
             folder.rename(out)
     except OSError as error:
-        raise UserError(explained(error, out)) from None
+        raise UserError(describe_os_error(error, out)) from None
     finally:
         if any(hidden.glob(f"run*/{_JOURNAL}")):
             logger.warning("The work so far is kept in %s; the same command goes on from there.", hidden)

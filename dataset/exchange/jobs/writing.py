@@ -18,37 +18,37 @@ from ...encoding import CHECKSUMS
 from ...frame import Frame
 from ...images import encode_image, read_bytes
 from ...photo_header import exif_orientation, photo_suffix
-from ...storage import load_picture
+from ...storage import load_image
 
 
 @dataclass(frozen=True, eq=False)
 class Item:
-    """One frame to convert, and the file beside which its pictures lie."""
+    """One frame to convert, and the file beside which its images lie."""
 
     name: str
     path: Path
     frame: Frame
 
-    def picture(self, kind: str) -> Array | None:
-        """As `load_picture`; None if the frame has none of that kind."""
-        return load_picture(self.path, self.frame, kind) if kind in self.frame.files else None
+    def image(self, kind: str) -> Array | None:
+        """As `load_image`; None if the frame has none of that kind."""
+        return load_image(self.path, self.frame, kind) if kind in self.frame.files else None
 
     def instances(self) -> Array | None:
         """The instance map, unless the objects were detected or placed in Blender since it was made."""
-        scored = any(thing.score is not None for thing in self.frame.objects)
-        return None if scored or "annotation" in self.frame.extra else self.picture("instances")
+        scored = any(obj.score is not None for obj in self.frame.objects)
+        return None if scored or "annotation" in self.frame.extra else self.image("instances")
 
     def sensed_depth(self) -> Array | None:
         """z from the matcher's disparity where there is one, else the frame's depth."""
-        if self.frame.camera.baseline is not None and (disparity := self.picture("disparity")) is not None:
+        if self.frame.camera.baseline is not None and (disparity := self.image("disparity")) is not None:
             return self.frame.camera.disparity_to_depth(disparity)
-        return self.picture("depth")
+        return self.image("depth")
 
     def stored(self, kind: str) -> bytes:
-        """The bytes of one of its files, once they are known to be a whole picture of the right size."""
+        """The bytes of one of its files, once they are known to be a whole image of the right size."""
         data, sums = read_bytes(self.path.parent / self.frame.files[kind]), self.frame.extra.get(CHECKSUMS)
         if not isinstance(sums, dict) or sums.get(kind) != zlib.crc32(data):
-            self.picture(kind)
+            self.image(kind)
         return data
 
     def view_suffix(self, kind: str) -> str:
@@ -60,7 +60,7 @@ class Item:
         plain = suffix == ".jpg" or data[24:26] in (b"\x08\x00", b"\x08\x02")  # 8 bits, grey or RGB
         if photo_suffix(data) == suffix and exif_orientation(data) == 1 and plain:
             return self.stored(kind)
-        return encode_image(load_picture(self.path, self.frame, kind), suffix)
+        return encode_image(load_image(self.path, self.frame, kind), suffix)
 
 
 class Writer(ABC):

@@ -46,26 +46,24 @@ def left_silhouettes(
 ) -> list[Silhouette]:
     """The instance map says what is visible. Without one, the objects and the depth map hide each other."""
     if instances is None:
-        casts = [_cast(camera, thing) for thing in objects]
+        casts = [_cast(camera, obj) for obj in objects]
         return _hidden_by(camera, casts, None if depth is None else depth + SENSOR_SLACK)[0]
     silhouettes = []
-    for thing in objects:
-        if thing.occlusion == 0 and thing.truncation == 0:  # The map shows all of it, so no rays are needed.
-            window = screen_window(camera, thing, Window(0, 0, camera.width, camera.height))
-            visible = instances[pixels_of(window)] == thing.id
-            if (box := pixel_box(visible, window)) and box == thing.bbox:
+    for obj in objects:
+        if obj.occlusion == 0 and obj.truncation == 0:  # The map shows all of it, so no rays are needed.
+            window = screen_window(camera, obj, Window(0, 0, camera.width, camera.height))
+            visible = instances[pixels_of(window)] == obj.id
+            if (box := pixel_box(visible, window)) and box == obj.bbox:
                 silhouettes.append(Silhouette(window, visible, visible, np.count_nonzero(visible), box))
                 continue
-        cast = _cast(camera, thing)
+        cast = _cast(camera, obj)
         owners = instances[pixels_of(cast.window)]
-        visible, full, area = owners == thing.id, np.isfinite(cast.depth), cast.area
+        visible, full, area = owners == obj.id, np.isfinite(cast.depth), cast.area
         counted = 0
-        if thing.shape in ("mesh", "composite") and not thing.parts and thing.triangles is None:
+        if obj.shape in ("mesh", "composite") and not obj.parts and obj.triangles is None:
             # Only its box is known. Where no object covers the box, the map shows that the mesh is not there.
             full, area = full & (owners > 0), 0
-            if thing.occlusion is not None and (
-                share := (1 - thing.occlusion) * (1 - (thing.truncation or 0))
-            ):
+            if obj.occlusion is not None and (share := (1 - obj.occlusion) * (1 - (obj.truncation or 0))):
                 counted = round(np.count_nonzero(visible) / share)
         full |= visible
         area = counted or max(area, np.count_nonzero(full))
@@ -76,7 +74,7 @@ def left_silhouettes(
 
 
 def in_right_eye(camera: Camera, objects: Sequence[PosedObject]) -> list[PosedObject]:
-    return [thing.moved(np.eye(3), np.array([-camera.stereo_baseline, 0, 0])) for thing in objects]
+    return [obj.moved(np.eye(3), np.array([-camera.stereo_baseline, 0, 0])) for obj in objects]
 
 
 def right_silhouettes(
@@ -84,12 +82,12 @@ def right_silhouettes(
 ) -> tuple[list[Silhouette], Array | None]:
     """As `left_silhouettes`, from the left eye's maps, and the right eye's depth, with NaN where unknown.
 
-    Of the unlabelled things, such as a bin's wall, only the surfaces that the left eye sees can hide.
+    Of the unlabelled objects, such as a bin's wall, only the surfaces that the left eye sees can hide.
     """
     from .warp import depth_in_right_eye
 
     eye = camera.right_eye()
-    casts = [_cast(eye, thing) for thing in in_right_eye(camera, objects)]
+    casts = [_cast(eye, obj) for obj in in_right_eye(camera, objects)]
     if depth is None:
         return _hidden_by(eye, casts, None)[0], None
     if instances is None:
@@ -101,9 +99,9 @@ def right_silhouettes(
     return silhouettes, np.where(moved < np.inf, moved, np.nan)
 
 
-def _cast(camera: Camera, thing: PosedObject) -> _Cast:
-    whole, inner = silhouette_windows(camera, thing)
-    depth = cast_object(camera, thing, whole)
+def _cast(camera: Camera, obj: PosedObject) -> _Cast:
+    whole, inner = silhouette_windows(camera, obj)
+    depth = cast_object(camera, obj, whole)
     met = np.isfinite(depth)
     if 0 in inner.shape:
         inner = Window(0, 0, 0, 0)

@@ -30,19 +30,19 @@ class Mesh(NamedTuple):
     faces: Array
 
 
-def object_mesh(thing: PosedObject) -> Mesh:
+def object_mesh(obj: PosedObject) -> Mesh:
     """In the object's frame, with vertices on the true surface. A composite's parts are not fused."""
-    if thing.triangles is not None:
-        corners = thing.triangles
+    if obj.triangles is not None:
+        corners = obj.triangles
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         faces = np.arange(3 * len(corners)).reshape(-1, 3)
         return Mesh(corners.reshape(-1, 3), _unit(normals).repeat(3, axis=0), faces)
-    return _joined([_placed(part) for part in own_parts(thing)])
+    return _joined([_placed(part) for part in own_parts(obj)])
 
 
-def own_parts(thing: PosedObject) -> tuple[Primitive, ...]:
+def own_parts(obj: PosedObject) -> tuple[Primitive, ...]:
     """What it is made of, in its own frame."""
-    return thing.parts or (Primitive(shape=thing.primitives()[0].shape, size=thing.size),)
+    return obj.parts or (Primitive(shape=obj.primitives()[0].shape, size=obj.size),)
 
 
 def widest_span(vertices: Array) -> float:

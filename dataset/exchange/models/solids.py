@@ -28,40 +28,40 @@ _AT_REST = {"id": 1, "rotation": np.eye(3).tolist(), "translation": [0, 0, 0]}
 _ODD_TURN = axis_rotation(0, 0.1) @ axis_rotation(1, 0.2) @ axis_rotation(2, 0.3)  # No two namings tie on it.
 
 
-def with_fixed_axes(thing: PosedObject) -> PosedObject:
+def with_fixed_axes(obj: PosedObject) -> PosedObject:
     """The same solid with axes that depend only on its shape, where a frame's depend on how it lies.
 
     A box has its longest side along z and its shortest along y.
     """
-    if EXTRA_KEY in thing.extra or thing.symmetry == "none":
-        return thing
-    size, first = thing.size, thing.parts[0].rotation if thing.parts else np.eye(3)
-    if thing.symmetry == "revolution" and math.isclose(size[0], size[1], rel_tol=1e-6):
+    if EXTRA_KEY in obj.extra or obj.symmetry == "none":
+        return obj
+    size, first = obj.size, obj.parts[0].rotation if obj.parts else np.eye(3)
+    if obj.symmetry == "revolution" and math.isclose(size[0], size[1], rel_tol=1e-6):
         x, y, _ = first[:, 0 if abs(first[2, 0]) < 0.9 else 1]
         turn = axis_rotation(2, math.atan2(y, x))
     else:
         x, y, z = size[SIDES].T
-        keeps_z = thing.symmetry == "revolution" or thing.shape == "cylinder"
+        keeps_z = obj.symmetry == "revolution" or obj.shape == "cylinder"
         allowed = (x >= y) & (CUBE[:, 2, 2] == 1 if keeps_z else z >= x)
         best = np.where(allowed, (CUBE * (first @ _ODD_TURN)).sum(axis=(1, 2)), -np.inf).argmax()
         turn, size = CUBE[best], size[SIDES[best]]
-    parts = tuple(part.moved(turn.T, np.zeros(3)) for part in thing.parts)
-    return replace(thing, rotation=thing.rotation @ turn, size=size, parts=parts)
+    parts = tuple(part.moved(turn.T, np.zeros(3)) for part in obj.parts)
+    return replace(obj, rotation=obj.rotation @ turn, size=size, parts=parts)
 
 
-def solid_key(thing: PosedObject) -> bytes:
+def solid_key(obj: PosedObject) -> bytes:
     """Equal for objects of one name whose shapes agree in their own frames to a hundredth of a millimetre."""
-    words = (thing.name, thing.shape, thing.symmetry, [part.shape for part in thing.parts])
-    values = np.concatenate([thing.size, _features(thing).ravel()]) if thing.parts else thing.size
+    words = (obj.name, obj.shape, obj.symmetry, [part.shape for part in obj.parts])
+    values = np.concatenate([obj.size, _features(obj).ravel()]) if obj.parts else obj.size
     text = ascii(words).encode() + np.rint(values / _SAME).astype(np.int64).tobytes()
     return hashlib.blake2b(text, digest_size=16).digest()
 
 
-def own_symmetries(thing: PosedObject, turns: Array) -> Array:
+def own_symmetries(obj: PosedObject, turns: Array) -> Array:
     """Those of the rotations (n, 3, 3) that leave the solid itself, not just its box, as it is."""
     if not len(turns):
         return turns
-    features = _features(thing)
+    features = _features(obj)
     centres, stretches = features[:, :6].reshape(-1, 2, 3), features[:, 6:24].reshape(-1, 2, 3, 3)
     turn = turns[:, None, None]
     turned = np.concatenate(
@@ -76,9 +76,9 @@ def own_symmetries(thing: PosedObject, turns: Array) -> Array:
     return turns[np.array(kept, dtype=bool)]
 
 
-def _features(thing: PosedObject) -> Array:
+def _features(obj: PosedObject) -> Array:
     """For each part, 26 lengths that do not depend on the naming of the part's own axes."""
-    parts = own_parts(thing)
+    parts = own_parts(obj)
     turns, sizes = np.array([part.rotation for part in parts]), np.array([part.size for part in parts])
     flat, tube, taper, bore = np.array(
         [(p.shape == "cuboid", p.shape == "cylinder", p.taper, p.bore) for p in parts]
@@ -97,9 +97,9 @@ def _features(thing: PosedObject) -> Array:
     return np.hstack(columns)
 
 
-def describe_model(thing: PosedObject) -> dict[str, Any]:
+def describe_model(obj: PosedObject) -> dict[str, Any]:
     """What a frame file says of the solid, without its pose."""
-    entry = frame_to_dict(Frame(ZED2, (thing,)))["objects"][0]
+    entry = frame_to_dict(Frame(ZED2, (obj,)))["objects"][0]
     return {
         key: entry[key] for key in ("name", "shape", "symmetry", "size", "parts", EXTRA_KEY) if key in entry
     }

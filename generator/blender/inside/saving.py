@@ -19,20 +19,20 @@ from .studio import blender_image
 
 
 def blend_file(
-    scene: Scene, labels: Sequence[PosedObject], pictures: Mapping[int, Array], cycles: bool
+    scene: Scene, labels: Sequence[PosedObject], textures: Mapping[int, Array], cycles: bool
 ) -> bytes:
     """The file's contents. `labels` are in the world frame. Call it in a Blender that has nothing else to do.
 
     Workbench keeps its lights in the preferences, which no file holds, so it is set up for EEVEE or Cycles.
     """
     stage = Cycles() if cycles else Eevee()
-    images = {index: blender_image(picture) for index, picture in pictures.items()}
+    images = {index: blender_image(texture) for index, texture in textures.items()}
     for index, image in images.items():
         image.name = f"texture {index}"
         image.pack()
     stage.arrange(scene, images)
     boxes = {label.id: _box(stage.scene, label) for label in labels}
-    names = {body.thing.id: body.thing.name for body in scene.bodies} | {0: "room"}
+    names = {body.obj.id: body.obj.name for body in scene.bodies} | {0: "room"}
     for slot, piece in zip(stage.slots, plan_pieces(scene), strict=True):
         slot.object.name = slot.object.data.name = slot.material.name = names[piece.id]
         if piece.id in boxes:

@@ -50,7 +50,7 @@ class _ShadedSlot(Slot):
 
     def __init__(self, scene: Any) -> None:
         super().__init__(scene)
-        tree, albedo = self.tree, self.picture.outputs["Color"]
+        tree, albedo = self.tree, self.image.outputs["Color"]
         self.gloss = _node(tree, "Value").outputs[0]
         self.lighting = [_node(tree, "CombineXYZ") for _ in range(1 + 2 * _FILLS)]
         matt, *fills = (node.outputs[0] for node in self.lighting)

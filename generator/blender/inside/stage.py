@@ -41,8 +41,8 @@ class Slot:
     def __init__(self, scene: Any) -> None:
         self.material = bpy.data.materials.new("piece")
         self.tree = node_tree(self.material)
-        self.picture = self.tree.nodes.new("ShaderNodeTexImage")
-        self.tree.nodes.active = self.picture
+        self.image = self.tree.nodes.new("ShaderNodeTexImage")
+        self.tree.nodes.active = self.image
         self.object = bpy.data.objects.new("piece", bpy.data.meshes.new("piece"))
         self.object.data.materials.append(self.material)
         # Later versions split normals at flat faces by themselves.
@@ -62,7 +62,7 @@ class Slot:
         self.object.matrix_world = Matrix(piece.matrix.tolist())
         self.object.display.show_shadows = piece.casts_shadow
         self.object.pass_index = piece.id
-        self.picture.image = image
+        self.image.image = image
 
     def _reshape(self, mesh: Mesh) -> None:
         data, self._mesh = self.object.data, None
@@ -104,7 +104,7 @@ class Stage:
         render.use_multiview, render.views_format = True, "MULTIVIEW"
         render.use_compositing = render.use_sequencer = False
         render.resolution_percentage, render.dither_intensity = 100, 0
-        # Textures, lights and pictures are all in display values.
+        # Textures, lights and images are all in display values.
         self.scene.view_settings.view_transform = "Raw"
         set_known(
             render.image_settings, file_format="TIFF", color_mode="RGB", color_depth="8", tiff_codec="NONE"
@@ -112,9 +112,9 @@ class Stage:
         render.filepath = str(Path(bpy.app.tempdir) / "view")
 
     def add_object(self, name: str, collection: Any, *kind: str) -> Any:
-        thing = bpy.data.objects.new(name, collection.new(name, *kind))
-        self.scene.collection.objects.link(thing)
-        return thing
+        obj = bpy.data.objects.new(name, collection.new(name, *kind))
+        self.scene.collection.objects.link(obj)
+        return obj
 
     def new_slot(self) -> Slot:
         return Slot(self.scene)
@@ -149,11 +149,11 @@ class Stage:
         right_to_world = left_to_world @ rigid(np.eye(3), (rig.stereo_baseline, 0, 0))
         near = nearest_depth(scene) / 16
         far = max([2 * near, *(_farthest(scene.world_to_camera @ piece.matrix) for piece in pieces)]) * 1.1
-        for thing, eye, pose in zip(
+        for obj, eye, pose in zip(
             self.cameras, (rig, rig.right_eye()), (left_to_world, right_to_world), strict=True
         ):
-            thing.matrix_world = Matrix((pose @ CV_TO_BLENDER).tolist())
-            data = thing.data
+            obj.matrix_world = Matrix((pose @ CV_TO_BLENDER).tolist())
+            data = obj.data
             data.sensor_fit, data.lens = "HORIZONTAL", data.sensor_width * eye.fx / eye.width
             data.shift_x = ((eye.width - 1) / 2 - eye.cx) / eye.width
             data.shift_y = (eye.cy - (eye.height - 1) / 2) / eye.width * eye.fx / eye.fy
@@ -168,7 +168,7 @@ class Stage:
         except (RuntimeError, OSError) as error:
             reason = " ".join(str(error).split())
             cure = "check that the temporary folder (TMPDIR) has room"
-            raise UserError(f"Blender did not write its picture ({reason}); {cure}") from None
+            raise UserError(f"Blender did not write its image ({reason}); {cure}") from None
         finally:
             for file in files:
                 file.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Inside Blender: the calls that `BlenderEngine` makes, and the stages and pictures kept between them."""
+"""Inside Blender: the calls that `BlenderEngine` makes, and the stages and images kept between them."""
 
 from __future__ import annotations
 
@@ -26,10 +26,10 @@ def stage(engine: str) -> Stage:
     return _STAGES[engine]()
 
 
-def render(engine: str, scene: Scene, pictures: Mapping[int, Array]) -> tuple[set[int], list[bytes]]:
+def render(engine: str, scene: Scene, images: Mapping[int, Array]) -> tuple[set[int], list[bytes]]:
     """The numbers of the textures that have yet to be sent or, if there are none, the views as TIFF files."""
-    for index in pictures.keys() - _images.keys():
-        _images[index] = blender_image(pictures[index])
+    for index in images.keys() - _images.keys():
+        _images[index] = blender_image(images[index])
     missing = {material.texture for body in scene.bodies for material in body.materials} - _images.keys()
     if missing:
         return missing, []
@@ -37,11 +37,11 @@ def render(engine: str, scene: Scene, pictures: Mapping[int, Array]) -> tuple[se
     return missing, stage(engine).shoot()
 
 
-def blender_image(picture: Array) -> Any:
-    height, width = picture.shape[:2]
+def blender_image(texture: Array) -> Any:
+    height, width = texture.shape[:2]
     image = bpy.data.images.new("texture", width, height, is_data=True)
     image.use_fake_user = True
     pixels = np.ones((height, width, 4), np.float32)
-    pixels[..., :3] = picture[::-1] / np.float32(255)
+    pixels[..., :3] = texture[::-1] / np.float32(255)
     image.pixels.foreach_set(pixels.ravel())
     return image

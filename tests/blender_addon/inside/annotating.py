@@ -141,10 +141,10 @@ def an_object_of_known_size_is_dropped_with_one_drag_also_in_centimetres(folder)
         drag(tool, *pixels([(0.1, 0.1, 0.03), (0.2, 0.2, 0.03)]))
     assert np.allclose(bpy.context.object.dimensions, (14, 7, 6)) and np.allclose(fields().size, (14, 7, 6))
     bpy.context.scene.unit_settings.scale_length = 1
-    (thing,) = export(folder / "out")["img1"].objects
+    (obj,) = export(folder / "out")["img1"].objects
     truth = solid(size=(0.14, 0.07, 0.06), at=(0.1, 0.1), rotation=axis_rotation(2, np.pi / 4))
-    assert thing.name == "Teedose ü" and np.allclose(
-        thing.corners(), truth.transformed(POSE).corners(), atol=1e-5
+    assert obj.name == "Teedose ü" and np.allclose(
+        obj.corners(), truth.transformed(POSE).corners(), atol=1e-5
     )
 
 
@@ -154,10 +154,9 @@ def a_typed_size_keeps_a_cylinder_round_and_on_the_table(folder):
     fields().size[1] = 0.08
     fields().size[2] = 0.2
     fields().title = "can"
-    (thing,) = posed()
+    (obj,) = posed()
     assert (
-        np.allclose([*thing.size, thing.translation[2]], (0.08, 0.08, 0.2, 0.1), atol=1e-6)
-        and thing.name == "can"
+        np.allclose([*obj.size, obj.translation[2]], (0.08, 0.08, 0.2, 0.1), atol=1e-6) and obj.name == "can"
     )
 
 
@@ -202,8 +201,8 @@ def operators_work_in_edit_mode_and_an_edited_box_becomes_a_mesh(folder):
     box = draw(solid())
     bpy.ops.object.mode_set(mode="EDIT")
     max(bmesh.from_edit_mesh(box.data).verts, key=lambda vertex: sum(vertex.co)).co.z += 1
-    (thing,) = export(folder / "out")["img1"].objects
-    assert thing.shape == "mesh" and abs(thing.size[2] - 0.1) < 1e-4
+    (obj,) = export(folder / "out")["img1"].objects
+    assert obj.shape == "mesh" and abs(obj.size[2] - 0.1) < 1e-4
     bpy.ops.object.mode_set(mode="EDIT")
     ops.step(by=1)
     assert bpy.context.mode == "OBJECT" and not posed()

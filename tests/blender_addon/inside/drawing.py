@@ -41,22 +41,22 @@ def the_grid_boxes_hints_and_magnifier_are_drawn(folder):
     bpy.context.view_layer.update()
     view = addon("blender_addon.viewport.view").PhotoView(np.array([0, HEIGHT]), np.array([2, -2]))
 
-    def around(picture, point):
+    def around(image, point):
         x, y = view.to_region(pixels(point)).astype(int)
-        return picture[y - 1 : y + 2, x - 1 : x + 2].reshape(-1, 4).max(axis=0)
+        return image[y - 1 : y + 2, x - 1 : x + 2].reshape(-1, 4).max(axis=0)
 
     with using("calibrating", "Calibrating") as tool:
         tool.pixel = np.array([40.0, 120.0])
-        picture = drawn(view)
-    np.save(folder / "calibrating.npy", picture)
-    assert around(picture, RECTANGLE[:2].mean(axis=0))[0] > 150  # the red side
-    assert around(picture, (0.2, 0.2, 0))[2] > 60  # the grid
-    assert (picture[-75:-28, :, 0] > 200).sum() > 300  # the hints
-    magnified = picture[295:425, 135:265]
+        image = drawn(view)
+    np.save(folder / "calibrating.npy", image)
+    assert around(image, RECTANGLE[:2].mean(axis=0))[0] > 150  # the red side
+    assert around(image, (0.2, 0.2, 0))[2] > 60  # the grid
+    assert (image[-75:-28, :, 0] > 200).sum() > 300  # the hints
+    magnified = image[295:425, 135:265]
     assert (magnified[..., 3] == 255).all() and np.ptp(magnified[..., :3].mean(axis=(0, 1))) > 20
 
     draw(solid())
     with using("placing", "Drawing", "sphere") as tool:
         drag(tool, np.array([30.0, 30.0]))
-        picture = drawn(view)
-    assert around(picture, (0.2, 0.11, 0.05))[0] > 150 and not around(picture, (0.2, 0.2, 0.2)).any()
+        image = drawn(view)
+    assert around(image, (0.2, 0.11, 0.05))[0] > 150 and not around(image, (0.2, 0.2, 0.2)).any()

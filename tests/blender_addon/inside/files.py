@@ -97,7 +97,7 @@ def a_detectors_frames_are_a_draft_for_calibrated_photos_and_spare_annotated_one
     assert same_box(frames["img2 ü 写真"].objects[0], solid(at=(0.1, 0.1)).transformed(POSE))
 
 
-def a_frame_without_a_table_or_a_picture_keeps_its_poses_when_calibrated(folder):
+def a_frame_without_a_table_or_a_image_keeps_its_poses_when_calibrated(folder):
     truth = replace(read_frame(folder / "frames" / "wall.json"), world_to_camera=None, files={})
     write_frame(folder / "bare" / "a.json", truth)
     load(folder / "bare")
@@ -148,7 +148,7 @@ def names_never_collide_and_nothing_of_others_is_written_over(folder):
 
 
 def a_damaged_photo_or_frame_does_not_stop_the_rest(folder):
-    (folder / "photos" / "broken.png").write_bytes(b"not a picture")
+    (folder / "photos" / "broken.png").write_bytes(b"not an image")
     (folder / "photos" / "._img1.png").write_bytes(b"left by macOS")
     load(folder / "photos")
     assert len(project().photos) == 3
@@ -170,17 +170,17 @@ def an_fspy_export_calibrates_the_photos_in_its_unit(folder):
     frame = export(folder / "out")["img10"]
     assert frame.camera.fx == 300 and np.allclose(frame.world_to_camera, POSE)
 
-    state, picture = (
+    state, image = (
         json.dumps({"cameraParameters": parameters | {"imageWidth": 320, "imageHeight": 240}}),
         folder / "photos" / "img1.png",
     )
-    header = np.array([1, len(state), picture.stat().st_size], "<u4").tobytes()
-    (folder / "table.fspy").write_bytes(b"fspy" + header + state.encode() + picture.read_bytes())
+    header = np.array([1, len(state), image.stat().st_size], "<u4").tobytes()
+    (folder / "table.fspy").write_bytes(b"fspy" + header + state.encode() + image.read_bytes())
     bpy.ops.wm.read_homefile(use_factory_startup=True)
     ops.import_fspy(filepath=str(folder / "table.fspy"), unit="cm")
     reopen(folder / "scene.blend")
     frame = export(folder / "packed")["table"]
-    assert (folder / "packed" / frame.files["left"]).read_bytes() == picture.read_bytes()
+    assert (folder / "packed" / frame.files["left"]).read_bytes() == image.read_bytes()
 
 
 def objects_of_an_fspy_project_with_no_scale_are_exported_only_once_it_has_one(folder):

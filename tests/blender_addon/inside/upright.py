@@ -13,7 +13,7 @@ from support.addon_user import User, addon, play
 def scenario(job):
     user = User()
     yield from user.install(job["zip"])
-    pictures, upright = addon("annotate.blend.images"), np.load(job["upright"])
+    images, upright = addon("annotate.blend.images"), np.load(job["upright"])
     with user.inside():
         bpy.ops.primitivepose.load(
             directory=job["photos"], files=[{"name": f"exif{n}.JPG"} for n in range(1, 9)]
@@ -27,7 +27,7 @@ def scenario(job):
         yield from user.move(user.on_photo((50, 200)))
         shot = Path(job["upright"]).with_name(f"shot{orientation}.png")
         yield from user.screenshot(shot)
-        screen = pictures.read_pixels(bpy.data.images.load(str(shot)))[::-1, :, :3].astype(int)
+        screen = images.read_pixels(bpy.data.images.load(str(shot)))[::-1, :, :3].astype(int)
         places = [(user.on_photo(pixel), pixel) for pixel in ((228, 60), (228, 290), (40, 80), (40, 300))]
         places.append((user.on_photo((50, 200)) + 120, (50, 200)))  # the middle of the magnifier
         for at, (x, y) in places:

@@ -17,7 +17,7 @@ def aim(user, pixel):
     return user.on_photo(pixel) + RNG.uniform(-1, 1, 2)
 
 
-def calibrate(user, job, picture):
+def calibrate(user, job, image):
     yield from user.fill("first_side", str(job["sides"][0]))
     yield from user.fill("second_side", str(job["sides"][1]))
     yield from user.press("primitivepose.calibrate")
@@ -29,11 +29,11 @@ def calibrate(user, job, picture):
     yield from user.drag(user.on_photo(np.add(last, (25, -20))), aim(user, last))
     assert session.viewpoint.table and not session.viewpoint.problem, session.viewpoint.problem
     assert session.viewpoint.describe() != careless.describe()
-    yield from picture("calibrate")
+    yield from image("calibrate")
     yield from user.key("RET")
 
 
-def draw(user, job, picture):
+def draw(user, job, image):
     tool = "box"
     yield from user.key("D")
     for number, (kind, clicks) in enumerate(job["objects"]):
@@ -43,7 +43,7 @@ def draw(user, job, picture):
         for index, pixel in enumerate(clicks):
             yield from user.move(aim(user, pixel))
             if (number, index) == (1, 2):
-                yield from picture("draw")
+                yield from image("draw")
             yield from user.key("LEFTMOUSE")
     yield from user.key("ESC")
 
@@ -51,22 +51,22 @@ def draw(user, job, picture):
 def scenario(job):
     user = User()
 
-    def picture(name):
-        if "pictures" in job:
-            yield from user.screenshot(Path(job["pictures"], f"{name}.png"))
+    def image(name):
+        if "images" in job:
+            yield from user.screenshot(Path(job["images"], f"{name}.png"))
 
     def places():
         pairs = addon("blender_addon.operators.base").current_photo().arrangement.read()
-        return np.array([thing.translation for _, thing in pairs])
+        return np.array([obj.translation for _, obj in pairs])
 
     yield from user.install(job["zip"])
     yield from user.open_sidebar()
     yield from user.press("primitivepose.load")
     yield from user.choose_folder(job["photos"])
-    yield from calibrate(user, job, picture)
+    yield from calibrate(user, job, image)
     before = user.actions
     yield from user.key("PAGE_DOWN")
-    yield from draw(user, job, picture)
+    yield from draw(user, job, image)
     actions, drawn = user.actions - before, places()
 
     yield from user.key("Z", ctrl=True)
@@ -85,7 +85,7 @@ def scenario(job):
     yield from user.press("primitivepose.export")
     yield from user.choose_folder(job["out"])
     yield from user.until(Path(job["out"], "2_objects.json").exists, "the export")
-    yield from picture("export")
+    yield from image("export")
     with user.inside():
         bpy.ops.wm.save_mainfile(filepath=str(Path(job["out"]).with_name("scene.blend")))
     assert addon("blender_addon.operators.base").current_photo().image.filepath == "//photos/2_objects.png"
