@@ -25,8 +25,9 @@ lint: .venv/.ready
 
 # mypy finds packages by folder name, so it is shown the folders under their installed names.
 types: .venv/.ready
-	@mkdir -p build/types/primitivepose
-	@for folder in $(FOLDERS); do ln -sfn ../../../$$folder build/types/primitivepose/$$folder; done
+	@rm -rf build/types/primitivepose && mkdir -p build/types/primitivepose
+	@for file in api/*.py*; do ln -s ../../../$$file build/types/primitivepose; done
+	@for folder in $(FOLDERS); do ln -s ../../../$$folder build/types/primitivepose; done
 	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p primitivepose
 
 system:

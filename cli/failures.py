@@ -8,6 +8,7 @@ from pathlib import Path
 import typer
 
 from ..geometry.errors import UserError
+from .flags import as_flags
 
 _MAX_LINES = 10
 
@@ -26,6 +27,6 @@ def raise_failures(failures: Sequence[str]) -> None:
     causes = {line.partition(": ")[2] or line: line for line in reversed(failures)}
     *others, last = list(causes.values())[:_MAX_LINES][::-1]
     for line in others:
-        typer.echo(f"error: {line}", err=True)
+        typer.echo(f"error: {as_flags(line)}", err=True)
     more = len(failures) - len(others) - 1
     raise UserError(last + (f" ({more} more failed)" if more else ""))

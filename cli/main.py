@@ -6,6 +6,7 @@ import atexit
 import gc
 import importlib
 import io
+import logging
 import os
 import pkgutil
 import sys
@@ -13,8 +14,11 @@ from typing import Annotated, Any
 
 import typer
 
+from .. import __version__
 from ..geometry.errors import UserError, describe_os_error
+from ..system.tuning import keep_freed_memory
 from . import commands
+from .flags import FlagFormatter, as_flags
 
 # Click's, which Typer does not export and whose module moves between its releases.
 _UsageError: Any = typer.BadParameter.__base__
@@ -22,9 +26,7 @@ _UsageError: Any = typer.BadParameter.__base__
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"primitivepose {version('primitivepose')}")
+        print(f"primitivepose {__version__}")
         raise typer.Exit
 
 
@@ -57,6 +59,10 @@ def main() -> None:
     if "--help" in sys.argv:
         gc.disable()  # Help is nearly all imports, which leave nothing to collect.
         atexit.register(gc.freeze)
+    keep_freed_memory()
+    notes = logging.StreamHandler()
+    notes.setFormatter(FlagFormatter())
+    logging.getLogger("primitivepose").addHandler(notes)
     try:
         app = build_app(sys.argv[1] if len(sys.argv) > 1 else None)
         sys.exit(app(prog_name="primitivepose", standalone_mode=False))
@@ -68,7 +74,7 @@ def main() -> None:
     except typer.Abort as error:
         sys.exit(f"error: stopped early: {error.__cause__ or 'aborted'}")
     except UserError as error:
-        sys.exit(f"error: {error}")
+        sys.exit(f"error: {as_flags(str(error))}")
     except OSError as error:
         sys.exit(f"error: {describe_os_error(error)}")
     except MemoryError:

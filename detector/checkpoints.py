@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from ..geometry.errors import UserError
-from ..learning.devices import choose_device, keep_freed_memory
+from ..learning.devices import choose_device
 from ..learning.weights import fill_network, read_weights, write_weights
 from .backbone import fold_normalisation
 from .model import Model
@@ -47,7 +47,6 @@ def read_model(path: Path | str | None = None) -> Model:
 
 def load_model(path: Path | str | None = None, device: str | None = None) -> Model:
     """`read_model`, made fast for inference on `device` (CUDA if there is one)."""
-    keep_freed_memory()
     model = read_model(path)
     fold_normalisation(model)
     model.requires_grad_(False).place(choose_device(device))

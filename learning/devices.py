@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-import ctypes
-import platform
-from functools import cache
-
 import torch
 
 from ..geometry.errors import UserError
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -31,12 +25,3 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
-
-
-@cache
-def keep_freed_memory() -> None:
-    """Let glibc reuse large blocks. By default it maps each tensor afresh, and page faults cost dearly."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        mallopt(_M_MMAP_THRESHOLD, 256 << 20)
-        mallopt(_M_TRIM_THRESHOLD, 1 << 30)

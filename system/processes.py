@@ -10,18 +10,10 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from typing import Any
 
-import cv2
 import psutil
 
 from ..geometry.errors import UserError
-
-_WORKER_SETTINGS = {
-    "OMP_NUM_THREADS": "1",
-    "OPENBLAS_NUM_THREADS": "1",
-    # Or glibc hands each freed image back to the system, and a fifth of the time goes on page faults.
-    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
-}
+from .tuning import WORKER_ENVIRONMENT
 
 
 def run_in_processes(jobs: Iterable[Callable[[], Any] | None], workers: int) -> Generator[Any, None, None]:
@@ -35,16 +27,16 @@ def run_in_processes(jobs: Iterable[Callable[[], Any] | None], workers: int) -> 
     import loky
 
     pool = loky.ProcessPoolExecutor(
-        workers, initializer=_start_worker, initargs=(os.getpid(),), env=_WORKER_SETTINGS
+        workers, initializer=_start_worker, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
     )
     waiting: deque[Any] = deque()
     try:
         for job in jobs:
             waiting.append(job and pool.submit(job))
             if len(waiting) > 4 * workers:
-                yield (first := waiting.popleft()) and first.result()
+                yield _result(waiting.popleft())
         while waiting:
-            yield (first := waiting.popleft()) and first.result()
+            yield _result(waiting.popleft())
     except loky.BrokenProcessPool:
         raise UserError(
             "a worker was killed, perhaps for lack of memory; free some, or use fewer workers"
@@ -53,9 +45,12 @@ def run_in_processes(jobs: Iterable[Callable[[], Any] | None], workers: int) -> 
         pool.shutdown(kill_workers=bool(waiting))
 
 
+def _result(future: Any) -> Any:
+    return None if future is None else future.result()
+
+
 def _start_worker(main: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle.
-    cv2.setNumThreads(1)
     threading.Thread(target=_leave_with, args=(main,), daemon=True).start()
 
 

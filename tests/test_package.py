@@ -81,7 +81,9 @@ def test_the_wheel_works_with_no_extra_and_no_checkout(tmp_path, idle_address):
     files = [path for folder in FOLDERS for path in (ROOT / folder).rglob("[!.]*") if path.is_file()]
     shipped = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
     assert shipped == {
-        f"primitivepose/{path.relative_to(ROOT)}" for path in files if "__pycache__" not in path.parts
+        f"primitivepose/{path.relative_to(ROOT)}".replace("/api/", "/")
+        for path in files
+        if "__pycache__" not in path.parts
     }
 
     for line in (

@@ -31,7 +31,7 @@ def adopt_scene() -> Loaded:
     """
     scene, pool = bpy.context.scene, bpy.data.collections[COLLECTION]
     views = {obj: _backgrounds(obj) for obj in scene.objects if obj.type == "CAMERA" and not obj.hide_render}
-    views = {obj: images for obj, backgrounds in views.items() if images}
+    views = {obj: backgrounds for obj, backgrounds in views.items() if backgrounds}
     if not views:
         raise UserError("no camera that renders has a background image; give the camera its photo")
     if any(obj.data.type != "PERSP" for obj in views):

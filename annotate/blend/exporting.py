@@ -56,20 +56,20 @@ def photo_frame(photo: Photo) -> Frame:
         raise UserError(f"its calibration has no solution: {viewpoint.problem}")
     if viewpoint.lens == "unknown":
         raise UserError("it has no calibration; calibrate it, or remove it from the project")
-    pose, posed = viewpoint.world_to_camera, []
+    pose, placed = viewpoint.world_to_camera, []
     for obj, posed in photo.arrangement.read():
         label, posed = objects.label_of(obj), posed.transformed(pose)
         if label.drawn:
             posed = canonical(posed, pose)
-        posed.append(replace(posed, id=posed.id * label.labelled, score=None if photo.done else posed.score))
-    if posed and not viewpoint.to_scale:
+        placed.append(replace(posed, id=posed.id * label.labelled, score=None if photo.done else posed.score))
+    if placed and not viewpoint.to_scale:
         raise UserError("its fSpy project has no scale; import that again with the camera's height")
     frame = source or Frame(viewpoint.camera)
     return replace(
         frame,
         camera=viewpoint.camera,
         world_to_camera=pose if viewpoint.table else None,
-        objects=measure_objects(viewpoint.camera, posed, source),
+        objects=measure_objects(viewpoint.camera, placed, source),
         files=frame.files if photo.blank else frame.files | {"left": photo.path.name},
         extra=frame.extra | {"annotation": {"done": photo.done}},
     )

@@ -14,7 +14,6 @@ import torch
 from torch import Tensor
 
 from ...geometry.errors import UserError
-from ...learning.devices import keep_freed_memory
 from ...learning.process_group import join_team
 from ...learning.state import RunState, locked
 from ...system.extras import require_extra
@@ -83,7 +82,6 @@ def train_detector(
         raise UserError("training needs at least one source of frames, and each weight must be above zero")
     if not 0 < rate < np.inf:
         raise UserError(f"the rate is {rate}; give a factor above zero")
-    keep_freed_memory()
     with ExitStack() as stack:
         team = stack.enter_context(join_team(device))
         if team.rank == 0:

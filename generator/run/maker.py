@@ -11,6 +11,7 @@ from ...dataset.encoding import SampleEncoder, rounded_as_stored
 from ...dataset.folder import frame_path
 from ...stereo.matcher import Matcher, load_matcher
 from ...stereo.representations import sample_representation
+from ...system.tuning import keep_freed_memory
 from ..blender.process import BlenderProcess
 from ..engines import Engine, open_engine
 from ..pipeline import make_sample
@@ -39,6 +40,7 @@ class FrameMaker:
         """Load what the settings need, each on one thread: sums then add up in the same order everywhere."""
         job, settings = self._job, self._job.settings
         cv2.setNumThreads(1)
+        keep_freed_memory()
         max_disparity = dataset_disparity_range(settings.preset, settings.camera)
         if settings.matches:
             self._matcher = load_matcher(settings.matcher, job.weights, job.device)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ...geometry.arrays import Array
-from ...learning.devices import fastest_dtype, keep_freed_memory
+from ...learning.devices import fastest_dtype
 from ..match import Match, check_pair
 from .network import STRIDE, CompactAANet
 from .peaks import enlarge
@@ -21,7 +21,6 @@ class CompactMatcher:
     """Confidence is the network's estimate of the chance that a disparity is within 2 px."""
 
     def __init__(self, network: CompactAANet, device: torch.device, fingerprint: str) -> None:
-        keep_freed_memory()
         self.network, self.device, self.fingerprint = network.to(device).eval(), device, fingerprint
         self.dtype, self.max_volume = fastest_dtype(device), MAX_VOLUME
 

@@ -18,7 +18,7 @@ from torch.nn import functional
 from ...dataset.images import read_bytes
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
-from ...learning.devices import choose_device, keep_freed_memory
+from ...learning.devices import choose_device
 from ..match import Match
 from .blocks import fold_norms
 from .network import MAX_DISPARITY, AANet
@@ -42,7 +42,6 @@ class PublishedMatcher:
     native_range = MAX_DISPARITY
 
     def __init__(self, network: AANet, fingerprint: str, device: torch.device | str = "cpu") -> None:
-        keep_freed_memory()
         fold_norms(network.eval())
         self.network = network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.fingerprint = fingerprint

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from ...dataset.sample import Sample
 from ...geometry.errors import UserError
-from ...learning.devices import choose_device, fastest_dtype, keep_freed_memory
+from ...learning.devices import choose_device, fastest_dtype
 from ...learning.optimiser import MuonOptimiser
 from ...learning.state import RunState, locked
 from ..checkpoints import load_compact, save_compact, trained_steps
@@ -57,7 +57,6 @@ def train_matcher(
     it stopped; it must have the same `seed`, `rate` and `source` (any text that names the data).
     """
     with locked(out):
-        keep_freed_memory()
         torch.manual_seed(seed)
         where = choose_device(device)
         network = (load_compact(start_from) if start_from else CompactAANet()).to(where)

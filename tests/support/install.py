@@ -27,7 +27,9 @@ def requirements(extra=None):
 
 
 def package_of(path):
-    return ".".join(("primitivepose", *path.parent.relative_to(ROOT).parts))
+    return ".".join(("primitivepose", *path.parent.relative_to(ROOT).parts)).replace(
+        "primitivepose.api", "primitivepose"
+    )
 
 
 def module_of(path):

@@ -1,0 +1,31 @@
+from .dataset.draw import draw_objects as draw_objects
+from .dataset.exchange.convert import convert as convert
+from .dataset.exchange.opening import open_frames as open_frames
+from .dataset.folder import find_frames as find_frames
+from .dataset.frame import Frame as Frame
+from .dataset.frame import read_frame as read_frame
+from .dataset.frame import write_frame as write_frame
+from .dataset.images import read_image as read_image
+from .dataset.images import write_image as write_image
+from .dataset.sample import Sample as Sample
+from .dataset.storage import load_sample as load_sample
+from .dataset.storage import save_sample as save_sample
+from .dataset.torch_frames import StoredFrames as StoredFrames
+from .detector.detector import Detector as Detector
+from .detector.results import draw_detections as draw_detections
+from .detector.running import detect_files as detect_files
+from .evaluation.run import compare as compare
+from .evaluation.run import evaluate as evaluate
+from .generator.run.generate import generate as generate
+from .generator.stream import FrameStream as FrameStream
+from .geometry.camera import Camera as Camera
+from .geometry.errors import UserError as UserError
+from .geometry.iou import box_iou as box_iou
+from .geometry.shapes import PosedObject as PosedObject
+from .stereo.importing import import_recordings as import_recordings
+from .stereo.matcher import load_matcher as load_matcher
+from .stereo.matching import match_pair as match_pair
+from .stereo.pair_check import prepare_pair as prepare_pair
+from .stereo.rig import load_rig as load_rig
+
+__version__: str

@@ -1,0 +1,28 @@
+"""The library's messages name Python arguments; a command shows them as its flags."""
+
+from __future__ import annotations
+
+import logging
+import re
+
+_ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)=([^`]*)`")
+_SPECIAL = {"rectified=False": "--raw"}
+
+
+def as_flags(message: str) -> str:
+    """`depth_scale=` becomes --depth-scale, `matcher="sgbm"` --matcher sgbm, and `check=False` --no-check."""
+    return _ARGUMENT.sub(_flag, message)
+
+
+def _flag(argument: re.Match[str]) -> str:
+    name, value = argument[1].replace("_", "-"), argument[2].strip("\"'")
+    if special := _SPECIAL.get(argument[0].strip("`")):
+        return special
+    if value == "False":
+        return f"--no-{name}"
+    return f"--{name}" if value in ("", "True") else f"--{name} {value}"
+
+
+class FlagFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return as_flags(super().format(record))
