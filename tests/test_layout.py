@@ -93,6 +93,7 @@ def test_what_blender_imports_needs_only_numpy_and_python_3_10():
         if isinstance(node, ast.Constant) and (found := re.fullmatch(r"([\w.]+):\w+", str(node.value)))
     }
     inside = reached(called | {module for module in MODULES if libraries(module) & BLENDERS_OWN})
+    inside.remove("primitivepose")  # Blender is given an empty root in place of `api`.
     assert {"primitivepose.dataset.frame", "primitivepose.generator.blender.wire"} < inside
     assert not [(module, name) for module in inside for name in libraries(module) - IN_EVERY_BLENDER]
     for module in inside:

@@ -99,7 +99,7 @@ def pixels(points, pose=POSE):
 @contextmanager
 def using(module, name, *arguments):
     session = addon("blender_addon.operators.base").Session
-    tool = session.active = getattr(addon(f"blender_addon.{module}"), name)(*arguments)
+    tool = session.active = getattr(addon(f"blender_addon.operators.{module}"), name)(*arguments)
     tool.reach = 4
     yield tool
     session.end()

@@ -97,7 +97,7 @@ def a_detectors_frames_are_a_draft_for_calibrated_photos_and_spare_annotated_one
     assert same_box(frames["img2 ü 写真"].objects[0], solid(at=(0.1, 0.1)).transformed(POSE))
 
 
-def a_frame_without_a_table_or_a_image_keeps_its_poses_when_calibrated(folder):
+def a_frame_without_a_table_or_an_image_keeps_its_poses_when_calibrated(folder):
     truth = replace(read_frame(folder / "frames" / "wall.json"), world_to_camera=None, files={})
     write_frame(folder / "bare" / "a.json", truth)
     load(folder / "bare")
