@@ -1,28 +1,32 @@
-"""Progress on standard error."""
+"""The progress display of every command, on standard error."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from ..system.progress import OnProgress
 from ..system.progress_bar import Reporter
 
 
 @contextlib.contextmanager
-def frame_progress() -> Iterator[Callable[[int, int], None]]:
-    """Gives a function of the frames done and their total. Nothing shows before its first call."""
+def show_progress(unit: str = "frames") -> Iterator[OnProgress]:
+    """Gives the `on_progress` of a long call. Nothing shows before its first call."""
     reporter: Reporter | None = None
     with contextlib.ExitStack() as stack:
 
-        def show(done: int, total: int) -> None:
+        def show(done: int, total: int | None) -> None:
             nonlocal reporter
-            reporter = reporter or stack.enter_context(Reporter(0, total))
-            reporter.advance(done - reporter.done)
+            reporter = reporter or stack.enter_context(Reporter(0, total, unit))
+            reporter.update(done, total)
 
         yield show
+
+
+frame_progress = show_progress
 
 
 def terminal_bar() -> Progress:

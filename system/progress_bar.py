@@ -15,10 +15,10 @@ _LOG_SECONDS = (5.0, 600.0)
 
 
 class Reporter:
-    """Follows a run that has `done` of `total` frames at its start; use it in a `with`."""
+    """Follows work of which `done` of `total` `unit`s are there at its start; use it in a `with`."""
 
-    def __init__(self, done: int, total: int, quiet: bool = False) -> None:
-        self.done, self.total, self._quiet = done, total, quiet
+    def __init__(self, done: int, total: int | None, unit: str = "frames", quiet: bool = False) -> None:
+        self.done, self.total, self._unit, self._quiet = done, total, unit, quiet
         self._found = done
         self._start = self._logged = time.monotonic()
         self._marks: deque[tuple[float, int]] = deque()
@@ -48,29 +48,34 @@ class Reporter:
             elif not self._quiet:
                 print(time.strftime("%Y-%m-%d %H:%M:%S"), text, file=sys.stderr, flush=True)
 
-    def advance(self, frames: int, now: float | None = None) -> None:
-        """Count more finished frames; call it with 0 too, so that a slow run still reports."""
-        now = time.monotonic() if now is None else now
-        self.done += frames
-        if frames:
-            self._marks.append((now, self.done))
+    def update(self, done: int, total: int | None) -> None:
+        """An `OnProgress`. A count that falls begins a new step; an unchanged one keeps a slow log alive."""
+        now = time.monotonic()
+        if done < self.done:
+            self._marks.clear()
+        if done != self.done:
+            self._marks.append((now, done))
             while len(self._marks) > 20 and now - self._marks[0][0] > _RATE_SECONDS:
                 self._marks.popleft()
+        self.done, self.total = done, total
         if self._bar:
-            self._bar.update(self._task, completed=self.done, description=self.status(now))
+            self._bar.update(self._task, completed=done, total=total, description=self.status())
         elif now - self._logged >= min(max((now - self._start) / 5, _LOG_SECONDS[0]), _LOG_SECONDS[1]):
             self._logged = now
-            self.say(self.status(now))
+            self.say(self.status())
 
-    def status(self, now: float) -> str:
+    def status(self) -> str:
         """The count, the recent rate and the time left. Starting up is not part of the rate."""
-        text = f"{self.done:,}/{self.total:,} frames ({self.done * 1000 // max(self.total, 1) / 10:.1f} %)"
+        now, text = time.monotonic(), f"{self.done:,} {self._unit}"
+        if self.total:
+            percent = self.done * 1000 // self.total / 10
+            text = f"{self.done:,}/{self.total:,} {self._unit} ({percent:.1f} %)"
         if len(self._marks) < 2 or now - self._marks[0][0] < 0.5:
-            waiting = "starting" if self.done < self.total else "checking the settings"
-            return text if self.done > self._found else f"{text}, {waiting}"
+            return text if self.done > self._found else f"{text}, starting"
         then, before = self._marks[0]
         rate = (self.done - before) / (now - then)
-        return f"{text}, {rate:.3g} frames/s, {duration((self.total - self.done) / rate)} left"
+        left = f", {duration((self.total - self.done) / rate)} left" if self.total else ""
+        return f"{text}, {rate:.3g} {self._unit}/s{left}"
 
 
 def duration(seconds: float) -> str:

@@ -89,7 +89,7 @@ def generate(
     with contextlib.ExitStack() as stack:
         folder = _Folder(out, job, shard, n, stack)
         missing, total = len(folder.inventory), len(shard.frames(n))
-        reporter = stack.enter_context(Reporter(total - missing, total, quiet))
+        reporter = stack.enter_context(Reporter(total - missing, total, quiet=quiet))
         # With nothing to make, one worker still checks that the weights and Blender are the set's own.
         most = max(missing, 1)
         crew: Crew
@@ -171,7 +171,7 @@ def _announce(reporter: Reporter, folder: _Folder, job: Job, crew: Crew) -> None
     shard = f" (shard {folder.shard})" if folder.shard.count > 1 else ""
     found = f", {reporter.done:,} already there" if reporter.done else ""
     reporter.say(
-        f"{folder.out}{shard}: {counted(reporter.total - reporter.done, 'frame')} to make{found}; "
+        f"{folder.out}{shard}: {counted(len(folder.inventory), 'frame')} to make{found}; "
         f"engine {job.settings.engine}, matcher {job.settings.matcher}, {crew}"
     )
     if folder.inventory.damaged:
@@ -200,13 +200,13 @@ def _write_frames(pool: WorkerPool, folder: _Folder, reporter: Reporter, png: bo
                 if writer.measured >= _FORECAST_FRAMES:
                     forecast()
                 writer.collect()
-                reporter.advance(found + writer.written - reporter.done)
+                reporter.update(found + writer.written, found + missing)
             writer.collect(leave=0)
     finally:
         with contextlib.suppress(OSError):
             forecast()
         reporter.done = found + writer.written
         if writer.measured:
-            stopped = "stopped at " if reporter.done < reporter.total else ""
-            reporter.say(stopped + reporter.status(time.monotonic()))
+            stopped = "stopped at " if writer.written < missing else ""
+            reporter.say(stopped + reporter.status())
     return writer.replaced

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from primitivepose.cli.progress import show_progress
 from primitivepose.dataset.folder import frame_path
 from primitivepose.generator.run.disk import FrameWriter
 from primitivepose.generator.run.generate import LostFrames
@@ -93,13 +94,23 @@ def write_groups(root, groups, files):
 
 
 def test_a_log_of_days_stays_short_and_gives_the_recent_rate(capsys, monkeypatch):
-    monkeypatch.setattr("time.monotonic", lambda: 0.0)
+    second = 0
+    monkeypatch.setattr("time.monotonic", lambda: second)
     reporter = Reporter(100_000, 1_000_000)
     for second in range(0, 2 * 86400, 10):
-        reporter.advance(10 if second < 86400 else 30, now=second)
+        reporter.update(reporter.done + (10 if second < 86400 else 30), 1_000_000)
     lines = capsys.readouterr().err.splitlines()
     assert 250 < len(lines) < 350
     assert "3 frames/s, 2 d 3 h left" in lines[-1]
+
+
+def test_work_of_unknown_length_shows_its_count_and_rate(capsys, monkeypatch):
+    second = 0
+    monkeypatch.setattr("time.monotonic", lambda: second)
+    with show_progress("photos") as show:
+        for second in range(6):
+            show(2 * second, None)
+    assert capsys.readouterr().err.endswith(" 10 photos, 2 photos/s\n")
 
 
 def test_the_forecast_warns_of_a_set_that_will_not_fit(tmp_path):
