@@ -58,6 +58,18 @@ class Rig:
         """Rectified pixels (n, 2) of the left (0) or right (1) eye as pixels of its raw image."""
         return self.lenses[eye].project(self._eye(eye).rays(pixels) @ self.rotations[eye])
 
+    def resized(self, width: int, height: int) -> Rig:
+        """The rig of the same images scaled to another size."""
+        sx, sy = width / self.camera.width, height / self.camera.height
+        lenses = tuple(lens.scaled(sx, sy) for lens in self.lenses)
+        stated = self.stated and self.stated.resized(width, height)
+        return Rig(self.camera.resized(width, height), lenses, self.rotations, stated)
+
+    def with_baseline(self, baseline: float) -> Rig:
+        """The same rig with another baseline, in metres."""
+        stated = self.stated and replace(self.stated, baseline=baseline)
+        return replace(self, camera=replace(self.camera, baseline=baseline), stated=stated)
+
     def check_size(self, image: Array) -> None:
         height, width = image.shape[:2]
         if (width, height) != (self.camera.width, self.camera.height):

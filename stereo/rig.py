@@ -1,15 +1,18 @@
-"""From calibration files to a rig and its rectified camera."""
+"""From any kind of camera that a user has to a rig and its rectified camera."""
 
 from __future__ import annotations
 
 import logging
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
+from ..geometry.arrays import Array
 from ..geometry.camera import MAX_SIDE, NAMED_CAMERAS, Camera
 from ..geometry.errors import UserError, error_context
 from ..geometry.transforms import invert
@@ -18,59 +21,111 @@ from .calibration.model import Calibration, Pinhole, Size
 from .calibration.read import read_calibration
 from .rectification import Rig, rectify_pair, undistort_single
 
-CameraSource = str | Path | Sequence[str | Path]
-"""Calibration files, the folder that holds them, or a name in `NAMED_CAMERAS`."""
+CameraSource: TypeAlias = (
+    Camera | Rig | str | Path | Sequence[str | Path] | Array | Sequence[float] | Sequence[Sequence[float]]
+)
+"""What every function takes as a camera: a rectified `Camera`, a `Rig`, a name in `NAMED_CAMERAS`,
+calibration files or their folder, or K (3 x 3, or nine numbers)."""
 
 _MAX_FILES = 4
 
 logger = logging.getLogger(__name__)
 
 
-def load_camera(source: CameraSource, size: Size | None = None) -> Camera:
+def load_camera(
+    source: CameraSource, size: Size | None = None, *, baseline: float | None = None, rescale: bool = False
+) -> Camera:
     """The rectified camera of `load_rig`. A named one takes any `size`, keeping its horizontal view."""
-    sources = _listed(source)
-    if size is not None and (named := _named(sources)):
+    if size is not None and (named := _named(_paths(source))):
         scale = size[0] / named.width
         cx, cy = ((side - 1) / 2 for side in size)
-        return Camera(*size, named.fx * scale, named.fy * scale, cx, cy, named.baseline)
-    return load_rig(source, size).camera
+        source = Camera(*size, named.fx * scale, named.fy * scale, cx, cy, named.baseline)
+    return load_rig(source, size, baseline=baseline, rescale=rescale).camera
 
 
 def load_rig(
     source: CameraSource, size: Size | None = None, *, baseline: float | None = None, rescale: bool = False
 ) -> Rig:
-    """The rig of a calibration, in metres, for images of `size` (width, height of one eye).
+    """Read a camera or a stereo pair's calibration, in whatever form you have it.
 
-    A calibration for another size is refused, unless `rescale` says that the images were scaled from
-    it. `baseline` (metres) replaces the file's.
+    Args:
+        source: Calibration files or their folder, a camera's name such as "zed2", a rectified `Camera`,
+            a `Rig`, or K as 3 x 3 or nine numbers, in pixels.
+        size: (width, height) of one eye's images, in pixels. Needed where the source states none.
+        baseline: The distance between the eyes in metres, in place of the source's.
+        rescale: The images were scaled, not cropped, from the calibration's size. Without it, a
+            calibration for another size is refused.
+
+    Returns:
+        The `Rig`: `rig.rectify(left, right)` gives rectified images, and `rig.camera` describes them.
     """
     if size is not None and not all(0 < side <= MAX_SIDE for side in size):
         raise UserError(f"the image is {size[0]}x{size[1]}; each side must be 1 to {MAX_SIDE}")
     if baseline is not None and not 0 < baseline < 10:
         raise UserError(f"the baseline is {baseline:g}; give it in metres, such as 0.12")
-    sources = _listed(source)
-    if named := _named(sources):
-        calibration = Calibration((named.width, named.height), rectified=Pinhole.of(named), unit="m")
+    paths = _paths(source)
+    source = _named(paths) or source
+    if isinstance(source, Rig):
+        rig = source
+    elif isinstance(source, Camera):
+        rig = Rig(source, stated=source)
+    elif paths is None:
+        rig = Rig(_camera_of_matrix(source, size))
     else:
-        calibration = read_calibration(_files(sources), size)
-    with error_context(" and ".join(map(str, sources))):
-        own = calibration.size or size
-        if own is None:
-            raise UserError(
-                "it does not state the image size; give --size WxH, or add image_width and image_height"
-            )
-        _check_fit(calibration, own)
-        if size is not None and size != own:
-            calibration = _rescaled(calibration, own, size, rescale)
-        return _build(calibration, size or own, baseline)
+        calibration = read_calibration(_files(paths), size)
+        with error_context(" and ".join(map(str, paths))):
+            return _rig_of_calibration(calibration, size, baseline, rescale)
+    own = rig.camera.width, rig.camera.height
+    if size is not None and tuple(size) != own:
+        _check_rescale(own, size, rescale)
+        rig = rig.resized(*size)
+    return rig if baseline is None else rig.with_baseline(baseline)
 
 
-def _listed(source: CameraSource) -> list[str | Path]:
-    return [source] if isinstance(source, str | Path) else list(source)
+def _paths(source: object) -> list[str] | None:
+    """The files, folders or name that a source lists; None for the other kinds."""
+    parts = source if isinstance(source, list | tuple) else [source]
+    return (
+        [os.fspath(part) for part in parts] if all(isinstance(p, str | os.PathLike) for p in parts) else None
+    )
 
 
-def _named(sources: Sequence[str | Path]) -> Camera | None:
-    return NAMED_CAMERAS.get(str(sources[0]).lower()) if len(sources) == 1 else None
+def _named(paths: list[str] | None) -> Camera | None:
+    return NAMED_CAMERAS.get(paths[0].lower()) if paths and len(paths) == 1 else None
+
+
+def _camera_of_matrix(given: object, size: Size | None) -> Camera:
+    try:
+        matrix = np.asarray(given).astype(float)
+    except (TypeError, ValueError):
+        raise UserError(
+            f"the camera is a {type(given).__name__}; give a Camera, a calibration file or K"
+        ) from None
+    if matrix.size != 9 or not np.allclose(matrix.ravel()[[3, 6, 7, 8]], (0, 0, 0, 1)):
+        raise UserError("the camera's matrix must read fx, 0, cx, 0, fy, cy, 0, 0, 1")
+    if size is None:
+        raise UserError("the camera's matrix does not state the image size; give `size=`, or a Camera")
+    fx, cx, fy, cy = map(float, matrix.ravel()[[0, 2, 4, 5]])
+    width, height = size
+    if max(abs(cx / width - 0.5), abs(cy / height - 0.5)) > 0.14:
+        raise UserError(
+            f"the principal point ({cx:.0f}, {cy:.0f}) is far from the centre of a {width}x{height} image; "
+            "give the matrix of this size, or a Camera if the image is cropped"
+        )
+    return Camera(width, height, fx, fy, cx, cy)
+
+
+def _rig_of_calibration(
+    calibration: Calibration, size: Size | None, baseline: float | None, rescale: bool
+) -> Rig:
+    own = calibration.size or size
+    if own is None:
+        raise UserError("it does not state the image size; give `size=`, or add image_width and image_height")
+    _check_fit(calibration, own)
+    if size is not None and tuple(size) != own:
+        _check_rescale(own, size, rescale)
+        calibration = _rescaled(calibration, own, size)
+    return _build(calibration, size or own, baseline)
 
 
 def _files(sources: Sequence[str | Path]) -> list[Path]:
@@ -92,15 +147,18 @@ def _files(sources: Sequence[str | Path]) -> list[Path]:
     return paths
 
 
-def _rescaled(calibration: Calibration, own: Size, size: Size, allowed: bool) -> Calibration:
-    sx, sy = size[0] / own[0], size[1] / own[1]
-    alike = abs(own[1] * sx - size[1]) <= 1.5
-    if not (allowed and alike):
-        cure = ", or --rescale if the images were only scaled" if alike else ""
+def _check_rescale(own: Size, size: Size, allowed: bool) -> None:
+    same_aspect = abs(own[1] * size[0] / own[0] - size[1]) <= 1.5
+    if not (allowed and same_aspect):
+        hint = ", or `rescale=True` if the images were only scaled" if same_aspect else ""
         raise UserError(
-            f"it is for images of {own[0]}x{own[1]}, not {size[0]}x{size[1]}; "
-            f"give the calibration of this size{cure}"
+            f"the calibration is for images of {own[0]}x{own[1]}, not {size[0]}x{size[1]}; "
+            f"give the calibration of this size{hint}"
         )
+
+
+def _rescaled(calibration: Calibration, own: Size, size: Size) -> Calibration:
+    sx, sy = size[0] / own[0], size[1] / own[1]
     pinhole = calibration.rectified
     if pinhole is not None:
         pinhole = Pinhole.of(pinhole.camera(own, pinhole.baseline).resized(*size))

@@ -131,7 +131,7 @@ def test_the_two_files_of_opencvs_sample_are_rectified_again_to_valid_pixels(tmp
     assert rig.stated.fx == pytest.approx(wide["P1"][0, 0])
     with pytest.raises(UserError, match="give the extrinsics file too"):
         load_rig(intrinsics, SIZE)
-    with pytest.raises(UserError, match="--size"):
+    with pytest.raises(UserError, match="`size=`"):
         load_rig([intrinsics, extrinsics])
     with pytest.raises(UserError, match="about 324x236, not 640x480"):
         load_rig([intrinsics, extrinsics], (640, 480))
@@ -200,7 +200,7 @@ def test_a_frame_file_is_in_metres_without_doubt(tmp_path):
 
 def test_another_image_size_is_refused_unless_the_images_were_scaled(tmp_path):
     path = write_camera(tmp_path / "a.json")
-    with pytest.raises(UserError, match=r"320x240, not 640x480.*--rescale"):
+    with pytest.raises(UserError, match=r"320x240, not 640x480.*rescale=True"):
         load_rig(path, (640, 480))
     assert load_rig(path, (640, 480), rescale=True).camera == IDEAL.resized(640, 480)
     with pytest.raises(UserError, match="not 640x360"):
