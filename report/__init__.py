@@ -1,1 +1,1 @@
-"""Images for people to look at."""
+"""Images and pages for people to look at."""

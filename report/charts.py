@@ -13,24 +13,24 @@ from ..geometry.arrays import Array
 
 @dataclass(frozen=True)
 class Axis:
-    """`ticks` are each a share of the axis's length and a text."""
+    """`ticks` are each a fraction of the axis's length and a text."""
 
     label: str
     low: float
     high: float
     ticks: Sequence[tuple[float, str]]
 
-    def share(self, value: float) -> float:
+    def fraction(self, value: float) -> float:
         return (value - self.low) / (self.high - self.low)
 
 
 @dataclass(frozen=True)
 class Line:
-    """`hints` has a text for each point, which is then marked; a curve has none."""
+    """`tooltips` has a text for each point, which is then marked; a curve has none."""
 
     x: Array
     y: Array
-    hints: Sequence[str] = ()
+    tooltips: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -43,26 +43,26 @@ class Plot:
     lines: Sequence[Line]
 
     def points(self, line: Line) -> list[tuple[float, float, str]]:
-        """The known points as shares of the axes, each with its hint."""
-        hints = line.hints or [""] * len(line.x)
+        """The known points as fractions of the axes, each with its tooltip."""
+        tooltips = line.tooltips or [""] * len(line.x)
         return [
-            (round(self.x.share(float(x)), 4), round(self.y.share(float(y)), 4), hint)
-            for x, y, hint in zip(line.x, line.y, hints, strict=True)
+            (round(self.x.fraction(x), 4), round(self.y.fraction(y), 4), tooltip)
+            for x, y, tooltip in zip(line.x.tolist(), line.y.tolist(), tooltips, strict=True)
             if math.isfinite(x + y)
         ]
 
 
-def round_step(span: float, most: int) -> float:
-    """The smallest of 1, 2 or 5 times a power of ten that covers `span` in `most` steps."""
-    rough = (span or 1) / most
+def round_step(span: float, max_steps: int) -> float:
+    """The smallest of 1, 2 or 5 times a power of ten that covers `span` in `max_steps` steps."""
+    rough = (span or 1) / max_steps
     power = 10.0 ** math.floor(math.log10(rough))
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough * (1 - 1e-9))
 
 
-def number_axis(label: str, low: float, high: float, *, whole: bool = False) -> Axis:
-    """With ticks at round numbers; only at `whole` ones for a count."""
+def number_axis(label: str, low: float, high: float, *, integer: bool = False) -> Axis:
+    """With ticks at round numbers; only at `integer` ones for a count."""
     high = high if high > low else low + 1
-    step = max(round_step(high - low, 6), whole)
+    step = max(round_step(high - low, 6), 1 if integer else 0)
     values = np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1) * step
     return Axis(label, low, high, [((value - low) / (high - low), _short(value)) for value in values])
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -41,47 +40,34 @@ def write_contact_sheet(
     if out is not None and Path(out).suffix.lower() not in SUFFIXES:
         raise UserError(f"cannot write {out}; end its name in .jpg or .png")
     if not 1 <= n <= MAX_FRAMES:
-        raise UserError(f"--n is {n}; a sheet holds 1 to {MAX_FRAMES} frames, and --start pages through more")
+        raise UserError(f"`n=` is {n}; a sheet holds 1 to {MAX_FRAMES} frames, and `start=` shows others")
+    if width not in WIDTHS:
+        raise UserError(f"`width=` is {width}; use {WIDTHS[0]} to {WIDTHS[-1]}")
     listing = list_frames(folder, predicted)
     out = listing.root / "contact_sheet.jpg" if out is None else Path(out)
-    chosen = [listing.paths[at] for at in listing.choose(n, start)]
-    guesses = None if listing.predicted is None else [listing.prediction(path) for path in chosen]
-    sheet = contact_sheet(chosen, width=width, root=listing.root, predicted=guesses)
+    sheet = _draw_sheet(listing, [listing.paths[at] for at in listing.choose(n, start)], width)
     with writing(out):
         write_image(out, sheet, quality=92)
     return out
 
 
-def contact_sheet(
-    paths: Sequence[Path],
-    *,
-    width: int = 640,
-    root: Path | None = None,
-    predicted: Sequence[Path | None] | None = None,
-) -> Array:
-    """RGB uint8. Each image is `width` pixels wide, and frames are captioned relative to `root`.
-
-    `predicted` has each frame's prediction file, or None where it has none.
-    """
-    if width not in WIDTHS:
-        raise UserError(f"--width is {width}; use {WIDTHS[0]} to {WIDTHS[-1]}")
+def _draw_sheet(listing: Listing, paths: list[Path], width: int) -> Array:
     frames = [read_frame(path) for path in paths]
     sizes = [fitted(frame.camera, width) for frame in frames]
     height = sum(size[1] + _CAPTION for size in sizes) + _GAP
     if height > _MAX_HEIGHT:
-        raise UserError(f"the sheet would be {height} pixels high; use a smaller --n or --width")
+        raise UserError(f"the sheet would be {height} pixels high; use a smaller `n=` or `width=`")
     sheet = Image.new("RGB", (3 * (width + _GAP) + _GAP, height), BACKGROUND)
     pen, top = ImageDraw.Draw(sheet), 0
-    for row, (path, frame, size) in enumerate(zip(paths, frames, sizes, strict=True)):
-        name = path.relative_to(root).as_posix() if root else path.name
-        if predicted is None:
+    for path, frame, size in zip(paths, frames, sizes, strict=True):
+        if listing.predicted is None:
             panels = frame_panels(path, frame, size)
         else:
-            guess = predicted[row]
-            panels = comparison_panels(path, frame, None if guess is None else read_frame(guess), size)
+            file = listing.prediction(path)
+            panels = comparison_panels(path, frame, None if file is None else read_frame(file), size)
         for column, (caption, panel) in enumerate(panels):
             left = _GAP + column * (width + _GAP)
-            text = f"{name}: {caption}" if column == 0 else caption
+            text = f"{listing.name(path)}: {caption}" if column == 0 else caption
             while pen.textlength(text, font(15)) > width:
                 text = "..." + text[4:]
             pen.text((left, top + _CAPTION - 7), text, "white", font(15), anchor="ls")

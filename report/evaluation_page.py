@@ -19,11 +19,11 @@ from ..geometry.shapes import PosedObject
 from ..system.files import write_atomically, writing
 from ..system.wording import counted
 from .pages import render_page
-from .panels import backdrop, draw_comparison, fitted, scaled
+from .panels import FrameImages, draw_comparison, fitted, scaled
 from .plots import breakdowns, curves
 
 _WIDTH = 800
-_MOST_ZOOM = 3
+_MAX_ZOOM = 3
 
 
 class _Drawing(NamedTuple):
@@ -36,7 +36,7 @@ def write_evaluation_page(
 ) -> Path:
     """Write the report on one method, or on several by name against the same truth; returns `out`.
 
-    The `worst` frames are drawn; several methods take turns to name their own, and each is shown on all.
+    The `worst` frames are drawn; of several methods each picks its worst in turn, and all are shown.
     """
     if isinstance(evaluations, Evaluation):
         evaluations = {evaluations.sides[1].label: evaluations}
@@ -81,11 +81,11 @@ def _draw(results: list[Evaluation], position: int) -> list[_Drawing]:
     """The frame with each method's predictions, all cut alike to the part that holds the boxes."""
     name = results[0].names[position]
     truth, shown = results[0].frames(name)[0], [_predictions(result, position) for result in results]
-    whole, size = truth.camera, fitted(truth.camera, _WIDTH)
-    x, y, width, height = _window(whole, [*truth.objects, *(box for boxes, _ in shown for box in boxes)])
-    photo = backdrop(results[0].truth_path(name), truth, (whole.width, whole.height))
+    camera, size = truth.camera, fitted(truth.camera, _WIDTH)
+    x, y, width, height = _window(camera, [*truth.objects, *(box for boxes, _ in shown for box in boxes)])
+    photo = FrameImages(results[0].truth_path(name), truth, (camera.width, camera.height)).backdrop()
     photo = scaled(photo[y : y + height, x : x + width], size)
-    truth = replace(truth, camera=whole.cropped(x, y, width, height))
+    truth = replace(truth, camera=camera.cropped(x, y, width, height))
     images = [draw_comparison(photo, truth, replace(truth, objects=boxes)) for boxes, _ in shown]
     jpegs = [base64.b64encode(encode_image(image, ".jpg", 88)).decode() for image in images]
     return [_Drawing(jpeg, caption) for jpeg, (_, caption) in zip(jpegs, shown, strict=True)]
@@ -99,9 +99,9 @@ def _predictions(result: Evaluation, position: int) -> tuple[tuple[PosedObject, 
     scores, objects = result.predictions, np.count_nonzero(result.truth.frame == position)
     rows = np.flatnonzero(scores.frame == position)
     best = rows[np.argsort(-scores.score[rows], kind="stable")][: 2 * objects + 2]
-    places = scores.place[np.union1d(best, rows[scores.iou[rows] > 0])]
-    some = f"{len(places)} of " * (len(places) < len(rows))
-    return tuple(predicted.objects[at] for at in places), (
+    indices = scores.place[np.union1d(best, rows[scores.iou[rows] > 0])]
+    some = f"{len(indices)} of " if len(indices) < len(rows) else ""
+    return tuple(predicted.objects[at] for at in indices), (
         f"mean IoU {result.frame_iou[position]:.2f}; {counted(objects, 'object')},"
         f" {some}{counted(len(rows), 'prediction')}"
     )
@@ -112,7 +112,7 @@ def _window(camera: Camera, boxes: list[PosedObject]) -> list[int]:
     corners, sides = np.concatenate([box.corners() for box in boxes]), np.array([camera.width, camera.height])
     if corners[:, 2].min() <= 0:
         return [0, 0, camera.width, camera.height]
-    shares = (camera.project(corners) / sides).clip(0, 1)
-    share = np.clip(np.ptp(shares, axis=0).max() * 1.15, 1 / _MOST_ZOOM, 1)
-    first = ((shares.min(axis=0) + shares.max(axis=0) - share) / 2).clip(0, 1 - share)
-    return [*(first * sides).astype(int).tolist(), *np.maximum(share * sides, 1).astype(int).tolist()]
+    fractions = (camera.project(corners) / sides).clip(0, 1)
+    fraction = np.clip(np.ptp(fractions, axis=0).max() * 1.15, 1 / _MAX_ZOOM, 1)
+    first = ((fractions.min(axis=0) + fractions.max(axis=0) - fraction) / 2).clip(0, 1 - fraction)
+    return [*(first * sides).astype(int).tolist(), *np.maximum(fraction * sides, 1).astype(int).tolist()]

@@ -36,7 +36,7 @@ class Listing:
         if start is None:
             return np.linspace(0, total - 1, min(n, total)).round().astype(int).tolist()
         if not 0 <= start < total:
-            raise UserError(f"--start is {start}; the frames of {self.root} are at 0 to {total - 1}")
+            raise UserError(f"`start=` is {start}; the frames of {self.root} are at 0 to {total - 1}")
         return list(range(start, min(start + n, total)))
 
 
@@ -62,6 +62,6 @@ def list_frames(folder: Path | str | Listing, predicted: Path | str | None = Non
     if predicted is not None and not any(map(listing.prediction, paths)):
         raise UserError(
             f"{predicted} holds no frame named like those of {folder}, such as {listing.name(paths[0])};"
-            " give --predicted the folder that `detect` wrote for them"
+            " give `predicted=` the folder that `detect` wrote for them"
         )
     return listing

@@ -40,13 +40,11 @@ def frame_panels(path: Path, frame: Frame, size: tuple[int, int]) -> list[Panel]
 
     An image that is missing or damaged is left blank, and its caption says so.
     """
-    files = _Files(path, frame, size)
+    files = FrameImages(path, frame, size)
     photo, instances = files.photo(), files.load("instances")
+    boxes = Image.fromarray(draw_objects(photo, frame))
     return [
-        (
-            counted(len(frame.objects), "object") + files.fault("left"),
-            Image.fromarray(draw_objects(photo, frame)),
-        ),
+        (counted(len(frame.objects), "object") + files.fault("left"), boxes),
         files.distance(),
         (f"occlusion, hidden parts hatched{files.fault('instances')}", _occlusion(photo, frame, instances)),
     ]
@@ -56,7 +54,7 @@ def comparison_panels(
     path: Path, frame: Frame, predicted: Frame | None, size: tuple[int, int]
 ) -> list[Panel]:
     """As `frame_panels`: the true boxes, the predicted ones with their scores, and both together."""
-    files = _Files(path, frame, size)
+    files = FrameImages(path, frame, size)
     photo = files.backdrop()
     truth = draw_objects(photo, frame, colour=TRUTH_COLOUR, thickness=_LINE)
     caption, alone = "no prediction file", Image.fromarray(photo)
@@ -74,19 +72,12 @@ def comparison_panels(
     ]
 
 
-def backdrop(path: Path | None, frame: Frame, size: tuple[int, int]) -> Array:
-    """What to draw the frame's boxes on: its left view, else its disparity or depth in grey, else a blank."""
-    return _Files(path, frame, size).backdrop()
-
-
 def draw_comparison(photo: Array, truth: Frame, predicted: Frame | None) -> Array:
     """Truth in green and predictions in blue, on a dull copy of the image, whose colours may be theirs."""
     canvas = draw_objects(_grey(photo) // 4 * 3, truth, colour=TRUTH_COLOUR, thickness=_LINE)
-    return (
-        canvas
-        if predicted is None
-        else draw_objects(canvas, predicted, colour=PREDICTED_COLOUR, thickness=_LINE)
-    )
+    if predicted is None:
+        return canvas
+    return draw_objects(canvas, predicted, colour=PREDICTED_COLOUR, thickness=_LINE)
 
 
 def distance_panel(kind: str, values: Array) -> tuple[Array, str]:
@@ -108,7 +99,7 @@ def scaled(image: Array, size: tuple[int, int]) -> Array:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
 
-class _Files:
+class FrameImages:
     """A frame's images at one size. With no `path` it has none."""
 
     def __init__(self, path: Path | None, frame: Frame, size: tuple[int, int]) -> None:
@@ -137,6 +128,7 @@ class _Files:
         return self._blank if left is None else left
 
     def backdrop(self) -> Array:
+        """What to draw boxes on: the left view, else the disparity or depth in grey, else a blank."""
         left = self.load("left")
         return _grey(np.asarray(self.distance()[1])) if left is None else left
 
@@ -159,18 +151,18 @@ def _above(camera: Camera, box: Box) -> Array | None:
     ends = project_segments(camera, box.corners()[np.array(BOX_EDGES)]).reshape(-1, 2)
     if not len(ends):
         return None
-    margin = _letter_size(camera.width) * 0.7
-    place = np.array([(ends[:, 0].min() + ends[:, 0].max()) / 2, ends[:, 1].min() - margin])
-    return place.clip((2 * margin, margin), (camera.width - 2 * margin, camera.height - margin))
+    margin = _font_size(camera.width) * 0.7
+    pixel = np.array([(ends[:, 0].min() + ends[:, 0].max()) / 2, ends[:, 1].min() - margin])
+    return pixel.clip((2 * margin, margin), (camera.width - 2 * margin, camera.height - margin))
 
 
-def _letter_size(width: int) -> int:
+def _font_size(width: int) -> int:
     return max(width // 48, 10)
 
 
 def _write(image: Image.Image, labels: Iterable[tuple[Array, str]]) -> None:
     """Each text centred on its pixel."""
-    pen, letters = ImageDraw.Draw(image), font(_letter_size(image.width))
+    pen, letters = ImageDraw.Draw(image), font(_font_size(image.width))
     for (x, y), text in labels:
         pen.text((x, y), text, "white", letters, "mm", stroke_width=2, stroke_fill="black")
 

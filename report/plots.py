@@ -15,12 +15,12 @@ from ..system.wording import counted
 from .charts import Line, Plot, number_axis
 
 _POINTS = 200
-_GROUPS, _LEAST_IN_GROUP = 8, 10
-_HIDDEN_EDGES = (1, 20, 40, 60, 80)  # per cent
+_GROUPS, _MIN_GROUP_SIZE = 8, 10
+_OCCLUSION_EDGES = (1, 20, 40, 60, 80)  # per cent
 _PROPERTIES = {
     "size": ("cube root of the volume, cm", 100),
     "distance": ("from the camera, m", 1),
-    "occlusion": ("hidden share, %", 100),
+    "occlusion": ("hidden fraction, %", 100),
 }
 _MEASURES = {
     "iou": ("Mean IoU", 1),
@@ -31,12 +31,12 @@ _MEASURES = {
 
 
 def curves(methods: Mapping[str, Evaluation]) -> list[Plot]:
-    share, results = number_axis("share", 0, 1), methods.values()
+    fraction, results = number_axis("fraction", 0, 1), methods.values()
     found = [
         Plot(
             f"Precision at IoU {at}",
             number_axis("recall", 0, 1),
-            share,
+            fraction,
             [precision_line(*one.precision_recall(at)[:2]) for one in results],
         )
         for at in IOU_THRESHOLDS
@@ -44,15 +44,15 @@ def curves(methods: Mapping[str, Evaluation]) -> list[Plot]:
     ious, angles = np.linspace(0.01, 1, 100), np.linspace(0, ROTATION_THRESHOLDS[-1], 161)[1:]
     recalls = [Line(ious, np.array([mean(reaches(one.truth.iou, at)) for at in ious])) for one in results]
     errors = [one.truth.symmetric_error[one.truth.in_table] for one in results]
-    turns = [Line(angles, np.array([mean(error < at) for at in angles])) for error in errors]
+    rotations = [Line(angles, np.array([mean(error < at) for at in angles])) for error in errors]
     poses = [one.instances.curve for one in results]
     kept = [np.linspace(0, len(one.recall) - 1, min(len(one.recall), _POINTS)).astype(int) for one in poses]
     found_poses = [Line(one.recall[some], one.precision[some]) for one, some in zip(poses, kept, strict=True)]
     return [
         *found,
-        Plot("Recall", number_axis("IoU threshold", 0, 1), share, recalls),
-        Plot("Rotation recall", number_axis("error modulo symmetry, °", 0, angles[-1]), share, turns),
-        Plot("Precision of poses, by Brégier’s protocol", number_axis("recall", 0, 1), share, found_poses),
+        Plot("Recall", number_axis("IoU threshold", 0, 1), fraction, recalls),
+        Plot("Rotation recall", number_axis("error modulo symmetry, °", 0, angles[-1]), fraction, rotations),
+        Plot("Precision of poses, by Brégier’s protocol", number_axis("recall", 0, 1), fraction, found_poses),
     ]
 
 
@@ -70,7 +70,7 @@ def breakdowns(methods: Mapping[str, Evaluation]) -> dict[str, list[Plot]]:
     rows: dict[str, list[Plot]] = {}
     for name, (label, scale) in _PROPERTIES.items():
         values = getattr(truth, name) * scale
-        groups = _groups(values, _HIDDEN_EDGES if name == "occlusion" else None)
+        groups = _groups(values, _OCCLUSION_EDGES if name == "occlusion" else None)
         if not groups:
             continue
         middles = np.array([np.median(values[group]) for group in groups])
@@ -91,9 +91,9 @@ def _groups(values: Array, edges: tuple[float, ...] | None) -> list[Array]:
     known = np.flatnonzero(np.isfinite(values))
     if not len(known):
         return []
-    count = min(max(len(known) // _LEAST_IN_GROUP, 1), _GROUPS)
-    places = np.digitize(values[known], edges or np.quantile(values[known], np.arange(1, count) / count))
-    return [known[places == place] for place in np.unique(places)]
+    count = min(max(len(known) // _MIN_GROUP_SIZE, 1), _GROUPS)
+    bins = np.digitize(values[known], edges or np.quantile(values[known], np.arange(1, count) / count))
+    return [known[bins == index] for index in np.unique(bins)]
 
 
 def _line(
@@ -102,8 +102,8 @@ def _line(
     values = getattr(result.truth, measure) * _MEASURES[measure][1]
     known = [values[group][np.isfinite(values[group])] for group in groups]
     y = np.array([np.median(some) if len(some) and measure != "iou" else mean(some) for some in known])
-    hints = [
+    tooltips = [
         f"{method}: {value:.3g} over {counted(len(some), 'object')} of {span}"
         for value, some, span in zip(y, known, spans, strict=True)
     ]
-    return Line(middles, y, hints)
+    return Line(middles, y, tooltips)

@@ -87,12 +87,12 @@ def register(app: typer.Typer) -> None:
 def _write_gallery(listing: Listing, out: Path, draw: int, start: int | None) -> Path:
     from ...report.gallery.page import write_gallery
     from ...system.machine import usable_cores
-    from ..progress import frame_progress
+    from ..progress import show_progress
 
     def warn(fault: str) -> None:
         print(f"warning: {fault}. `primitivepose verify` lists every damaged file.", file=sys.stderr)
 
-    with frame_progress() as show:
+    with show_progress("frames") as show:
         return write_gallery(
             listing, out, draw=draw, start=start, workers=usable_cores(), on_progress=show, on_fault=warn
         )

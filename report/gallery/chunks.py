@@ -99,9 +99,9 @@ def _pack(entries: list[Entry]) -> tuple[dict[str, Any], dict[str, Array]]:
 
 def _append(table: array[float], boxes: array[float]) -> tuple[int, int]:
     """The first row and the number of rows that the boxes take in the table."""
-    place = len(table) // _COLUMNS, len(boxes) // _COLUMNS
+    span = len(table) // _COLUMNS, len(boxes) // _COLUMNS
     table += boxes
-    return place
+    return span
 
 
 def _text(table: array[float]) -> str:
@@ -113,7 +113,7 @@ def _text(table: array[float]) -> str:
 
 
 def _read(path: str, names: dict[str, int]) -> _Labels:
-    """A plain frame file is taken at its word; checking it would take most of the time."""
+    """Validation would take most of the time, so only a file that fails the quick read gets it."""
     try:
         return _labels(from_json(read_text(path), allow_inf_nan=False), names)
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError):

@@ -36,7 +36,9 @@ def make_histograms(measures: Mapping[str, Array]) -> list[Histogram]:
         _histogram("Size", "longest side", "m", "object", measures["size"], each),
         _histogram("Distance", "camera to centre", "m", "object", measures["distance"], each),
         _histogram("Elevation", "of the camera", "°", "frame", measures["elevation"], once),
-        _histogram("Occlusion", "hidden share", "%", "object", measures["occlusion"] * 100, each, (0, 100)),
+        _histogram(
+            "Occlusion", "hidden fraction", "%", "object", measures["occlusion"] * 100, each, (0, 100)
+        ),
         _histogram("Objects", "in a frame", "", "frame", np.where(count < 0, np.nan, count), once),
     ]
     return [histogram for histogram in found if histogram is not None]
@@ -51,13 +53,13 @@ def _histogram(
     per_frame: Array,
     span: tuple[float, float] | None = None,
 ) -> Histogram | None:
-    """`per_frame` says how many of the values belong to each frame. With no `unit` they are whole numbers."""
+    """`per_frame` says how many of the values belong to each frame. With no `unit` they are integers."""
     known = np.isfinite(values)
     if not known.any():
         return None
     kept = values[known]
     low, high = span or (float(kept.min()), float(kept.max()))
-    step = max(round_step(max(high - low, abs(high) / 10), _BINS - 2), not unit)
+    step = max(round_step(max(high - low, abs(high) / 10), _BINS - 2), 0 if unit else 1)
     first = math.floor(low / step + 1e-4)
     total = round((high - low) / step) if span else math.floor(high / step + 1e-4) + 1 - first
     # The nudge keeps a round value, which float32 may hold as slightly less, in the bar that starts at it.
@@ -68,9 +70,9 @@ def _histogram(
     counts = np.bincount(bins, minlength=total).tolist()
     edges = [(first + at) * step for at in range(total + 1)]
     suffix = f" {unit}" if unit in ("m", "%") else unit
-    ends = [edge + step - (not unit) for edge in edges[:-1]]
+    ends = [edge + step if unit else edge + step - 1 for edge in edges[:-1]]
     ranges = [f"{a:g}" if a == b else f"{a:g} to {b:g}{suffix}" for a, b in zip(edges, ends, strict=False)]
     shift = 0 if unit else 0.5
-    x = number_axis(f"{label}, {unit}".rstrip(", "), edges[0] - shift, edges[-1] - shift, whole=not unit)
-    y = number_axis(f"{counted}s", 0, max(counts) * 1.05, whole=True)
+    x = number_axis(f"{label}, {unit}".rstrip(", "), edges[0] - shift, edges[-1] - shift, integer=not unit)
+    y = number_axis(f"{counted}s", 0, max(counts) * 1.05, integer=True)
     return Histogram(title, counted, ranges, counts, f"{np.median(kept):.3g}{suffix}", masks, x, y)

@@ -29,11 +29,11 @@ KINDS = {
 _WORST_ERROR = 4.0  # pixels
 _UNKNOWN = 70
 
-Image = tuple[str, Array | None, str]
+_Shown = tuple[str, Array | None, str]
 """One of `KINDS`, its RGB uint8 image unless that could not be made, and a note."""
 
 
-def frame_images(path: Path, frame: Frame) -> Iterator[Image]:
+def frame_images(path: Path, frame: Frame) -> Iterator[_Shown]:
     """Those that the frame's files allow, at the camera's size."""
     loaded: dict[str, Array] = {}
     for kind in ("left", "right", "disparity", "depth"):
@@ -56,7 +56,7 @@ def frame_images(path: Path, frame: Frame) -> Iterator[Image]:
         )
 
 
-def _normals(sample: Sample, *kinds: str) -> Iterator[Image]:
+def _normals(sample: Sample, *kinds: str) -> Iterator[_Shown]:
     for kind in kinds:
         try:
             source = "from depth" if sample.disparity is None else "from disparity"

@@ -19,6 +19,7 @@ from ...geometry.errors import UserError
 from ...system.files import write_atomically, writing
 from ...system.paths import relative_path
 from ...system.processes import run_in_processes
+from ...system.progress import OnProgress
 from ..listing import Listing, list_frames
 from ..pages import render_page
 from ..panels import fitted, scaled
@@ -43,18 +44,17 @@ def write_gallery(
     draw: int = 24,
     start: int | None = None,
     workers: int = 1,
-    on_progress: Callable[[int, int], None] | None = None,
+    on_progress: OnProgress | None = None,
     on_fault: Callable[[str], None] | None = None,
 ) -> Path:
     """Write and return the page `out`, or else `gallery.html` in the folder, with `NAME_files` beside it.
 
     It has every frame's views and boxes, and those in the folder `predicted`. `draw` frames, spread evenly
     or in a row from `start`, also get disparity, its error, depth and normals. Several `workers` are
-    processes. `on_progress` is given the number of frames done so far and their total,
-    and `on_fault` the cause of the first frame or image that the page cannot show.
+    processes. `on_fault` is given the cause of the first frame or image that the page cannot show.
     """
     if not 0 <= draw <= MAX_DRAWN:
-        raise UserError(f"--draw is {draw}; use 0 to {MAX_DRAWN}")
+        raise UserError(f"`draw=` is {draw}; use 0 to {MAX_DRAWN}")
     listing = list_frames(folder, predicted)
     out = listing.root / "gallery.html" if out is None else Path(out)
     if out.suffix.lower() not in (".html", ".htm"):

@@ -5,9 +5,9 @@ const NEAR = 0.001;
 
 function readBox(chunk, side, row) {
   const table = chunk.tables[side], start = row * BOX_BYTES;
-  const turn = (at) => table.getInt16(start + 2 * at, true) / 32767;
+  const entry = (at) => table.getInt16(start + 2 * at, true) / 32767;
   const number = (at) => table.getFloat32(start + 12 + 4 * at, true);
-  const a = [0, 1, 2].map(turn), b = [3, 4, 5].map(turn);
+  const a = [0, 1, 2].map(entry), b = [3, 4, 5].map(entry);
   const c = [0, 1, 2].map((at) => a[(at + 1) % 3] * b[(at + 2) % 3] - a[(at + 2) % 3] * b[(at + 1) % 3]);
   const id = table.getUint16(start + 44, true);
   return {
@@ -25,19 +25,19 @@ function outlines(box, camera, right) {
   const sum = (term) => term(0) + term(1) + term(2);
   const point = (corner) =>
     box.rotation.map((row, at) => centre[at] + sum((axis) => (row[axis] * sign(corner, axis) * box.size[axis]) / 2));
-  const seen = (corner, axis) =>
+  const facesCamera = (corner, axis) =>
     -sign(corner, axis) * sum((at) => box.rotation[at][axis] * centre[at]) > box.size[axis] / 2;
   const pixel = (end, other) => {
-    const share = end[2] < NEAR ? (NEAR - end[2]) / (other[2] - end[2]) : 0;
-    const [x, y, z] = end.map((value, at) => value + share * (other[at] - value));
+    const fraction = end[2] < NEAR ? (NEAR - end[2]) / (other[2] - end[2]) : 0;
+    const [x, y, z] = end.map((value, at) => value + fraction * (other[at] - value));
     return `${((fx * x) / z + cx + (right ? doffs : 0)).toFixed(1)} ${((fy * y) / z + cy).toFixed(1)}`;
   };
   const paths = { front: "", back: "" };
   for (let corner = 0; corner < 8; corner++) {
     for (const axis of [0, 1, 2].filter((axis) => sign(corner, axis) < 0)) {
       const from = point(corner), to = point(corner | (1 << axis));
-      const place = seen(corner, (axis + 1) % 3) || seen(corner, (axis + 2) % 3) ? "front" : "back";
-      if (Math.max(from[2], to[2]) > NEAR) paths[place] += `M${pixel(from, to)}L${pixel(to, from)}`;
+      const side = facesCamera(corner, (axis + 1) % 3) || facesCamera(corner, (axis + 2) % 3) ? "front" : "back";
+      if (Math.max(from[2], to[2]) > NEAR) paths[side] += `M${pixel(from, to)}L${pixel(to, from)}`;
     }
   }
   return paths;

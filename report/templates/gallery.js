@@ -6,7 +6,7 @@ const $ = (id) => document.getElementById(id);
 const all = (selector) => document.querySelectorAll(selector);
 const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const shown = { filter: null, positions: [], page: null, turn: 0 };
+const shown = { filter: null, positions: [], page: null, request: 0 };
 
 function link(changes) {
   const entries = Object.entries({ ...state(), ...changes }).filter(([, value]) => value || value === 0);
@@ -99,7 +99,7 @@ function objectTable(frame) {
 function showDetail(frame) {
   Object.assign($("name"), { textContent: frame.name, href: address(DATA.root, frame.name) });
   const size = frame.camera ? `, ${frame.camera[0]} × ${frame.camera[1]}` : "";
-  $("facts").textContent = `Position ${frame.position}${size}, ${summary(frame)}`;
+  $("summary").textContent = `Position ${frame.position}${size}, ${summary(frame)}`;
   $("note").textContent = frame.fault ?? (frame.drawn ? "" :
     `To draw this frame’s disparity, depth and normals, run “primitivepose view” again with --start ${frame.position}.`);
   const kinds = DATA.kinds.filter(([kind], at) => frame.drawn?.[kind] || frame.files?.[at] || kind === "left");
@@ -112,8 +112,8 @@ function showDetail(frame) {
   }));
   $("objects").replaceChildren(objectTable(frame));
   $("objects").hidden = !frame.boxes.length;
-  const place = shown.positions.indexOf(frame.position);
-  for (const [id, other] of [["before", place - 1], ["after", place + 1]]) {
+  const index = shown.positions.indexOf(frame.position);
+  for (const [id, other] of [["before", index - 1], ["after", index + 1]]) {
     const changes = { frame: shown.positions[other], page: Math.floor(other / PER_PAGE) + 1 };
     Object.assign($(id), { disabled: changes.frame === undefined, onclick: () => go(changes, "replace") });
   }
@@ -126,9 +126,9 @@ function showTools({ kind = "left", find = "", bar, damaged }, page, pages) {
   all(".bar").forEach((one) => one.classList.toggle("chosen", one.dataset.bar === bar));
   const filter = damaged ? "Damaged" : document.querySelector(".chosen")?.dataset.text;
   Object.assign($("clear"), { hidden: !filter, textContent: `${filter} ×` });
-  const count = shown.positions.length, whole = counted(DATA.total, "frame");
+  const count = shown.positions.length, everything = counted(DATA.total, "frame");
   const why = VIEWS.includes(kind) || Object.keys(DATA.drawn).length === DATA.total ? "" : "; --draw makes more of these";
-  $("status").textContent = count === DATA.total ? whole : `${count.toLocaleString("en")} of ${whole}${why}`;
+  $("status").textContent = count === DATA.total ? everything : `${count.toLocaleString("en")} of ${everything}${why}`;
   Object.assign($("page"), { value: page, max: pages });
   $("pages").textContent = `of ${pages.toLocaleString("en")}`;
   Object.assign($("previous"), { disabled: page === 1, onclick: () => go({ page: page - 1 }) });
@@ -136,14 +136,14 @@ function showTools({ kind = "left", find = "", bar, damaged }, page, pages) {
 }
 
 async function show() {
-  const now = state(), turn = ++shown.turn;
+  const now = state(), request = ++shown.request;
   const filter = JSON.stringify([now.kind, now.find, now.bar, now.damaged]);
   const positions = filter === shown.filter ? shown.positions : await select(now);
   const pages = Math.max(Math.ceil(positions.length / PER_PAGE), 1);
   const page = Math.min(Math.max(parseInt(now.page) || 1, 1), pages);
   const frames = await Promise.all(positions.slice((page - 1) * PER_PAGE, page * PER_PAGE).map(frameAt));
   const open = /^\d+$/.test(now.frame) && now.frame < DATA.total && (await frameAt(Number(now.frame)));
-  if (turn !== shown.turn) return;
+  if (request !== shown.request) return;
   if (filter !== shown.filter || page !== shown.page) {
     $("frames").replaceChildren(...frames.map((frame) => card(frame, now.kind ?? "left")));
     scrollBy(0, Math.min($("frames").getBoundingClientRect().top - $("tools").offsetHeight, 0));

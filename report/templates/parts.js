@@ -26,7 +26,7 @@ function load(key) {
 
 // Joins paths into an address on this disk or server, whatever characters they hold.
 function address(...paths) {
-  const path = paths.reduce((whole, part) => (part.startsWith("/") ? part : `${whole}/${part}`), ".");
+  const path = paths.reduce((joined, part) => (part.startsWith("/") ? part : `${joined}/${part}`), ".");
   // Python passes each byte of a name that is not UTF-8 as a lone surrogate.
   const escape = (letter) => /\p{Surrogate}/u.test(letter)
     ? `%${(letter.charCodeAt(0) & 255).toString(16)}` : encodeURIComponent(letter);

@@ -9,8 +9,8 @@ from primitivepose.dataset.images import read_image
 from primitivepose.dataset.storage import save_sample
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.visibility import trace_instances
-from primitivepose.report.contact_sheet import contact_sheet, write_contact_sheet
-from primitivepose.report.listing import list_frames
+from primitivepose.report.contact_sheet import write_contact_sheet
+from primitivepose.report.listing import Listing, list_frames
 from primitivepose.report.panels import frame_panels
 from support.run import primitivepose, two_cubes
 
@@ -58,7 +58,8 @@ def test_frames_are_spread_over_the_folder_or_taken_in_a_row(tmp_path):
         write_frame(path, replace(SAMPLE.frame, camera=camera))
     for start, shown in ((None, paths[::2]), (3, paths[3:])):
         out = write_contact_sheet(tmp_path, tmp_path / "sheet.png", n=3, start=start, width=160)
-        assert np.array_equal(read_image(out), contact_sheet(shown, width=160))
+        alone = write_contact_sheet(Listing(tmp_path, shown), tmp_path / "alone.png", width=160)
+        assert np.array_equal(read_image(out), read_image(alone))
 
 
 def test_predictions_are_drawn_in_blue_beside_the_truth_in_green(tmp_path):
@@ -82,9 +83,9 @@ def test_predictions_are_drawn_in_blue_beside_the_truth_in_green(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n": 0}, "--n is 0"),
-        ({"start": 1}, "--start is 1"),
-        ({"width": 5}, "--width"),
+        ({"n": 0}, "`n=` is 0"),
+        ({"start": 1}, "`start=` is 1"),
+        ({"width": 5}, "`width=` is 5"),
         ({"out": "a"}, "jpg"),
     ],
 )
