@@ -66,7 +66,7 @@ Weights = Annotated[dict[str, Annotated[float, Field(ge=0, le=1e6)]], BeforeVali
 Baselines = Annotated[tuple[Annotated[float, Field(ge=0.005, le=1)], ...], BeforeValidator(_listed)]
 
 
-class _Section(BaseModel):
+class _PresetSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @field_validator("*", mode="before")
@@ -77,7 +77,7 @@ class _Section(BaseModel):
         return None if value in ("null", "~", "none") else value
 
 
-class Rig(_Section):
+class CameraSection(_PresetSection):
     """A named camera, whose horizontal field of view and baseline may change from scene to scene."""
 
     name: Annotated[str, AfterValidator(lambda name: _known(name, NAMED_CAMERAS))] = "zed2"
@@ -85,7 +85,7 @@ class Rig(_Section):
     baselines: Baselines | None = None
 
 
-class Views(_Section):
+class ViewSection(_PresetSection):
     """Where the camera stands. `width`, that of the image at the target, narrows `distance` if it can."""
 
     distance: Annotated[Range, within(0.05, 5)]
@@ -96,7 +96,7 @@ class Views(_Section):
     max_disparity: int | None = Field(default=None, ge=1, le=4096)
 
 
-class Room(_Section):
+class RoomSection(_PresetSection):
     """`table` is the length of each of its sides, and `walls` their distance from its edges."""
 
     kind: Literal["table", "ground"]
@@ -105,7 +105,7 @@ class Room(_Section):
     furniture: Annotated[Count, within(0, 20)] = (0, 0)
 
 
-class Objects(_Section):
+class ObjectsSection(_PresetSection):
     """`size` is an object's longest side."""
 
     count: Annotated[Count, within(0, MAX_OBJECTS)]
@@ -114,15 +114,15 @@ class Objects(_Section):
     arrangement: Annotated[Weights, _among(ARRANGEMENTS)] = {"apart": 1.0}
 
 
-class Pile(_Section):
+class PileSection(_PresetSection):
     """The objects are copies of a few `models`, in a bin whose floor they would cover `layers` times."""
 
     models: Annotated[Count, within(1, 100)] = (1, 3)
     layers: Annotated[Range, within(0.2, 4)] = (1.0, 2.0)
 
 
-class Looks(_Section):
-    """`objects` and `room` weigh the kinds of texture, and `glossy` is the share of glossy surfaces."""
+class LooksSection(_PresetSection):
+    """`objects` and `room` weigh the kinds of texture, and `glossy` is the fraction of glossy surfaces."""
 
     objects: Annotated[Weights, _among(TEXTURE_KINDS)]
     room: Annotated[Weights, _among(TEXTURE_KINDS)]
@@ -131,16 +131,16 @@ class Looks(_Section):
     brightness: Annotated[Range, within(0.05, 2)]
 
 
-class Preset(_Section):
+class Preset(_PresetSection):
     """Everything that scenes depend on, beside the seed, the index and a user's own camera."""
 
     engine: Literal["workbench", "eevee", "cycles", "raycast"] = "workbench"
-    camera: Rig = Rig()
-    view: Views
-    room: Room
-    objects: Objects
-    pile: Pile | None = None
-    looks: Looks
+    camera: CameraSection = CameraSection()
+    view: ViewSection
+    room: RoomSection
+    objects: ObjectsSection
+    pile: PileSection | None = None
+    looks: LooksSection
     sensor: Sensor = Sensor()
 
     @property

@@ -16,22 +16,22 @@ from ..geometry.errors import UserError
 from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject
 from ..geometry.transforms import invert
 from .layout.convex import is_clear, to_solids
-from .layout.furniture import sample_furniture
 from .layout.materials import sample_lights, sample_material
-from .layout.models import Model
-from .layout.pile import sample_bin
-from .layout.placing import arrange_objects
+from .layout.objects.templates import Template
+from .layout.placement.pile import sample_bin
+from .layout.placement.table import arrange_objects
 from .layout.random_numbers import uniform
-from .layout.room import Fixture
-from .layout.setting import check_camera, sample_setting
-from .layout.view import FARTHEST, Subject, View, rig_camera, rig_range
-from .preset import Looks, Pile, Preset
+from .layout.structure.furniture import sample_furniture
+from .layout.structure.room import Fixture
+from .layout.view import FARTHEST, RigView, Subject, rig_camera, rig_range
+from .layout.view_and_room import check_camera, sample_view_and_room
+from .preset import LooksSection, PileSection, Preset
 from .scene import Body, Material, Scene
 
 if TYPE_CHECKING:
     from .blender.process import BlenderProcess
 
-_Layout = tuple[View, list[Fixture], list[tuple[Model, PosedObject]]]
+_Layout = tuple[RigView, list[Fixture], list[tuple[Template, PosedObject]]]
 
 
 def frame_rng(seed: int, index: int, purpose: str) -> Generator:
@@ -65,13 +65,13 @@ def sample_scene(
     else:
         view, fixtures, objects = _lay_out_bin(rng, preset, preset.pile, camera, blender)
     rng = frame_rng(seed, index, "looks")
-    structure, solids = _dress_structure(rng, preset.looks, view, fixtures)
+    structure, solids = _structure_bodies(rng, preset.looks, view, fixtures)
     lights, ambient = sample_lights(rng, preset.looks, view, solids, structure[0].materials[0])
     grey = uniform(rng, 0.2, 0.9)
     return Scene(
         camera=view.camera,
         world_to_camera=invert(view.camera_to_world),
-        bodies=(*_dress_objects(rng, preset.looks, view, objects), *structure),
+        bodies=(*_object_bodies(rng, preset.looks, view, objects), *structure),
         lights=lights,
         ambient=ambient,
         sky=(grey * uniform(rng, 0.8, 1), grey * uniform(rng, 0.9, 1), grey),
@@ -81,7 +81,7 @@ def sample_scene(
 
 @lru_cache(maxsize=32)
 def _check(preset: Preset, camera: Camera | None) -> None:
-    """Refuse on every frame alike what would otherwise fail on some."""
+    """Refuse at once a preset or a camera that would otherwise fail on some later frame."""
     check_camera(preset, camera)
     if preset.pile is None:
         rng = np.random.default_rng(0)
@@ -91,13 +91,13 @@ def _check(preset: Preset, camera: Camera | None) -> None:
 
 def _lay_out_table(rng: Generator, preset: Preset, camera: Camera | None, attempts: int = 1000) -> _Layout:
     for _ in range(attempts):
-        view, stage = sample_setting(rng, preset, camera, Subject())
+        view, shell = sample_view_and_room(rng, preset, camera, Subject())
         keep_out = view.keep_out()
-        furniture = sample_furniture(rng, preset.room, view, stage, keep_out)
+        furniture = sample_furniture(rng, preset.room, view, shell, keep_out)
         obstacles = np.concatenate([keep_out, to_solids(part for piece in furniture for part in piece.parts)])
-        objects = arrange_objects(rng, preset.objects, view, stage, obstacles)
+        objects = arrange_objects(rng, preset.objects, view, shell, obstacles)
         if len(objects) >= preset.objects.count[0]:
-            return view, stage.fixtures + furniture, objects
+            return view, shell.fixtures + furniture, objects
     raise UserError(
         f"{preset.objects.count[0]} objects do not fit in view; lower the preset's `objects.count`"
         " or `objects.size`, or raise `room.table` and `view.distance`"
@@ -105,41 +105,41 @@ def _lay_out_table(rng: Generator, preset: Preset, camera: Camera | None, attemp
 
 
 def _lay_out_bin(
-    rng: Generator, preset: Preset, pile: Pile, camera: Camera | None, blender: BlenderProcess | None
+    rng: Generator, preset: Preset, pile: PileSection, camera: Camera | None, blender: BlenderProcess | None
 ) -> _Layout:
     if blender is None:
         raise UserError("a pile is simulated by Blender; pass a BlenderProcess as `blender`")
     objects, container, subject = sample_bin(rng, preset.objects, pile, blender)
-    view, stage = sample_setting(rng, preset, camera, subject)
+    view, shell = sample_view_and_room(rng, preset, camera, subject)
     obstacles = np.concatenate([view.keep_out(), to_solids(container.parts)])
-    furniture = sample_furniture(rng, preset.room, view, stage, obstacles)
-    return view, [*stage.fixtures, container, *furniture], objects
+    furniture = sample_furniture(rng, preset.room, view, shell, obstacles)
+    return view, [*shell.fixtures, container, *furniture], objects
 
 
-def _dress_objects(
-    rng: Generator, looks: Looks, view: View, objects: list[tuple[Model, PosedObject]]
+def _object_bodies(
+    rng: Generator, looks: LooksSection, view: RigView, objects: list[tuple[Template, PosedObject]]
 ) -> list[Body]:
-    """Copies of one model share their materials."""
-    materials: dict[Model, tuple[Material, ...]] = {}
-    for model, _ in objects:
-        if model not in materials:
-            groups = range(model.groups[-1] + 1)
+    """Copies of one template share their materials."""
+    materials: dict[Template, tuple[Material, ...]] = {}
+    for template, _ in objects:
+        if template not in materials:
+            groups = range(template.groups[-1] + 1)
             own = [sample_material(rng, looks.objects, looks.glossy, view, view.distance) for _ in groups]
-            materials[model] = tuple(own[group] for group in model.groups)
-    return [Body(obj, materials[model]) for model, obj in objects]
+            materials[template] = tuple(own[group] for group in template.groups)
+    return [Body(obj, materials[template]) for template, obj in objects]
 
 
-def _dress_structure(
-    rng: Generator, looks: Looks, view: View, fixtures: list[Fixture]
+def _structure_bodies(
+    rng: Generator, looks: LooksSection, view: RigView, fixtures: list[Fixture]
 ) -> tuple[list[Body], Array]:
     """A body for each part that either eye can see, the table or the ground first, and their solids."""
-    bodies, seen, eye = [], view.frustums(FARTHEST), view.eyes[0].tolist()
+    bodies, frustums, eye = [], view.frustums(FARTHEST), view.eyes[0].tolist()
     solids = to_solids(part for fixture in fixtures for part in fixture.parts)
-    visible = [not is_clear(solids[i : i + 1], seen, 0.01) for i in range(len(solids))]
+    visible = [not is_clear(solids[i : i + 1], frustums, 0.01) for i in range(len(solids))]
     flags = iter(visible)
     for name, parts in fixtures:
         depth = max(view.distance, math.dist(eye, parts[0].translation.tolist()))
-        material = sample_material(rng, looks.room, looks.glossy * (name != "wall"), view, depth)
+        material = sample_material(rng, looks.room, 0.0 if name == "wall" else looks.glossy, view, depth)
         for part in parts:
             if next(flags):
                 obj = PosedObject(

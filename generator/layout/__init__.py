@@ -1,1 +1,1 @@
-"""The steps of sampling a scene: the view, the room, the objects, their places and their looks."""
+"""The steps of sampling a scene: the view, the room, the objects, their poses and their materials."""

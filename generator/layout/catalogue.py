@@ -12,9 +12,9 @@ from numpy.random import Generator
 
 from ...geometry.shapes import Primitive, Symmetry
 from ...geometry.transforms import axis_rotation
-from . import irregular
+from .objects import irregular
 from .parts import Design, Span, ball, block, open_box, rod, turned
-from .random_numbers import log_uniform, uniform, whole
+from .random_numbers import integer, log_uniform, uniform
 
 
 class Kind(NamedTuple):
@@ -31,7 +31,7 @@ class Kind(NamedTuple):
 
 def _cuboid(rng: Generator) -> Design:
     sides = [1.0, uniform(rng, 0.3, 1), log_uniform(rng, 0.12, 1)]
-    return [[Primitive(shape="cuboid", size=np.array([sides.pop(whole(rng, 0, 2)), *sides]))]]
+    return [[Primitive(shape="cuboid", size=np.array([sides.pop(integer(rng, 0, 2)), *sides]))]]
 
 
 def _cylinder(rng: Generator) -> Design:
@@ -98,17 +98,17 @@ def _mug(rng: Generator) -> Design:
 
 def _bowl(rng: Generator) -> Design:
     depth, foot = uniform(rng, 0.15, 0.55), uniform(rng, 0.2, 0.32)
-    heights = [depth * share for share in (0, 0.1, 0.35, 0.65, 1)]
-    radii = [foot + (0.5 - foot) * share for share in (0, 0.2, 0.58, 0.85, 1)]
+    heights = [depth * fraction for fraction in (0, 0.1, 0.35, 0.65, 1)]
+    radii = [foot + (0.5 - foot) * fraction for fraction in (0, 0.2, 0.58, 0.85, 1)]
     return [_vessel(heights, radii, uniform(rng, 0.9, 0.95))]
 
 
 def _book(rng: Generator) -> Design:
     width, thick, cover = uniform(rng, 0.6, 0.85), log_uniform(rng, 0.05, 0.25), 0.008
-    inside, whole_x, whole_y = (cover, thick - cover), (0, width), (0, 1)
-    covers = [block(whole_x, whole_y, z) for z in ((0, cover), (thick - cover, thick))]
+    inside, full_x, full_y = (cover, thick - cover), (0, width), (0, 1)
+    covers = [block(full_x, full_y, z) for z in ((0, cover), (thick - cover, thick))]
     return [
-        [*covers, block((0, cover), whole_y, inside)],
+        [*covers, block((0, cover), full_y, inside)],
         [block((cover, width - 0.015), (0.015, 0.985), inside)],
     ]
 
@@ -170,18 +170,18 @@ def _scissors(rng: Generator) -> Design:
     angle, loop, thick = uniform(rng, 0.04, 0.35), uniform(rng, 0.09, 0.12), 0.022
     blades, loops = [], []
     for side in (-1, 1):
-        turn, y = axis_rotation(2, side * angle), -side * 0.8 * loop
-        blades.append(block((-0.28, 0.5), (-0.025, 0.025), (0, side * thick / 2)).moved(turn, np.zeros(3)))
-        loops.append(rod((-0.32, y, -thick), (-0.32, y, thick), loop, bore=0.68).moved(turn, np.zeros(3)))
+        yaw, y = axis_rotation(2, side * angle), -side * 0.8 * loop
+        blades.append(block((-0.28, 0.5), (-0.025, 0.025), (0, side * thick / 2)).moved(yaw, np.zeros(3)))
+        loops.append(rod((-0.32, y, -thick), (-0.32, y, thick), loop, bore=0.68).moved(yaw, np.zeros(3)))
     return [blades, loops]
 
 
 def _bent(rng: Generator) -> Design:
     """A banana, a hook or a piece of hose: an arc that is thinner at its ends."""
     arc, thick, tip = uniform(rng, 0.9, 3.0), log_uniform(rng, 0.04, 0.11), uniform(rng, 0.35, 0.9)
-    angles = [arc * share for share in (-0.5, -0.28, 0, 0.28, 0.5)]
+    angles = [arc * fraction for fraction in (-0.5, -0.28, 0, 0.28, 0.5)]
     path = [(math.sin(angle) / arc, math.cos(angle) / arc, 0.0) for angle in angles]
-    radii = [thick * share for share in (tip, 0.95, 1, 0.9, 0.7 * tip)]
+    radii = [thick * fraction for fraction in (tip, 0.95, 1, 0.9, 0.7 * tip)]
     rods = [rod(path[i], path[i + 1], radii[i], radii[i + 1]) for i in range(4)]
     return [rods + [ball(path[i], radii[i]) for i in range(4)]]
 

@@ -101,15 +101,15 @@ def farthest(solids: Array, direction: Vector) -> Vector:
 
 
 @_compiled
+def _corner(solids: Array, sign: float) -> Vector:
+    x, y, z = _times(sign, (1.0, 0.0, 0.0)), _times(sign, (0.0, 1.0, 0.0)), _times(sign, (0.0, 0.0, 1.0))
+    return farthest(solids, x)[0], farthest(solids, y)[1], farthest(solids, z)[2]
+
+
+@_compiled
 def bounds(solids: Array) -> tuple[Vector, Vector]:
     """The lowest and the highest corner of the tight box along the axes."""
-    x, y, z = (1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0)
-    low = (
-        farthest(solids, _times(-1.0, x))[0],
-        farthest(solids, _times(-1.0, y))[1],
-        farthest(solids, _times(-1.0, z))[2],
-    )
-    return low, (farthest(solids, x)[0], farthest(solids, y)[1], farthest(solids, z)[2])
+    return _corner(solids, -1.0), _corner(solids, 1.0)
 
 
 @_compiled
@@ -215,12 +215,12 @@ def _lever(solids: Array, centre: Vector, down: Vector, across: Vector, angle: f
 def settle(solids: Array, centre: Vector, down: Vector) -> Vector:
     """Which way is down once solids with this centre of mass have toppled to rest on a level surface."""
     step, height = 0.02, _dot(_plus(farthest(solids, down), -1.0, centre), down)
-    for turn in range(400):
+    for iteration in range(400):
         # It tips over the nearest point of the triangle on which it stands when it is rocked.
         across = _unit(_cross(down, (0.36, 0.48, 0.8)))
-        p = _lever(solids, centre, down, across, 2.4 * turn, 2 * step)
-        q = _lever(solids, centre, down, across, 2.4 * turn + 2.1, 2 * step)
-        r = _lever(solids, centre, down, across, 2.4 * turn + 4.2, 2 * step)
+        p = _lever(solids, centre, down, across, 2.4 * iteration, 2 * step)
+        q = _lever(solids, centre, down, across, 2.4 * iteration + 2.1, 2 * step)
+        r = _lever(solids, centre, down, across, 2.4 * iteration + 4.2, 2 * step)
         if _nearest_on_face(q, r, p)[0] < _nearest_on_face(p, q, r)[0]:
             p, q, r = q, r, p
         _, u, v = _nearest_on_face(p, q, r)

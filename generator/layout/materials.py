@@ -10,16 +10,16 @@ import numpy as np
 from numpy.random import Generator
 
 from ...geometry.arrays import Array
-from ..preset import Looks
+from ..preset import LooksSection
 from ..scene import Colour, Light, Material
 from ..textures import TEXTURE_SIDE, pick_texture, texture
 from .convex import sweep
-from .random_numbers import log_uniform, uniform, weighted, whole
-from .view import View
+from .random_numbers import integer, log_uniform, uniform, weighted
+from .view import RigView
 
 
 def sample_material(
-    rng: Generator, kinds: Mapping[str, float], glossy: float, view: View, depth: float
+    rng: Generator, kinds: Mapping[str, float], glossy: float, view: RigView, depth: float
 ) -> Material:
     """A material for a surface `depth` metres away, where one texel covers about one to three pixels."""
     tile = TEXTURE_SIDE * depth / view.camera.fx * log_uniform(rng, 1.0, 3.0)
@@ -28,7 +28,7 @@ def sample_material(
 
 
 def sample_lights(
-    rng: Generator, looks: Looks, view: View, structure: Array, backdrop: Material
+    rng: Generator, looks: LooksSection, view: RigView, structure: Array, backdrop: Material
 ) -> tuple[tuple[Light, ...], Colour]:
     """The lights and the ambient colour, exposed for the `backdrop`, which fills most of the image.
 
@@ -41,7 +41,7 @@ def sample_lights(
         tint, level = warmth + uniform(rng, -0.05, 0.05), strength * brightness / (1 + abs(warmth))
         return level * (1 + tint), level, level * (1 - tint)
 
-    ambient, fills = uniform(rng, 0.3, 0.55), whole(rng, *looks.lights) - 1
+    ambient, fills = uniform(rng, 0.3, 0.55), integer(rng, *looks.lights) - 1
     key = (1.1 - ambient) * (uniform(rng, 0.6, 0.85) if fills else 1.0)
     lights = [Light(_key_direction(rng, view, structure), colour(key))]
     for _ in range(fills):
@@ -60,7 +60,7 @@ def _direction(azimuth: float, elevation_degrees: float) -> tuple[float, float, 
     return level * math.cos(azimuth), level * math.sin(azimuth), up
 
 
-def _key_direction(rng: Generator, view: View, structure: Array) -> Array:
+def _key_direction(rng: Generator, view: RigView, structure: Array) -> Array:
     beam = view.middle()
     for _ in range(12):
         direction = _direction(uniform(rng, 0, math.tau), uniform(rng, 40, 80))

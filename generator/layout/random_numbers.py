@@ -18,13 +18,19 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def whole(rng: Generator, low: int, high: int) -> int:
+def integer(rng: Generator, low: int, high: int) -> int:
     """From `low` to `high`, both included."""
     return low + int((high - low + 1) * rng.random())
 
 
 def one_of(rng: Generator, options: Sequence[_T]) -> _T:
     return options[int(len(options) * rng.random())]
+
+
+def clamped(span: tuple[float, float], limits: tuple[float, float]) -> tuple[float, float]:
+    """The part of `span` within `limits`, or else the limit that is nearest to it."""
+    low, high = limits
+    return min(max(span[0], low), high), min(max(span[1], low), high)
 
 
 def weighted(rng: Generator, weights: Mapping[_T, float]) -> _T:

@@ -14,9 +14,9 @@ from ...geometry.arrays import Array
 from ...geometry.camera import NAMED_CAMERAS, Camera
 from ...geometry.transforms import invert, orbit, rigid
 from ...stereo.match import disparity_range
-from ..preset import HEADROOM, Rig, Views
+from ..preset import HEADROOM, CameraSection, ViewSection
 from .convex import ellipsoid, pyramid
-from .random_numbers import log_uniform, one_of, uniform
+from .random_numbers import clamped, log_uniform, one_of, uniform
 
 FARTHEST = 13.0
 """No visible surface is deeper, in metres."""
@@ -30,7 +30,7 @@ class Subject(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class RigView:
     """A rig centred on a target `distance` metres deep: the origin, or the subject's middle."""
 
     camera: Camera
@@ -77,35 +77,37 @@ class View:
 
     @cached_property
     def _projection(self) -> list[list[float]]:
-        to_share = np.array([[1 / self.camera.width], [1 / self.camera.height], [1]])
-        return (to_share * self.camera.matrix @ invert(self.camera_to_world)[:3]).tolist()
+        to_fraction = np.array([[1 / self.camera.width], [1 / self.camera.height], [1]])
+        return (to_fraction * self.camera.matrix @ invert(self.camera_to_world)[:3]).tolist()
 
     def sees(self, x: float, y: float, z: float, margin: float = 0.01) -> bool:
-        """Whether a point of the world lies in the left image, less a `margin` (a share of its sides)."""
+        """Whether a point of the world lies in the left image, less a `margin` (a fraction of its sides)."""
         u, v, w = [a * x + b * y + c * z + d for a, b, c, d in self._projection]
         return margin * w < u < (1 - margin) * w and margin * w < v < (1 - margin) * w
 
 
-def rig_camera(rig: Rig, field_of_view: float | None, baseline: float | None) -> Camera:
+def rig_camera(rig: CameraSection, field_of_view: float | None, baseline: float | None) -> Camera:
     """The rig's named camera, with another horizontal field of view (degrees) or baseline if given."""
     camera = NAMED_CAMERAS[rig.name]
     focal = camera.width / 2 / math.tan(math.radians(field_of_view) / 2) if field_of_view else camera.fx
     return replace(camera, fx=focal, fy=focal, baseline=baseline or camera.baseline)
 
 
-def rig_range(views: Views, camera: Camera) -> int:
+def rig_range(views: ViewSection, camera: Camera) -> int:
     """A rig's disparity range: the preset's fixed one, or its nearest depth's, under a third of the width."""
     return views.max_disparity or min(disparity_range(camera, views.nearest), (camera.width - 1) // 3)
 
 
-def depth_limits(views: Views, camera: Camera) -> tuple[float, float]:
+def depth_limits(views: ViewSection, camera: Camera) -> tuple[float, float]:
     """The depths between which disparity lies from 0 to the rig's range; the first may be infinite."""
     product, limit = camera.fx * camera.stereo_baseline, rig_range(views, camera)
     nearest = product / (limit + camera.doffs) if min(limit, limit + camera.doffs) > 0 else math.inf
     return 1.0001 * max(views.nearest, nearest), min(FARTHEST, product / max(camera.doffs, 1e-9))
 
 
-def try_view(rng: Generator, rig: Rig, views: Views, camera: Camera | None, subject: Subject) -> View | None:
+def try_view(
+    rng: Generator, rig: CameraSection, views: ViewSection, camera: Camera | None, subject: Subject
+) -> RigView | None:
     """A random view, or None if no distance of the preset suits the rig and the angles that were drawn."""
     camera = camera or rig_camera(
         rig,
@@ -124,16 +126,14 @@ def try_view(rng: Generator, rig: Rig, views: Views, camera: Camera | None, subj
     low, high = max(views.distance[0], HEADROOM * nearest, height / fall), views.distance[1]
     if low > high:
         return None
-    wishes = [[width * camera.fx / camera.width for width in views.width]]
+    near, far = (width * camera.fx / camera.width for width in views.width)
+    distances = clamped((near, far), (low, high))
     if subject.radius:
-        wishes.append(
-            [share * subject.radius / _shorter_side(camera) + subject.height / 2 for share in (1.5, 2.6)]
-        )
-    for wish in wishes:
-        low, high = (min(max(end, low), high) for end in wish)
-    distance = log_uniform(rng, low, high)
+        near, far = (k * subject.radius / _shorter_side(camera) + subject.height / 2 for k in (1.5, 2.6))
+        distances = clamped((near, far), distances)
+    distance = log_uniform(rng, *distances)
     eye = (0, 0, subject.height / 2) - rotation @ (middle * distance + (baseline / 2, 0, 0))
-    return View(camera, rigid(rotation, eye), distance, nearest, rig_range(views, camera), subject)
+    return RigView(camera, rigid(rotation, eye), distance, nearest, rig_range(views, camera), subject)
 
 
 def _rig_radius(camera: Camera) -> float:

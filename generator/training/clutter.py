@@ -36,21 +36,21 @@ def sample_clutter(rng: np.random.Generator, width: int, height: int, max_dispar
     focal = log_uniform(rng, 350, 1200)
     doffs = uniform(rng, 0.15, 1.5) * max_disparity
     cx, cy = uniform(rng, -0.3, 1.3) * width, uniform(rng, -0.3, 1.3) * height
-    maker = _Maker(rng, Camera(width, height, focal, focal, cx, cy, 0.12, doffs), max_disparity)
-    bodies = list(maker.walls())
+    builder = _ClutterBuilder(rng, Camera(width, height, focal, focal, cx, cy, 0.12, doffs), max_disparity)
+    bodies = list(builder.walls())
     for _ in range(round(log_uniform(rng, 5, 22) * width * height / 70_000)):
-        bodies.append(maker.obj(weighted(rng, _OBJECTS), len(bodies)))
+        bodies.append(builder.floating(weighted(rng, _OBJECTS), len(bodies)))
     lights = []
     for strength in (uniform(rng, 0.15, 0.7), uniform(rng, 0.0, 0.4)):
         towards = np.array([uniform(rng, -1, 1), uniform(rng, -1.2, 0.2), uniform(rng, -1.2, -0.2)])
         lights.append(Light(towards / np.linalg.norm(towards), (strength,) * 3))
     ambient = uniform(rng, 0.2, 0.6)
     return Scene(
-        maker.camera, np.eye(4), tuple(bodies), tuple(lights), (ambient,) * 3, (0.5,) * 3, max_disparity
+        builder.camera, np.eye(4), tuple(bodies), tuple(lights), (ambient,) * 3, (0.5,) * 3, max_disparity
     )
 
 
-class _Maker:
+class _ClutterBuilder:
     def __init__(self, rng: np.random.Generator, camera: Camera, max_disparity: int) -> None:
         self.rng, self.camera, self.top = rng, camera, max_disparity
         self.planes: list[Array] = []
@@ -112,7 +112,7 @@ class _Maker:
             slab = Primitive(shape="cuboid", size=np.array([6 * centre[2], 6 * centre[2], 1e-3]))
             yield self.body([slab], np.stack([side, np.cross(normal, side), normal], 1), centre, number)
 
-    def obj(self, kind: str, number: int) -> Body:
+    def floating(self, kind: str, number: int) -> Body:
         rng, camera = self.rng, self.camera
         x, y = uniform(rng, -0.15, 1.1) * camera.width, uniform(rng, -0.1, 1.1) * camera.height
         behind = float(np.clip(max(plane @ (x, y, 1) for plane in self.planes), 0, 0.85 * self.top))
@@ -146,22 +146,22 @@ def _parts(rng: np.random.Generator, kind: str, pixel: float) -> list[Primitive]
         return [Primitive(shape="cylinder", size=size, bore=uniform(rng, 0.6, 0.95))]
     if kind == "foliage":
         leaf = pixel * log_uniform(rng, 10, 45)
-        turns = [
+        rotations = [
             axis_rotation(2, uniform(rng, 0, 7)) @ axis_rotation(0, rng.normal(0, 0.7))
             for _ in range(rng.integers(6, 22))
         ]
         size = leaf * np.array([1, uniform(rng, 0.25, 0.7), 0.08])
         return [
             Primitive(shape="sphere", size=size, rotation=r, translation=rng.normal(0, 1.1 * leaf, 3))
-            for r in turns
+            for r in rotations
         ]
     thickness, shape = pixel * log_uniform(rng, 2.5, 22), shapes[rng.integers(2)]
     count = 1 if kind == "rod" else int(rng.integers(2, 6))
     length = max(side, 40 * pixel) * 2
     rod = np.array([thickness, thickness, length])
-    places = (np.arange(count) - (count - 1) / 2) * length / count
+    offsets = (np.arange(count) - (count - 1) / 2) * length / count
     bars = [
-        Primitive(shape=shape, size=rod, rotation=_UPRIGHT, translation=np.array([x, 0, 0])) for x in places
+        Primitive(shape=shape, size=rod, rotation=_UPRIGHT, translation=np.array([x, 0, 0])) for x in offsets
     ]
     if kind == "grid":
         bars += [bar.moved(axis_rotation(2, math.pi / 2), np.zeros(3)) for bar in bars[:: rng.integers(1, 4)]]

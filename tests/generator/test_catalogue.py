@@ -6,8 +6,8 @@ from scipy.sparse.csgraph import connected_components
 
 from primitivepose.generator.layout.catalogue import KINDS
 from primitivepose.generator.layout.convex import bounds, ellipsoid, is_clear
-from primitivepose.generator.layout.models import build_model
-from primitivepose.generator.layout.pile import convex_pieces
+from primitivepose.generator.layout.objects.templates import build_template
+from primitivepose.generator.layout.placement.pile import convex_pieces
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.transforms import axis_rotation
 from primitivepose.geometry.visibility import trace_instances
@@ -16,7 +16,7 @@ from support.scenes import centre_of_mass, signed_distance, surface_points
 
 def models(name, count=3):
     rng = np.random.default_rng(0)
-    return [build_model(rng, name, 0.1) for _ in range(count)]
+    return [build_template(rng, name, 0.1) for _ in range(count)]
 
 
 def points_of(obj, n=17):

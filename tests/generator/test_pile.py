@@ -6,7 +6,7 @@ import pytest
 from primitivepose.generator.blender.process import BlenderProcess
 from primitivepose.generator.layout.convex import to_solids
 from primitivepose.generator.layout.parts import block
-from primitivepose.generator.layout.pile import rests_in
+from primitivepose.generator.layout.placement.pile import rests_in
 from primitivepose.generator.preset import Preset, load_preset
 from primitivepose.generator.sampling import sample_scene
 from primitivepose.geometry.errors import UserError

@@ -93,7 +93,7 @@ def test_a_mistake_is_refused_in_one_line(load, text, message):
         ("extends: kitchen", "one of desk, household"),
     ],
 )
-def test_a_file_must_be_whole_or_extend_a_shipped_preset(load, text, message):
+def test_a_file_must_be_complete_or_extend_a_shipped_preset(load, text, message):
     with pytest.raises(UserError, match=message):
         load(text)
 

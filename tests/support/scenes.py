@@ -24,7 +24,7 @@ def fingerprint(scene):
 
 
 def assert_in_range(scene, closed=True):
-    """Check both eyes' depths on a coarse grid; returns the share of objects that the left eye sees."""
+    """Check both eyes' depths on a coarse grid; returns the fraction of objects that the left eye sees."""
     camera = scene.camera.resized(128, 128 * scene.camera.height // scene.camera.width)
     to_right = rigid(np.eye(3), (-camera.baseline, 0, 0)) @ scene.world_to_camera
     for eye, pose in ((camera.right_eye(), to_right), (camera, scene.world_to_camera)):

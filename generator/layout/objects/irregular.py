@@ -8,9 +8,9 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from ...geometry.transforms import axis_rotation
-from .parts import Design, ball, block, rod, turned
-from .random_numbers import log_uniform, uniform, whole
+from ....geometry.transforms import axis_rotation
+from ..parts import Design, ball, block, rod, turned
+from ..random_numbers import integer, log_uniform, uniform
 
 
 def figure(rng: Generator) -> Design:
@@ -25,7 +25,7 @@ def figure(rng: Generator) -> Design:
         parts.append(rod((ahead, 0, neck), (ahead + 1.5 * head, 0, neck), 0.5 * head, 0.25 * head))
     if rng.random() < 0.5:
         parts.append(rod((-0.3, 0, middle), (-0.6, 0, middle + uniform(rng, 0.1, 0.6)), 0.13, 0.05))
-    for _ in range(whole(rng, 0, 2)):
+    for _ in range(integer(rng, 0, 2)):
         x, z, radius = uniform(rng, -0.2, 0.4), uniform(rng, 0.2, neck), uniform(rng, 0.08, 0.18)
         parts += [rod((0, 0, middle), (x, side * 0.9 * wide, z), radius) for side in (-1, 1)]
     return [[foot, *parts]]
@@ -35,25 +35,25 @@ def gadget(rng: Generator) -> Design:
     """A flat-bottomed body with knobs, lenses and levers: a stapler, a camera, a telephone."""
     wide, tall = uniform(rng, 0.2, 0.48), uniform(rng, 0.15, 0.7)
     body, extras = block((-0.5, 0.5), (-wide, wide), (0, tall)), []
-    for _ in range(whole(rng, 1, 3)):
-        x, share, kind = uniform(rng, -0.25, 0.25), uniform(rng, 0.5, 1.0), whole(rng, 0, 4)
+    for _ in range(integer(rng, 1, 3)):
+        x, scale, kind = uniform(rng, -0.25, 0.25), uniform(rng, 0.5, 1.0), integer(rng, 0, 4)
         if kind == 0:
-            radius = 0.5 * share * min(tall, 0.6)
+            radius = 0.5 * scale * min(tall, 0.6)
             extras.append(rod((x, 0, tall / 2), (x, wide + uniform(rng, 0.1, 0.6), tall / 2), radius))
         elif kind == 1:
-            extras.append(ball((x, 0, tall), 1, (0.5 - abs(x), wide * share, tall * uniform(rng, 0.3, 0.9))))
+            extras.append(ball((x, 0, tall), 1, (0.5 - abs(x), wide * scale, tall * uniform(rng, 0.3, 0.9))))
         elif kind == 2:
             lever = block(
-                (0, uniform(rng, 0.6, 1)), (-wide * share, wide * share), (0, uniform(rng, 0.05, 0.2))
+                (0, uniform(rng, 0.6, 1)), (-wide * scale, wide * scale), (0, uniform(rng, 0.05, 0.2))
             )
             extras.append(
                 lever.moved(axis_rotation(1, -uniform(rng, 0.15, 0.7)), np.array([-0.45, 0, 0.8 * tall]))
             )
         elif kind == 3:
-            extras.append(rod((x, -wide, tall), (x, wide, tall), share * min(tall, 0.3)))
+            extras.append(rod((x, -wide, tall), (x, wide, tall), scale * min(tall, 0.3)))
         else:
             extras.append(
-                block((x, 0.5), (-wide * share, wide * share), (tall, tall + uniform(rng, 0.05, 0.2)))
+                block((x, 0.5), (-wide * scale, wide * scale), (tall, tall + uniform(rng, 0.05, 0.2)))
             )
     return [[body], extras]
 
@@ -61,11 +61,8 @@ def gadget(rng: Generator) -> Design:
 def jug(rng: Generator) -> Design:
     """A pitcher, a kettle or a watering can."""
     height, foot, mouth = uniform(rng, 0.8, 2.0), uniform(rng, 0.36, 0.5), uniform(rng, 0.3, 0.5)
-    bore, waist, thick = (
-        uniform(rng, 0.88, 0.95) * (rng.random() < 0.6),
-        0.6 * height,
-        uniform(rng, 0.05, 0.09),
-    )
+    bore = uniform(rng, 0.88, 0.95) * (rng.random() < 0.6)
+    waist, thick = 0.6 * height, uniform(rng, 0.05, 0.09)
     body = [
         turned((0, 0.06), foot),
         turned((0.06, waist), foot, 0.5, bore=bore),
@@ -103,12 +100,8 @@ def laptop(rng: Generator) -> Design:
 
 def clamp(rng: Generator) -> Design:
     """Two levers on a hinge, with jaws that close: a spring clamp or pliers."""
-    thick, half, spread, jaw = (
-        uniform(rng, 0.08, 0.22),
-        uniform(rng, 0.04, 0.08),
-        uniform(rng, 0.2, 0.7),
-        uniform(rng, 0.2, 0.4),
-    )
+    thick, half = uniform(rng, 0.08, 0.22), uniform(rng, 0.04, 0.08)
+    spread, jaw = uniform(rng, 0.2, 0.7), uniform(rng, 0.2, 0.4)
     parts = [turned((0, thick), 2 * half)]
     for side in (-1, 1):
         hinge = np.array([0, side * 1.5 * half, 0])

@@ -1,4 +1,4 @@
-"""A view together with a stage that suits it, or the reason why a camera does not suit a preset."""
+"""A view together with a room that suits it, or the reason why a camera does not suit a preset."""
 
 from __future__ import annotations
 
@@ -10,21 +10,21 @@ from numpy.random import Generator
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ..preset import HEADROOM, Preset
-from .room import Stage, sample_stage
-from .view import FARTHEST, Subject, View, depth_limits, rig_camera, rig_range, try_view
+from .structure.room import RoomShell, sample_shell
+from .view import FARTHEST, RigView, Subject, depth_limits, rig_camera, rig_range, try_view
 
 # A camera is accepted if one draw in 25 succeeds, and a scene may take 3000, so that a run which has
 # started does not fail on some later frame.
 _TRIALS, _SUCCESSES, _DRAWS = 400, 16, 3000
 
-Setting = tuple[View, Stage]
 
-
-def sample_setting(rng: Generator, preset: Preset, camera: Camera | None, subject: Subject) -> Setting:
+def sample_view_and_room(
+    rng: Generator, preset: Preset, camera: Camera | None, subject: Subject
+) -> tuple[RigView, RoomShell]:
     for _ in range(_DRAWS):
-        setting = _try_setting(rng, preset, camera, subject)
-        if setting is not None:
-            return setting
+        found = _try_view_and_room(rng, preset, camera, subject)
+        if found is not None:
+            return found
     raise _refusal(preset, camera, subject)
 
 
@@ -34,9 +34,9 @@ def check_camera(preset: Preset, camera: Camera | None) -> None:
     subject = Subject(height=0.0 if preset.pile is None else (preset.pile.layers[1] + 1) * largest)
     rng, successes, too_narrow = np.random.default_rng(0), 0, 0
     for _ in range(_TRIALS):
-        setting = _try_setting(rng, preset, camera, subject)
-        if setting is not None:
-            wide_enough = setting[0].field > 1.5 * smallest
+        found = _try_view_and_room(rng, preset, camera, subject)
+        if found is not None:
+            wide_enough = found[0].field > 1.5 * smallest
             successes, too_narrow = successes + wide_enough, too_narrow + (not wide_enough)
         if successes == _SUCCESSES:
             return
@@ -48,12 +48,14 @@ def check_camera(preset: Preset, camera: Camera | None) -> None:
     raise _refusal(preset, camera, subject)
 
 
-def _try_setting(rng: Generator, preset: Preset, camera: Camera | None, subject: Subject) -> Setting | None:
+def _try_view_and_room(
+    rng: Generator, preset: Preset, camera: Camera | None, subject: Subject
+) -> tuple[RigView, RoomShell] | None:
     view = try_view(rng, preset.camera, preset.view, camera, subject)
     if view is None:
         return None
-    stage = sample_stage(rng, preset.room, view)
-    return (view, stage) if stage.deepest(view) <= depth_limits(preset.view, view.camera)[1] else None
+    shell = sample_shell(rng, preset.room, view)
+    return (view, shell) if shell.deepest(view) <= depth_limits(preset.view, view.camera)[1] else None
 
 
 def _refusal(preset: Preset, camera: Camera | None, subject: Subject) -> UserError:

@@ -1,4 +1,4 @@
-"""Unlabelled objects on and around the table. They are large or thin, so that none looks like an object."""
+"""Unlabelled furniture on and around the table. Each piece is too large or too thin to pass for an object."""
 
 from __future__ import annotations
 
@@ -9,38 +9,35 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from ...geometry.arrays import Array
-from ...geometry.shapes import Primitive
-from ...geometry.transforms import axis_rotation
-from ..preset import Room
-from .convex import bounds, is_clear, moved, sweep, to_solids
-from .parts import Span, block, rod
-from .random_numbers import one_of, uniform, whole
-from .room import Fixture, Stage
-from .view import View
+from ....geometry.arrays import Array
+from ....geometry.shapes import Primitive
+from ....geometry.transforms import axis_rotation
+from ...preset import RoomSection
+from ..convex import bounds, is_clear, moved, sweep, to_solids
+from ..parts import Span, block, rod
+from ..random_numbers import integer, one_of, uniform
+from ..view import RigView
+from .room import Fixture, RoomShell
 
-Piece = tuple[list[Primitive], float, float]
+_Furniture = tuple[list[Primitive], float, float]
 """Parts that stand on z = 0 with their back on y = 0, their half width in x and their depth in y."""
 
 
-def _shelves(rng: Generator) -> Piece:
+def _shelves(rng: Generator) -> _Furniture:
     half, depth, height = uniform(rng, 0.3, 0.9), uniform(rng, 0.2, 0.4), uniform(rng, 1.0, 2.1)
-    board, levels = uniform(rng, 0.015, 0.04), whole(rng, 3, 5)
+    board, levels = uniform(rng, 0.015, 0.04), integer(rng, 3, 5)
     sides = [block((x, x + board), (0, depth), (0, height)) for x in (-half, half - board)]
     tops = [height * (level + 1) / levels for level in range(levels)]
-    return (
-        sides + [block((board - half, half - board), (0, depth), (z - board, z)) for z in tops],
-        half,
-        depth,
-    )
+    boards = [block((board - half, half - board), (0, depth), (z - board, z)) for z in tops]
+    return sides + boards, half, depth
 
 
-def _cabinet(rng: Generator) -> Piece:
+def _cabinet(rng: Generator) -> _Furniture:
     half, depth = uniform(rng, 0.25, 0.7), uniform(rng, 0.3, 0.55)
     return [block((-half, half), (0, depth), (0, uniform(rng, 0.5, 1.9)))], half, depth
 
 
-def _chair(rng: Generator) -> Piece:
+def _chair(rng: Generator) -> _Furniture:
     seat, back, leg = uniform(rng, 0.4, 0.5), uniform(rng, 0.85, 1.15), uniform(rng, 0.01, 0.022)
     legs = [
         rod((x, y, 0), (x, y, back if y < 0.1 else seat), leg) for x in (-0.19, 0.19) for y in (0.025, 0.39)
@@ -49,12 +46,12 @@ def _chair(rng: Generator) -> Piece:
     return [*legs, block((-0.22, 0.22), (0, 0.42), (seat, seat + 0.03)), rest], 0.22, 0.42
 
 
-def _pole(rng: Generator) -> Piece:
+def _pole(rng: Generator) -> _Furniture:
     radius = uniform(rng, 0.006, 0.04)
     return [rod((0, radius, 0), (0, radius, uniform(rng, 1.1, 2.2)), radius)], radius, 2 * radius
 
 
-def _monitor(rng: Generator) -> Piece:
+def _monitor(rng: Generator) -> _Furniture:
     half, foot = uniform(rng, 0.22, 0.34), uniform(rng, 0.06, 0.16)
     screen = block((-half, half), (0.07, 0.095), (foot, foot + 1.2 * half))
     stand = [
@@ -64,22 +61,22 @@ def _monitor(rng: Generator) -> Piece:
     return [screen, *stand], half, 0.16
 
 
-def _divider(rng: Generator) -> Piece:
+def _divider(rng: Generator) -> _Furniture:
     half, thick = uniform(rng, 0.25, 0.7), uniform(rng, 0.008, 0.04)
     return [block((-half, half), (0, thick), (0, uniform(rng, 0.08, 0.55)))], half, thick
 
 
-def _cable(rng: Generator) -> Piece:
+def _cable(rng: Generator) -> _Furniture:
     radius, heading, bend = uniform(rng, 0.0015, 0.005), uniform(rng, 0.7, 2.4), uniform(rng, -0.35, 0.35)
     path = [(0.0, 2 * radius, radius)]
-    for _ in range(whole(rng, 4, 7)):
+    for _ in range(integer(rng, 4, 7)):
         step, (x, y, _) = uniform(rng, 0.05, 0.11), path[-1]
         path.append((x + step * math.cos(heading), y + step * math.sin(heading), radius))
         heading += bend + uniform(rng, -0.35, 0.35)
     return [rod(a, b, radius) for a, b in itertools.pairwise(path)], 0.05, 0.0
 
 
-_PIECES: tuple[tuple[str, Callable[[Generator], Piece], str], ...] = (
+_PIECES: tuple[tuple[str, Callable[[Generator], _Furniture], str], ...] = (
     ("shelves", _shelves, "wall"),
     ("shelves", _shelves, "wall"),
     ("cabinet", _cabinet, "wall"),
@@ -91,29 +88,31 @@ _PIECES: tuple[tuple[str, Callable[[Generator], Piece], str], ...] = (
 )
 
 
-def sample_furniture(rng: Generator, room: Room, view: View, stage: Stage, obstacles: Array) -> list[Fixture]:
+def sample_furniture(
+    rng: Generator, room: RoomSection, view: RigView, shell: RoomShell, obstacles: Array
+) -> list[Fixture]:
     """Pieces that keep clear of `obstacles`, the table and each other, and do not hide the target."""
     fixtures: list[Fixture] = []
-    count = whole(rng, *room.furniture)
+    count = integer(rng, *room.furniture)
     if not count:
         return fixtures
-    table = block(stage.x, stage.y, (stage.floor_z, -0.001))
+    table = block(shell.x, shell.y, (shell.floor_z, -0.001))
     obstacles, middle = np.concatenate([obstacles, to_solids([table])]), view.middle()
     to_eye = view.eyes[0] - middle[0, 5::4]
     span = float(np.linalg.norm(to_eye))
     sight = tuple((to_eye / span).tolist())
     for _ in range(count):
-        name, design, place = one_of(rng, _PIECES)
+        name, design, location = one_of(rng, _PIECES)
         parts, half, depth = design(rng)
         x, y, z = (
-            (stage.x, stage.y, 0.0) if place == "table" else (stage.floor_x, stage.floor_y, stage.floor_z)
+            (shell.x, shell.y, 0.0) if location == "table" else (shell.floor_x, shell.floor_y, shell.floor_z)
         )
         own = to_solids(parts)
         for _ in range(3):
             # Mostly on the side that the camera faces.
             facing = math.atan2(*view.camera_to_world[1::-1, 2]) + uniform(rng, -1.2, 1.2)
-            if place == "floor":
-                rotation, spot = _around(rng, stage, facing, max(half, depth))
+            if location == "floor":
+                rotation, spot = _around(rng, shell, facing, max(half, depth))
             else:
                 rotation, spot = _along_edge(rng, x, y, facing, half)
             translation = np.array([*spot, z])
@@ -136,9 +135,10 @@ def _along_edge(rng: Generator, x: Span, y: Span, facing: float, half: float) ->
     return axis_rotation(2, (side + 1) * math.pi / 2), (along, across) if side % 2 else (across, along)
 
 
-def _around(rng: Generator, stage: Stage, facing: float, reach: float) -> tuple[Array, Span]:
+def _around(rng: Generator, shell: RoomShell, facing: float, reach: float) -> tuple[Array, Span]:
     """A pose on the floor beyond the table's edge in the direction `facing`."""
     cos, sin = math.cos(facing), math.sin(facing)
-    edge = min(abs(span[share > 0]) / (abs(share) + 1e-9) for span, share in ((stage.x, cos), (stage.y, sin)))
-    distance = edge + reach + uniform(rng, 0.05, 0.7)
+    to_x_edge = abs(shell.x[1] if cos > 0 else shell.x[0]) / (abs(cos) + 1e-9)
+    to_y_edge = abs(shell.y[1] if sin > 0 else shell.y[0]) / (abs(sin) + 1e-9)
+    distance = min(to_x_edge, to_y_edge) + reach + uniform(rng, 0.05, 0.7)
     return axis_rotation(2, facing + math.pi / 2 + uniform(rng, -0.8, 0.8)), (distance * cos, distance * sin)

@@ -1,4 +1,4 @@
-"""Putting objects on the table one by one: apart or against each other, and never overlapping."""
+"""Placing objects on the table one by one: apart or against each other, and never overlapping."""
 
 from __future__ import annotations
 
@@ -8,25 +8,25 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from ...geometry.arrays import Array
-from ...geometry.shapes import PosedObject
-from ...geometry.transforms import axis_rotation
-from ..preset import Objects
-from .catalogue import KINDS
-from .convex import TOUCH, bounds, farthest, is_clear, moved, sweep
-from .models import Model, resting_rotation, sample_model
-from .random_numbers import one_of, uniform, weighted, whole
-from .room import Stage
-from .view import View
+from ....geometry.arrays import Array
+from ....geometry.shapes import PosedObject
+from ....geometry.transforms import axis_rotation
+from ...preset import ObjectsSection
+from ..catalogue import KINDS
+from ..convex import TOUCH, bounds, farthest, is_clear, moved, sweep
+from ..objects.templates import Template, resting_rotation, sample_template
+from ..random_numbers import integer, one_of, uniform, weighted
+from ..structure.room import RoomShell
+from ..view import RigView
 
 _ORIGIN = np.zeros(3)
 _SMALLEST_PIXELS = 14
 
 
 class Placed(NamedTuple):
-    """A model in the world. It is `steady` if it stands on a flat face, so that it can bear another."""
+    """A template in the world. It is `steady` if it stands on a flat face, so that it can bear another."""
 
-    model: Model
+    template: Template
     rotation: Array
     translation: Array
     solids: Array
@@ -34,49 +34,48 @@ class Placed(NamedTuple):
 
     @property
     def centre(self) -> Array:
-        return self.rotation @ self.model.centre + self.translation
+        return self.rotation @ self.template.centre + self.translation
 
     def shifted(self, x: float, y: float, z: float) -> Placed:
         shift, solids = np.array([x, y, z]), self.solids.copy()
         solids[:, 5::4] += shift
-        return Placed(self.model, self.rotation, self.translation + shift, solids, self.steady)
+        return Placed(self.template, self.rotation, self.translation + shift, solids, self.steady)
 
 
 def arrange_objects(
-    rng: Generator, objects: Objects, view: View, stage: Stage, obstacles: Array
-) -> list[tuple[Model, PosedObject]]:
+    rng: Generator, objects: ObjectsSection, view: RigView, shell: RoomShell, obstacles: Array
+) -> list[tuple[Template, PosedObject]]:
     """Objects at rest with their centres in view, clear of `obstacles`; fewer if the table fills up."""
-    table, count = _Table(rng, view, stage, obstacles), whole(rng, *objects.count)
+    table, count = _TablePlacer(rng, view, shell, obstacles), integer(rng, *objects.count)
     smallest, largest = _SMALLEST_PIXELS * view.distance / view.camera.fx, 0.55 * view.field
     failures = 0
     while len(table.placed) < count and failures < 12:
-        model = sample_model(rng, objects, (min(smallest, largest), largest))
-        if not table.add(model, weighted(rng, objects.arrangement)):
+        template = sample_template(rng, objects, (min(smallest, largest), largest))
+        if not table.add(template, weighted(rng, objects.arrangement)):
             failures, largest = failures + 1, 0.8 * min(largest, objects.size[1])
             table.reach *= 1.25
     return [
-        (item.model, item.model.posed(number, item.rotation, item.translation))
+        (item.template, item.template.posed(number, item.rotation, item.translation))
         for number, item in enumerate(table.placed, 1)
     ]
 
 
-class _Table:
-    def __init__(self, rng: Generator, view: View, stage: Stage, obstacles: Array) -> None:
-        self.rng, self.view, self.stage, self.occupied = rng, view, stage, obstacles
+class _TablePlacer:
+    def __init__(self, rng: Generator, view: RigView, shell: RoomShell, obstacles: Array) -> None:
+        self.rng, self.view, self.shell, self.occupied = rng, view, shell, obstacles
         self.placed: list[Placed] = []
         self.reach = uniform(rng, 0.22, 0.65) * view.distance * view.camera.width / view.camera.fx
 
-    def add(self, model: Model, arrangement: str) -> bool:
-        """Place a model in the way asked for or, failing that, apart."""
-        pose = weighted(self.rng, KINDS[model.obj.name].poses)
-        rest = resting_rotation(self.rng, model, pose)
-        steady = pose in ("upright", "inverted") and model.obj.shape != "sphere"
+    def add(self, template: Template, arrangement: str) -> bool:
+        """Place a template in the way asked for or, failing that, apart."""
+        pose = weighted(self.rng, KINDS[template.obj.name].poses)
+        rest = resting_rotation(self.rng, template, pose)
+        steady = pose in ("upright", "inverted") and template.obj.shape != "sphere"
         ways = [self._apart] * 8
         if self.placed and arrangement != "apart":
-            near = {"touching": self._touching, "stacked": self._stacked, "leaning": self._leaning}
-            ways[:0] = [(near | {"heaped": self._heaped, "propped": self._propped})[arrangement]] * 4
+            ways = [getattr(self, f"_{arrangement}")] * 4 + ways
         for way in ways:
-            item = way(model, rest, steady)
+            item = way(template, rest, steady)
             if item is not None and self._fits(item):
                 self.placed.append(item)
                 self.occupied = np.concatenate([self.occupied, item.solids])
@@ -85,7 +84,7 @@ class _Table:
 
     def _fits(self, item: Placed) -> bool:
         (x0, y0, _), (x1, y1, _) = bounds(item.solids)
-        x, y = self.stage.x, self.stage.y
+        x, y = self.shell.x, self.shell.y
         on_table = x[0] <= x0 and x1 <= x[1] and y[0] <= y0 and y1 <= y[1]
         return (
             on_table
@@ -93,15 +92,15 @@ class _Table:
             and is_clear(item.solids, self.occupied, 0.0)
         )
 
-    def _spun(self, model: Model, rest: Array, steady: bool) -> Placed:
-        return _standing(model, axis_rotation(2, uniform(self.rng, 0, math.tau)) @ rest, steady)
+    def _spun(self, template: Template, rest: Array, steady: bool) -> Placed:
+        return _standing(template, axis_rotation(2, uniform(self.rng, 0, math.tau)) @ rest, steady)
 
-    def _apart(self, model: Model, rest: Array, steady: bool) -> Placed | None:
-        rim = model.length / 3
+    def _apart(self, template: Template, rest: Array, steady: bool) -> Placed | None:
+        rim = template.length / 3
         x, y = (
-            (max(s[0] + rim, -self.reach), min(s[1] - rim, self.reach)) for s in (self.stage.x, self.stage.y)
+            (max(s[0] + rim, -self.reach), min(s[1] - rim, self.reach)) for s in (self.shell.x, self.shell.y)
         )
-        item = self._spun(model, rest, steady)
+        item = self._spun(template, rest, steady)
         for _ in range(20):
             u, v = uniform(self.rng, *x), uniform(self.rng, *y)
             if self.view.sees(u, v, float(item.translation[2]), margin=0.04):
@@ -111,7 +110,7 @@ class _Table:
 
     def _slid(self, item: Placed, other: Placed, heading: float) -> tuple[Placed, Array, Array] | None:
         """The item pushed along the table into `other`, the point of contact and the normal there."""
-        cos, sin, run = math.cos(heading), math.sin(heading), item.model.length + other.model.length
+        cos, sin, run = math.cos(heading), math.sin(heading), item.template.length + other.template.length
         x, y, _ = other.translation.tolist()
         item = item.shifted(x - run * cos, y - run * sin, 0)
         travelled, contact, normal = sweep(item.solids, other.solids, (cos, sin, 0.0), run)
@@ -121,25 +120,25 @@ class _Table:
 
     def _heading(self, other: Placed) -> float:
         """A direction along the table; towards a box, one that is square to a side."""
-        if other.steady and other.model.obj.symmetry == "box":
+        if other.steady and other.template.obj.symmetry == "box":
             return (
-                math.atan2(other.rotation[1, 0], other.rotation[0, 0]) + whole(self.rng, 0, 3) * math.pi / 2
+                math.atan2(other.rotation[1, 0], other.rotation[0, 0]) + integer(self.rng, 0, 3) * math.pi / 2
             )
         return uniform(self.rng, 0, math.tau)
 
-    def _touching(self, model: Model, rest: Array, steady: bool) -> Placed | None:
+    def _touching(self, template: Template, rest: Array, steady: bool) -> Placed | None:
         other = one_of(self.rng, self.placed)
         heading = self._heading(other)
         if steady and self.rng.random() < 0.4:
-            item = _standing(model, axis_rotation(2, heading) @ rest, steady)
+            item = _standing(template, axis_rotation(2, heading) @ rest, steady)
         else:
-            item = self._spun(model, rest, steady)
+            item = self._spun(template, rest, steady)
         result = self._slid(item, other, heading)
-        return result and result[0]
+        return result[0] if result else None
 
-    def _stacked(self, model: Model, rest: Array, steady: bool) -> Placed | None:
+    def _stacked(self, template: Template, rest: Array, steady: bool) -> Placed | None:
         """On a solid, level top face: wholly on it, or, for a flat underside, with its weight over it."""
-        bases = [o for o in self.placed if o.steady and 3 * o.model.volume > model.volume]
+        bases = [o for o in self.placed if o.steady and 3 * o.template.volume > template.volume]
         if not bases:
             return None
         base = one_of(self.rng, bases)
@@ -147,11 +146,11 @@ class _Table:
         if face is None:
             return None
         middle, half_x, half_y = face
-        item = _standing(model, axis_rotation(2, uniform(self.rng, 0, math.tau)) @ rest, steady)
+        item = _standing(template, axis_rotation(2, uniform(self.rng, 0, math.tau)) @ rest, steady)
         low, high = np.array(bounds(item.solids))[:, :2]
         if (
             steady
-            and (model.obj.name == "book" or not model.obj.parts)
+            and (template.obj.name == "book" or not template.obj.parts)
             and (high - low).max() < 5 * min(half_x, half_y)
         ):
             low, high = -0.6 * np.array([half_x, half_y]), 0.6 * np.array([half_x, half_y])
@@ -162,89 +161,89 @@ class _Table:
         # A stack of two or more is loaded only near the middle, so that it stays balanced.
         raised = bounds(base.solids)[0][2] > 2 * TOUCH
         item = item.shifted(0.0 if raised else u, 0.0 if raised else v, TOUCH / 2)
-        turn = axis_rotation(2, math.atan2(base.rotation[1, 0], base.rotation[0, 0]))
+        yaw = axis_rotation(2, math.atan2(base.rotation[1, 0], base.rotation[0, 0]))
         return Placed(
-            model,
-            turn @ item.rotation,
-            turn @ item.translation + middle,
-            moved(item.solids, turn, middle),
+            template,
+            yaw @ item.rotation,
+            yaw @ item.translation + middle,
+            moved(item.solids, yaw, middle),
             steady,
         )
 
-    def _leaning(self, model: Model, rest: Array, steady: bool) -> Placed | None:
+    def _leaning(self, template: Template, rest: Array, steady: bool) -> Placed | None:
         """With its foot on the table and its weight between the foot and a heavier, steady object."""
-        thin, wide, long = np.argsort(model.obj.size, kind="stable").tolist()
-        size, symmetry = model.obj.size, model.obj.symmetry
-        slab = model.obj.name in ("cuboid", "book")
+        thin, wide, long = np.argsort(template.obj.size, kind="stable").tolist()
+        size, symmetry = template.obj.size, template.obj.symmetry
+        slab = template.obj.name in ("cuboid", "book")
         if not (slab or (symmetry == "revolution" and long == 2)) or size[long] < 2 * size[thin]:
             return None
-        props = [o for o in self.placed if o.steady and 2 * o.model.volume > model.volume]
+        props = [o for o in self.placed if o.steady and 2 * o.template.volume > template.volume]
         if not props:
             return None
         prop = one_of(self.rng, props)
         heading, slope = self._heading(prop), math.radians(uniform(self.rng, 12, 75))
         lengthwise = np.eye(3)[[long, wide, thin]]
         lengthwise[2] *= np.linalg.det(lengthwise).round()
-        turn = axis_rotation(2, heading)
+        yaw = axis_rotation(2, heading)
         result = self._slid(
-            _standing(model, turn @ axis_rotation(1, -slope) @ lengthwise, False), prop, heading
+            _standing(template, yaw @ axis_rotation(1, -slope) @ lengthwise, False), prop, heading
         )
         if result is None:
             return None
         item, contact, normal = result
         centre = item.centre
-        foot = (np.array(farthest(item.solids, (0.0, 0.0, -1.0))) - centre) @ turn
-        ahead, aside, _ = (contact - centre) @ turn
-        push = normal @ turn
+        foot = (np.array(farthest(item.solids, (0.0, 0.0, -1.0))) - centre) @ yaw
+        ahead, aside, _ = (contact - centre) @ yaw
+        push = normal @ yaw
         stance = size[wide] / (2 if slab else 10)
-        between = foot[0] < -0.05 * model.length and ahead > 0.05 * model.length
+        between = foot[0] < -0.05 * template.length and ahead > 0.05 * template.length
         balanced = between and abs(aside) * -foot[0] < stance * ahead and abs(push[1]) < 0.3
         # Against an upright face only friction at the foot holds it, which takes a steep slope.
         grips = push[2] > 0.25 or (push[2] > -0.05 and slope > math.radians(55))
         return item if balanced and grips else None
 
-    def _heaped(self, model: Model, rest: Array, steady: bool) -> Placed | None:
+    def _heaped(self, template: Template, rest: Array, steady: bool) -> Placed | None:
         """Lowered onto any squat object until they touch, whether or not it would stay there."""
         other = one_of(self.rng, self.placed)
         (x0, y0, _), (x1, y1, top) = bounds(other.solids)
-        if model.length > 2.2 * other.model.length or top > 1.1 * min(x1 - x0, y1 - y0):
+        if template.length > 2.2 * other.template.length or top > 1.1 * min(x1 - x0, y1 - y0):
             return None
         tilt = axis_rotation(0, uniform(self.rng, -0.3, 0.3) * (self.rng.random() < 0.35))
-        item = self._spun(model, tilt @ rest, False)
-        x, y, _ = (other.translation + self.rng.normal(0, 0.15, 3) * other.model.obj.size.min()).tolist()
+        item = self._spun(template, tilt @ rest, False)
+        x, y, _ = (other.translation + self.rng.normal(0, 0.15, 3) * other.template.obj.size.min()).tolist()
         drop = top + 2 * TOUCH
         item = item.shifted(x, y, drop)
         travelled = sweep(item.solids, other.solids, (0.0, 0.0, -1.0), drop)[0]
         return item.shifted(0, 0, -travelled) if travelled < drop else None
 
-    def _propped(self, model: Model, rest: Array, steady: bool) -> Placed | None:
+    def _propped(self, template: Template, rest: Array, steady: bool) -> Placed | None:
         """Tilted, with one end on the table and its underside on any other object, balanced or not."""
         other = one_of(self.rng, self.placed)
         heading, slope = self._heading(other), math.radians(uniform(self.rng, 8, 45))
-        spin = whole(self.rng, 0, 3) * math.pi / 2
+        spin = integer(self.rng, 0, 3) * math.pi / 2
         pose = axis_rotation(2, heading) @ axis_rotation(1, -slope) @ axis_rotation(2, spin) @ rest
-        result = self._slid(_standing(model, pose, False), other, heading)
+        result = self._slid(_standing(template, pose, False), other, heading)
         return result[0] if result and result[2][2] > 0.3 else None
 
 
-def _standing(model: Model, rotation: Array, steady: bool) -> Placed:
-    """The model over the origin with its lowest point on the table."""
-    solids = moved(model.solids, rotation, _ORIGIN)
+def _standing(template: Template, rotation: Array, steady: bool) -> Placed:
+    """The template over the origin with its lowest point on the table."""
+    solids = moved(template.solids, rotation, _ORIGIN)
     height = -farthest(solids, (0.0, 0.0, -1.0))[2]
     solids[:, 13] += height
-    return Placed(model, rotation, np.array([0.0, 0.0, height]), solids, steady)
+    return Placed(template, rotation, np.array([0.0, 0.0, height]), solids, steady)
 
 
 def _top_face(item: Placed) -> tuple[Array, float, float] | None:
     """The middle and the half sides of a rectangle in a steady object's top, if that is solid and level."""
-    top = item.translation[2] + item.model.obj.size[2] / 2
-    for part in item.model.obj.primitives():
+    top = item.translation[2] + item.template.obj.size[2] / 2
+    for part in item.template.obj.primitives():
         middle, up = (
             item.rotation @ part.translation + item.translation,
             item.rotation[2] @ part.rotation[:, 2],
         )
         x, y, z = (part.size / 2).tolist()
         if part.shape != "sphere" and not part.bore and abs(up) > 1 - 1e-9 and middle[2] + z > top - 1e-9:
-            share = 1.0 if part.shape == "cuboid" else math.sqrt(0.5) * (part.taper if up > 0 else 1.0)
-            return np.array([middle[0], middle[1], top]), share * x, share * y
+            fraction = 1.0 if part.shape == "cuboid" else math.sqrt(0.5) * (part.taper if up > 0 else 1.0)
+            return np.array([middle[0], middle[1], top]), fraction * x, fraction * y
     return None

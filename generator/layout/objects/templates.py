@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from ...geometry.arrays import Array
-from ...geometry.shapes import PosedObject, Primitive
-from ...geometry.transforms import axis_rotation
-from ..preset import Objects
-from .catalogue import KINDS
-from .convex import bounds, settle, to_solids
-from .parts import Span, Vector
-from .random_numbers import log_uniform, uniform, weighted, whole
+from ....geometry.arrays import Array
+from ....geometry.shapes import PosedObject, Primitive
+from ....geometry.transforms import axis_rotation
+from ...preset import ObjectsSection
+from ..catalogue import KINDS
+from ..convex import bounds, settle, to_solids
+from ..parts import Span, Vector
+from ..random_numbers import clamped, integer, log_uniform, uniform, weighted
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Template:
     """An object at the origin. `groups` numbers each part's material; `centre` is that of its mass."""
 
     obj: PosedObject
@@ -36,19 +36,14 @@ class Model:
         return replace(self.obj, id=number, rotation=rotation, translation=translation)
 
 
-def sample_model(rng: Generator, objects: Objects, preferred: Span = (0.0, math.inf)) -> Model:
-    """A random object whose longest side lies in `objects.size`.
-
-    As far as that allows, it lies in `preferred`, and as far as both allow, it is natural for its kind.
-    """
+def sample_template(rng: Generator, objects: ObjectsSection, preferred: Span = (0.0, math.inf)) -> Template:
+    """A random object. Its longest side obeys, in order: `objects.size`, `preferred`, its kind's range."""
     name = weighted(rng, objects.kinds)
-    low, high = objects.size
-    for wish in (preferred, KINDS[name].size):
-        low, high = (min(max(end, low), high) for end in wish)
-    return build_model(rng, name, log_uniform(rng, low, high))
+    lengths = clamped(KINDS[name].size, clamped(preferred, objects.size))
+    return build_template(rng, name, log_uniform(rng, *lengths))
 
 
-def build_model(rng: Generator, name: str, length: float) -> Model:
+def build_template(rng: Generator, name: str, length: float) -> Template:
     """An object of one of `KINDS`, with random proportions, whose longest side is `length`."""
     design = KINDS[name].design(rng)
     drawn = [part for group in design for part in group]
@@ -69,7 +64,7 @@ def build_model(rng: Generator, name: str, length: float) -> Model:
     )
     volumes, centres = zip(*map(_mass, parts), strict=True)
     groups = tuple(number for number, group in enumerate(design) for _ in group)
-    return Model(obj, groups, to_solids(parts), np.dot(volumes, centres) / sum(volumes), sum(volumes))
+    return Template(obj, groups, to_solids(parts), np.dot(volumes, centres) / sum(volumes), sum(volumes))
 
 
 def _mass(part: Primitive) -> tuple[float, Array]:
@@ -83,16 +78,16 @@ def _mass(part: Primitive) -> tuple[float, Array]:
     return volume, part.translation + rise * part.rotation[:, 2]
 
 
-def resting_rotation(rng: Generator, model: Model, pose: str) -> Array:
-    """A rotation (3, 3) in which the model is at rest on a level surface; see `Kind` for the poses."""
+def resting_rotation(rng: Generator, template: Template, pose: str) -> Array:
+    """A rotation (3, 3) in which the template is at rest on a level surface; see `Kind` for the poses."""
     if pose in ("upright", "inverted"):
         return axis_rotation(0, math.pi if pose == "inverted" else 0.0)
     if pose == "flat":
         down: Vector = (0.0, 0.0, math.copysign(1, rng.random() - 0.5))
     else:
-        turn = whole(rng, 0, 3) * math.pi / 2 + uniform(rng, -0.1, 0.1)
-        down = (math.cos(turn), math.sin(turn), 0.0)
-    if model.obj.parts:
-        down = settle(model.solids, tuple(model.centre.tolist()), down)
+        azimuth = integer(rng, 0, 3) * math.pi / 2 + uniform(rng, -0.1, 0.1)
+        down = (math.cos(azimuth), math.sin(azimuth), 0.0)
+    if template.obj.parts:
+        down = settle(template.solids, tuple(template.centre.tolist()), down)
     x, y, z = down
     return axis_rotation(1, math.atan2(math.hypot(x, y), -z)) @ axis_rotation(2, -math.atan2(y, x))

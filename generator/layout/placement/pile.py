@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
 
-from ...geometry.arrays import Array
-from ...geometry.errors import UserError
-from ...geometry.shapes import PosedObject, Primitive
-from ...geometry.transforms import axis_rotation, rigid
-from ..preset import Objects, Pile
-from .convex import bounds, is_clear, moved, sweep, to_solids
-from .models import Model, sample_model
-from .parts import open_box
-from .random_numbers import uniform, whole
-from .room import Fixture
-from .view import Subject
+from ....geometry.arrays import Array
+from ....geometry.errors import UserError
+from ....geometry.shapes import PosedObject, Primitive
+from ....geometry.transforms import axis_rotation, nearest_rotation, rigid
+from ...preset import ObjectsSection, PileSection
+from ..convex import bounds, is_clear, moved, sweep, to_solids
+from ..objects.templates import Template, sample_template
+from ..parts import open_box
+from ..random_numbers import integer, uniform
+from ..structure.room import Fixture
+from ..view import Subject
 
 if TYPE_CHECKING:
-    from ..blender.process import BlenderProcess
+    from ...blender.process import BlenderProcess
 
 _ATTEMPTS = 8
 _PIECES = 160
@@ -34,17 +34,15 @@ _HOVER = 1e-3
 _MOTION = 3e-3
 
 
-class Bin(NamedTuple):
-    objects: list[tuple[Model, PosedObject]]
-    fixture: Fixture
-    subject: Subject
+FilledBin = tuple[list[tuple[Template, PosedObject]], Fixture, Subject]
 
 
-def sample_bin(rng: Generator, objects: Objects, pile: Pile, blender: BlenderProcess) -> Bin:
+def sample_bin(
+    rng: Generator, objects: ObjectsSection, pile: PileSection, blender: BlenderProcess
+) -> FilledBin:
     """A bin on the origin, with parts at rest in it. A pile that fails the checks is drawn again."""
     for _ in range(_ATTEMPTS):
-        result = _try_bin(rng, objects, pile, blender)
-        if result is not None:
+        if result := _try_bin(rng, objects, pile, blender):
             return result
     raise UserError(
         "the parts do not come to rest without overlapping; lower the preset's `pile.layers`,"
@@ -52,17 +50,19 @@ def sample_bin(rng: Generator, objects: Objects, pile: Pile, blender: BlenderPro
     )
 
 
-def _try_bin(rng: Generator, objects: Objects, pile: Pile, blender: BlenderProcess) -> Bin | None:
-    models = [sample_model(rng, objects) for _ in range(whole(rng, *pile.models))]
-    shapes = [moved(convex_pieces(model.obj), np.eye(3), -model.centre) for model in models]
+def _try_bin(
+    rng: Generator, objects: ObjectsSection, pile: PileSection, blender: BlenderProcess
+) -> FilledBin | None:
+    templates = [sample_template(rng, objects) for _ in range(integer(rng, *pile.models))]
+    shapes = [moved(convex_pieces(template.obj), np.eye(3), -template.centre) for template in templates]
     fewest, most = objects.count
     most = min(most, max(fewest, _PIECES * len(shapes) // sum(map(len, shapes))))
-    chosen = [whole(rng, 0, len(models) - 1) for _ in range(whole(rng, fewest, most))]
-    area = sum(float(np.sort(models[i].obj.size)[1:].prod()) for i in chosen) / uniform(rng, *pile.layers)
+    chosen = [integer(rng, 0, len(templates) - 1) for _ in range(integer(rng, fewest, most))]
+    area = sum(float(np.sort(templates[i].obj.size)[1:].prod()) for i in chosen) / uniform(rng, *pile.layers)
     # A bin that is filled deeper than about half its width would hide its parts.
-    area = max(area, (2.5 * sum(float(models[i].obj.size.prod()) for i in chosen)) ** (2 / 3))
-    aspect, least = uniform(rng, 1, 1.25), 0.6 * max(float(np.linalg.norm(m.obj.size)) for m in models)
-    x, y = (max(math.sqrt(area) / 2 * share, least) for share in (aspect, 1 / aspect))
+    area = max(area, (2.5 * sum(float(templates[i].obj.size.prod()) for i in chosen)) ** (2 / 3))
+    aspect, least = uniform(rng, 1, 1.25), 0.6 * max(float(np.linalg.norm(m.obj.size)) for m in templates)
+    x, y = (max(math.sqrt(area) / 2 * fraction, least) for fraction in (aspect, 1 / aspect))
     wall = uniform(rng, 0.004, 0.015)
     # While the parts fall, the walls are thick and tall, so that none passes through or over them.
     shaft = to_solids(
@@ -70,20 +70,20 @@ def _try_bin(rng: Generator, objects: Objects, pile: Pile, blender: BlenderProce
     )
     start = _stack_loosely(rng, [shapes[i] for i in chosen], x, y, shaft[:1])
     poses, motion = blender.call("generator.blender.inside.simulation:simulate", shapes, chosen, start, shaft)
-    # Blender's single precision leaves the rotations slightly out of true.
-    left, _, right = np.linalg.svd(poses[:, :3, :3])
-    parts = [moved(shapes[i], r, pose[:3, 3]) for i, r, pose in zip(chosen, left @ right, poses, strict=True)]
+    # Blender's single precision leaves the rotations not quite orthonormal.
+    rotations = nearest_rotation(poses[:, :3, :3])
+    parts = [moved(shapes[i], r, pose[:3, 3]) for i, r, pose in zip(chosen, rotations, poses, strict=True)]
     if motion.max() > _MOTION or not rests_in(parts, shaft):
         return None
     tops = [bounds(part)[1][2] for part in parts]
     leaning = [top for part, top in zip(parts, tops, strict=True) if not is_clear(part, shaft[1:], _HOVER)]
     height = max(leaning, default=max(tops)) * uniform(rng, 1.0, 1.15)
     placed = [
-        (models[i], models[i].posed(number, rotation, pose[:3, 3] - rotation @ models[i].centre))
-        for number, (i, rotation, pose) in enumerate(zip(chosen, left @ right, poses, strict=True), 1)
+        (templates[i], templates[i].posed(number, rotation, pose[:3, 3] - rotation @ templates[i].centre))
+        for number, (i, rotation, pose) in enumerate(zip(chosen, rotations, poses, strict=True), 1)
     ]
     subject = Subject(math.hypot(x + wall, y + wall), max(height, *tops))
-    return Bin(placed, Fixture("bin", open_box(x, y, height, wall)), subject)
+    return placed, Fixture("bin", open_box(x, y, height, wall)), subject
 
 
 def convex_pieces(obj: PosedObject) -> Array:
@@ -98,14 +98,14 @@ def _staves(tube: Primitive) -> Array:
     stave = np.array(
         [[1 - middle, 0, -middle * narrowing, middle * (1 - narrowing)], [0, half_width, 0, 0], [0, 0, 1, 0]]
     )
-    turns = np.array([axis_rotation(2, math.tau * i / count) for i in range(count)])
-    affine = (tube.size[:, None] / 2 * turns @ stave).reshape(count, 12)
+    rotations = np.array([axis_rotation(2, math.tau * i / count) for i in range(count)])
+    affine = (tube.size[:, None] / 2 * rotations @ stave).reshape(count, 12)
     solids = np.concatenate([np.tile((0.0, tube.taper), (count, 1)), affine], axis=1)
     return moved(solids, tube.rotation, tube.translation)
 
 
 def _stack_loosely(rng: Generator, parts: list[Array], x: float, y: float, floor: Array) -> Array:
-    """Poses (n, 4, 4), turned at random, in which each part hangs just over the earlier ones."""
+    """Poses (n, 4, 4), at random rotations, in which each part hangs just over the earlier ones."""
     poses, below = [], floor
     for part in parts:
         a, b = uniform(rng, 0, math.tau), uniform(rng, 0, math.tau)

@@ -1,0 +1,1 @@
+"""Where the objects lie: on a table or in a pile."""

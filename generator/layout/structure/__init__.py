@@ -1,0 +1,1 @@
+"""What gets no label: the room and its furniture."""
