@@ -23,3 +23,8 @@ def locked(path: Path, busy: str, wait: float = 0) -> Iterator[None]:
             raise UserError(busy) from None
     with lock:
         yield
+
+
+def locked_folder(out: Path) -> contextlib.AbstractContextManager[None]:
+    """Keep other runs of any command out of the output folder `out`, which is made if need be."""
+    return locked(out / ".lock", f"another run is writing to {out}; wait for it, or write somewhere else")
