@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ...geometry.arrays import Array
-from ...geometry.shapes import BOX_EDGES, CORNER_SIGNS, PosedObject, Primitive, PrimitiveShape
-
-Faces = list[Sequence[int]]
+from ...geometry.meshes import object_quads
+from ...geometry.shapes import BOX_EDGES, PosedObject, Primitive, PrimitiveShape
 
 _SIDES = 32
 _ROUND = 0.012  # how far from the unit circle a vertex may lie; the box of a 17-sided prism is this lopsided
-_CUBE: Faces = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 
 
-def unit_mesh(obj: PosedObject) -> tuple[Array, Faces]:
+def unit_mesh(obj: PosedObject) -> tuple[Array, list[list[int]]]:
     """Vertices (n, 3) and faces of the object in its own frame, with its box scaled to sides of 1."""
-    vertices = np.zeros((0, 3))
-    faces: Faces = []
-    for part in replace(obj, rotation=np.eye(3), translation=np.zeros(3)).primitives():
-        points, more = _primitive_mesh(part)
-        faces += np.add(more, len(vertices)).tolist()
-        vertices = np.concatenate([vertices, (points * part.size / 2) @ part.rotation.T + part.translation])
-    return vertices / obj.size, faces
+    vertices, quads = object_quads(obj, _SIDES)
+    return vertices / obj.size, quads.tolist()
 
 
 def recognise(vertices: Array, triangles: Array) -> PrimitiveShape | None:
@@ -53,16 +45,16 @@ def outline(obj: PosedObject, eye: Array) -> Array:
     if obj.shape not in ("cylinder", "sphere"):
         return obj.corners()[np.array(BOX_EDGES)]
     to_parent = obj.rotation * obj.size / 2
-    seen = np.linalg.solve(to_parent, eye - obj.translation)
+    own_eye = np.linalg.solve(to_parent, eye - obj.translation)
     angles = np.linspace(0, 2 * math.pi, 2 * _SIDES + 1)
     ring = np.column_stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)])
     ring = np.stack([ring[:-1], ring[1:]], axis=1)
     if obj.shape == "sphere":
-        near = 1 / max(float(seen @ seen), 1)
-        segments = math.sqrt(1 - near) * ring @ np.linalg.svd(seen[None])[2][::-1] + near * seen
+        near = 1 / max(float(own_eye @ own_eye), 1)
+        segments = math.sqrt(1 - near) * ring @ np.linalg.svd(own_eye[None])[2][::-1] + near * own_eye
     else:
-        turn = math.acos(1 / max(math.hypot(*seen[:2]), 1))
-        sides = math.atan2(seen[1], seen[0]) + np.array([turn, -turn])
+        spread = math.acos(1 / max(math.hypot(*own_eye[:2]), 1))
+        sides = math.atan2(own_eye[1], own_eye[0]) + np.array([spread, -spread])
         walls = [[(math.cos(angle), math.sin(angle), z) for z in (-1, 1)] for angle in sides]
         segments = np.concatenate([np.add(ring, (0, 0, 1)), np.add(ring, (0, 0, -1)), walls])
     return segments @ to_parent.T + obj.translation
@@ -89,26 +81,3 @@ def euler_angles(rotation: Array) -> tuple[float, float, float]:
     first = math.cos(z) * rotation[0] + math.sin(z) * rotation[1]
     second = math.cos(z) * rotation[1] - math.sin(z) * rotation[0]
     return math.atan2(-second[2], second[1]), math.atan2(-rotation[2, 0], first[0]), z
-
-
-def _primitive_mesh(part: Primitive) -> tuple[Array, Faces]:
-    if part.shape == "cuboid":
-        return CORNER_SIGNS, _CUBE
-    if part.shape == "sphere":
-        return _lathe([(math.sin(angle), -math.cos(angle)) for angle in np.linspace(0, math.pi, 13)])
-    outline = [(part.bore, -1.0), (1.0, -1.0), (part.taper, 1.0), (part.taper * part.bore, 1.0)]
-    return _lathe(outline + outline[:1] if part.bore else outline)
-
-
-def _lathe(outline: list[tuple[float, float]]) -> tuple[Array, Faces]:
-    """The surface swept by (radius, z) points about z."""
-    angles = np.arange(_SIDES) * 2 * math.pi / _SIDES
-    rings = [
-        np.column_stack([r * np.cos(angles), r * np.sin(angles), np.full(_SIDES, z)]) for r, z in outline
-    ]
-    faces: Faces = [
-        (ring + i, ring + (i + 1) % _SIDES, ring + _SIDES + (i + 1) % _SIDES, ring + _SIDES + i)
-        for ring in range(0, (len(outline) - 1) * _SIDES, _SIDES)
-        for i in range(_SIDES)
-    ]
-    return np.concatenate(rings), faces

@@ -72,6 +72,6 @@ class BlenderEngine:
             raise BlenderError(
                 f"Blender found no usable OpenGL, which {self.name} needs; install a driver (on Debian and"
                 " Ubuntu: apt install libegl1 libegl-mesa0 libgl1-mesa-dri),"
-                " or use --engine raycast or cycles",
+                ' or use `engine="raycast"` or `engine="cycles"`',
                 error.output,
             ) from None

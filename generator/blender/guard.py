@@ -1,6 +1,6 @@
 """A script that stands between us and Blender: `python guard.py CHANNEL COMMAND...`.
 
-When its standard input closes, as it does however the parent ends, it kills Blender and removes
+When its standard input closes or has a byte, or its parent has ended, it kills Blender and removes
 Blender's temporary files. Blender cannot do that itself when it hangs or has crashed.
 """
 
@@ -10,12 +10,14 @@ import contextlib
 import ctypes
 import os
 import resource
+import select
 import signal
 import subprocess
 import sys
 import tempfile
 
 _PR_SET_PDEATHSIG = 1
+_POLL_SECONDS = 0.5
 _PRIVATE_FOLDERS = (
     "TMPDIR",
     "TMP",
@@ -36,6 +38,7 @@ def _prepare_child() -> None:
 
 def main(channel: int, command: list[str]) -> int:
     """Returns Blender's exit status as a shell gives it."""
+    parent = os.getppid()
     for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
         # Ends the wait below by putting an empty file in place of standard input.
         signal.signal(number, lambda *_: os.dup2(os.open(os.devnull, os.O_RDONLY), 0))
@@ -49,7 +52,8 @@ def main(channel: int, command: list[str]) -> int:
             preexec_fn=_prepare_child,
         )
         os.close(channel)
-        os.read(0, 1)
+        while os.getppid() == parent and not select.select([0], [], [], _POLL_SECONDS)[0]:
+            pass
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(blender.pid, signal.SIGKILL)
         status = blender.wait()

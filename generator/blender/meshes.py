@@ -1,4 +1,4 @@
-"""Primitives as closed meshes of quads and discs, with texture coordinates in metres. Needs only NumPy."""
+"""Primitives as the engines draw them, with texture coordinates in metres. Needs only NumPy."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...geometry.arrays import Array
+from ...geometry.meshes import SQUARE, cube_quads, cylinder_profile, revolve
 from ...geometry.shapes import Primitive
 
 TOLERANCE = 0.15
@@ -16,10 +17,9 @@ TOLERANCE = 0.15
 
 _FEWEST_SEGMENTS, _MOST_SEGMENTS = 24, 256
 _SHARPEST_TAPER = 1e-3  # a true point would leave faces with no area
-_SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 
 
-class Mesh(NamedTuple):
+class Polygons(NamedTuple):
     """A mesh that fills the cube [-1, 1]^3, with outward faces and a value of `chart` at each corner."""
 
     vertices: Array
@@ -31,7 +31,7 @@ class Mesh(NamedTuple):
     smooth: Array
     """(f,) bool."""
     chart: Array
-    """(c, 2, 3): times the primitive's half sides, the corner's place on the texture in metres, v up."""
+    """(c, 2, 3): times the primitive's half sides, the corner's position on the texture in metres, v up."""
 
 
 def segments_for(radius: float) -> int:
@@ -40,15 +40,17 @@ def segments_for(radius: float) -> int:
     return min(max(8 * math.ceil(needed / 8), _FEWEST_SEGMENTS), _MOST_SEGMENTS)
 
 
-def tessellate(primitive: Primitive, segments: int) -> Mesh:
+def tessellate(primitive: Primitive, segments: int) -> Polygons:
     """Curved surfaces straddle the true ones, so that silhouettes keep their area. Results are shared."""
     if primitive.shape == "cylinder":
         return _cylinder(segments, max(primitive.taper, _SHARPEST_TAPER), primitive.bore)
     return _box(segments // 4 if primitive.shape == "sphere" else 1)
 
 
-def _mesh(vertices: Array, corners: Array, sides: Array, smooth: Array, chart: Array) -> Mesh:
-    return Mesh(vertices.astype(np.float32), corners.astype(np.int32), sides.astype(np.int32), smooth, chart)
+def _mesh(vertices: Array, corners: Array, sides: Array, smooth: Array, chart: Array) -> Polygons:
+    return Polygons(
+        vertices.astype(np.float32), corners.astype(np.int32), sides.astype(np.int32), smooth, chart
+    )
 
 
 def _flat_chart(points: Array, axis: int) -> Array:
@@ -60,23 +62,15 @@ def _flat_chart(points: Array, axis: int) -> Array:
 
 
 @lru_cache(maxsize=64)
-def _box(cells: int) -> Mesh:
+def _box(cells: int) -> Polygons:
     """A cube or, with more than one cell along each edge, a cube blown up into a sphere."""
-    grid = (np.indices((cells, cells)).reshape(2, -1).T[:, None] + _SQUARE).reshape(-1, 2)
-    faces = []
-    for axis in range(3):
-        faces.append(np.roll(np.insert(grid[::-1], 0, 0, axis=1), axis, axis=1))
-        faces.append(np.roll(np.insert(grid, 0, cells, axis=1), axis, axis=1))
-    lattice, corners = np.unique(np.concatenate(faces), axis=0, return_inverse=True)
-    vertices = np.tan((lattice / cells - 0.5) * np.pi / 2)
+    vertices, quads = cube_quads(cells)
     if cells > 1:
-        vertices *= _swelling(4 * cells) / np.linalg.norm(vertices, axis=1, keepdims=True)
-    points = vertices[corners.ravel()].reshape(3, -1, 3)
+        vertices *= _swelling(4 * cells)
+    points = vertices[quads].reshape(3, -1, 3)
     chart = [_flat_chart(points[axis], axis) for axis in range(3)]
-    count = 6 * cells**2
-    return _mesh(
-        vertices, corners.ravel(), np.full(count, 4), np.full(count, cells > 1), np.concatenate(chart)
-    )
+    sides, smooth = np.full(len(quads), 4), np.full(len(quads), cells > 1)
+    return _mesh(vertices, quads.ravel(), sides, smooth, np.concatenate(chart))
 
 
 def _swelling(segments: int) -> float:
@@ -86,27 +80,21 @@ def _swelling(segments: int) -> float:
 
 
 @lru_cache(maxsize=64)
-def _cylinder(segments: int, taper: float, bore: float) -> Mesh:
-    """A profile of (radius, z) turned about z. Its odd stretches are flat, and a solid has discs there."""
-    profile = np.array([(1.0, -1.0), (taper, 1.0), (bore * taper, 1.0), (bore, -1.0)])[: 4 if bore else 2]
-    step, turn = math.tau / segments, np.arange(segments)
-    circle = _swelling(segments) * np.stack(
-        [np.cos(turn * step - np.pi), np.sin(turn * step - np.pi)], axis=1
-    )
-    vertices = np.concatenate([np.insert(circle * radius, 2, z, axis=1) for radius, z in profile])
-    around, along = (turn[:, None] + _SQUARE[:, 0]).ravel(), np.tile(_SQUARE[:, 1], segments)
+def _cylinder(segments: int, taper: float, bore: float) -> Polygons:
+    """Four bands: the wall, the top, the bore and the bottom. A solid has a disc at each end instead."""
+    profile = cylinder_profile(taper, bore)[[1, 2, 3, 4, 1]] * (_swelling(segments), 1)
+    vertices, quads = revolve(profile, segments, start=-np.pi)
+    vertices, bands = vertices[: (4 if bore else 2) * segments], list(quads % (4 * segments))
+    if not bore:
+        ring = np.arange(segments)[None]
+        bands = [bands[0], ring + segments, ring[:, ::-1]]
+    angles = (np.arange(segments)[:, None] + SQUARE[:, 0]).ravel() * (math.tau / segments) - np.pi
     corners, sides, smooth, charts = [], [], [], []
-    for stretch in range(4):
-        wall = stretch % 2 == 0
-        if bore or stretch == 0:
-            faces = ((stretch + along) % 4 * segments + around % segments).reshape(-1, 4)
-        elif wall:
-            continue
-        else:
-            faces = (turn + segments if stretch == 1 else turn[::-1])[None]
+    for index, faces in enumerate(bands):
+        wall = index == 0 or (index == 2 and bore > 0)
         chart = _flat_chart(vertices[faces.ravel()], 1 if wall else 2)
         if wall:  # unrolled at the mean radius
-            chart[:, 0, :2] = ((around * step - np.pi) * (1 + taper) / 4)[:, None]
+            chart[:, 0, :2] = (angles * (1 + taper) / 4)[:, None]
         corners.append(faces.ravel())
         sides.append(np.full(len(faces), faces.shape[1]))
         smooth.append(np.full(len(faces), wall))

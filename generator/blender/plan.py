@@ -11,16 +11,16 @@ from ...geometry.arrays import Array
 from ...geometry.shapes import Primitive
 from ...geometry.transforms import invert, rigid
 from ..scene import Material, Scene
-from .meshes import Mesh, segments_for, tessellate
+from .meshes import Polygons, segments_for, tessellate
 
 _SKIN = 0.001  # metres
 
 
 class Piece(NamedTuple):
-    """One primitive: its body's id, its mesh, the (4, 4) that takes the mesh into the world, and its look."""
+    """One primitive: its body's id, its mesh, the (4, 4) that takes the mesh into the world, and material."""
 
     id: int
-    mesh: Mesh
+    mesh: Polygons
     matrix: Array
     uv: Array
     material: Material
@@ -40,9 +40,11 @@ def plan_pieces(scene: Scene, cores: bool = False) -> list[Piece]:
             distance = float(np.linalg.norm(np.maximum(outside, 0)))
             found.append((body.obj.id, distance, primitive, _segments(scene, primitive), material))
     found.sort(key=lambda entry: (entry[0] == 0, entry[1]))
-    pieces = [_piece(id_, solid, segments, look, not cores) for id_, _, solid, segments, look in found]
+    pieces = [_piece(id_, solid, sides, material, not cores) for id_, _, solid, sides, material in found]
     if cores:
-        pieces += [_piece(id_, _core(solid), segments, look, True) for id_, _, solid, segments, look in found]
+        pieces += [
+            _piece(id_, _core(solid), sides, material, True) for id_, _, solid, sides, material in found
+        ]
     return pieces
 
 
@@ -58,11 +60,11 @@ def _core(primitive: Primitive) -> Primitive:
     """A primitive of the same shape that lies wholly inside this one."""
     if primitive.shape == "cuboid":
         return replace(primitive, size=primitive.size - np.minimum(_SKIN, primitive.size / 2))
-    # The share by which the narrow end's radius shrinks, for each share by which the whole does.
+    # How much faster than the whole cylinder the radius of its narrow end shrinks.
     narrowing = (1 + primitive.taper) / (2 * max(primitive.taper, 0.01)) if primitive.bore else 1.0
-    share = min(_SKIN / primitive.size.min(), 0.05, (1 - primitive.bore) / (3 * narrowing))
-    bore = primitive.bore / (1 - 2 * share * narrowing)
-    return replace(primitive, size=primitive.size * (1 - share), bore=bore)
+    shrink = min(_SKIN / primitive.size.min(), 0.05, (1 - primitive.bore) / (3 * narrowing))
+    bore = primitive.bore / (1 - 2 * shrink * narrowing)
+    return replace(primitive, size=primitive.size * (1 - shrink), bore=bore)
 
 
 def _segments(scene: Scene, primitive: Primitive) -> int:

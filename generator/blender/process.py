@@ -5,23 +5,20 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
-import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
-import time
 import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from ...geometry.errors import UserError
-from ...system.extras import require_extra
+from ...system.blender import blender_command, blender_environment
+from ...system.watchdog import Watchdog
 from . import wire
 
 ATTEMPTS = 3
@@ -32,9 +29,9 @@ _START_SECONDS = 60
 _OUTPUT_BYTES = 4000
 _HINTS = {
     "No module named 'numpy'": "install NumPy for it (on Debian and Ubuntu: apt install python3-numpy)",
-    "No module named 'bpy'": "give --blender a Python that has the bpy module, or Blender's own executable",
+    "No module named 'bpy'": "give `blender=` a Python that has the bpy module, or Blender's own executable",
     "cannot open shared object file": "install the library that it names, as `make setup` does",
-    "": "try another Blender with --blender, or none with --engine raycast",
+    "": 'try another Blender with `blender=`, or none with `engine="raycast"`',
 }
 
 
@@ -53,7 +50,8 @@ class _Lost(Exception):
 class BlenderProcess:
     """Runs our functions inside Blender. It starts on first use; close it, or use it in a `with`.
 
-    `executable` is Blender's binary, or a Python that has the bpy module; None means this Python.
+    `executable` is Blender's binary, or a Python that has the bpy module; None means this Python if it has,
+    and otherwise `blender` on the PATH.
     `threads` limits Blender and the software rasteriser; None means every core.
     A call counts as hung after `timeout` seconds, or after `stall` seconds in which Blender used no CPU.
     """
@@ -66,9 +64,11 @@ class BlenderProcess:
         timeout: float = 300.0,
         stall: float = 15.0,
     ) -> None:
+        if os.name != "posix":
+            raise UserError('Blender\'s engines need Linux or macOS; use WSL, or `engine="raycast"`')
         self.threads, self.timeout, self.stall = threads, timeout, stall
         self.restarts = 0
-        self._command = _command(executable)
+        self._command = blender_command(executable, _HERE / "inside" / "serve.py")
         self._child: _Child | None = None
         self._version: tuple[int, ...] = ()
         self._lock = threading.RLock()
@@ -125,7 +125,7 @@ class BlenderProcess:
             child.stop()
 
     def _running(self) -> _Child:
-        if self._child is None or not self._child.stop.alive:
+        if self._child is None or self._child.owner != os.getpid():
             self._child = _Child(self._command, self.threads)
             _, self._version = self._child.ask(
                 memoryview(b""), max(self.timeout, _START_SECONDS), _START_SECONDS
@@ -142,55 +142,24 @@ class BlenderProcess:
         if status - 128 in signal.valid_signals():
             ending = f"was ended by a signal ({signal.strsignal(status - 128)})"
         last = " | ".join([line.strip() for line in output.splitlines() if line.strip()][-3:])
-        cure = next(cure for symptom, cure in _HINTS.items() if symptom in output)
+        hint = next(hint for symptom, hint in _HINTS.items() if symptom in output)
         return BlenderError(
-            f"Blender ({self._command[0]}) {str(lost) or ending} on each of {ATTEMPTS} attempts; {cure}."
+            f"Blender ({self._command[0]}) {str(lost) or ending} on each of {ATTEMPTS} attempts; {hint}."
             f" Its last output: {last or 'none'}",
             output,
         )
 
 
-def _command(executable: Path | str | None) -> list[str]:
-    if os.name != "posix":
-        raise UserError("Blender's engines need Linux or macOS; use WSL, or --engine raycast")
-    if executable is None:
-        require_extra(
-            "blender", "working with Blender", "give --blender PATH, or render with --engine raycast"
-        )
-    name = Path(executable or sys.executable).expanduser()
-    places = (name, name / "blender", name / "Contents/MacOS/Blender", Path.cwd() / name)
-    found = next(filter(None, map(shutil.which, places)), None)
-    if found is None:
-        raise UserError(f"{executable} is not a program; give --blender the path of Blender's executable")
-    program, script = Path(found).absolute(), str(_HERE / "inside" / "serve.py")
-    if executable is None or program.name.lower().startswith("python"):
-        return [str(program), "-c", f"import runpy; runpy.run_path({script!r}, run_name='__main__')"]
-    options = ["--background", "--factory-startup", "-noaudio", "--python-exit-code", "1"]
-    return [str(program), *options, "--python", script, "--"]
-
-
-def _environment(program: str, threads: int | None) -> dict[str, str]:
-    """Ours, less what would change Blender's images or hand it another Python's packages."""
-    unwanted: tuple[str, ...] = ("OCIO", "BLENDER_SYSTEM_SCRIPTS", "BLENDER_SYSTEM_EXTENSIONS")
-    if program != sys.executable:
-        unwanted += ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
-    environment = {name: value for name, value in os.environ.items() if name not in unwanted}
-    # Debian's Blender takes its standard library from the first Python on the path, which may be conda's.
-    environment["PATH"] = os.pathsep.join([str(Path(program).parent), os.environ.get("PATH", os.defpath)])
-    environment |= {"PYTHONUNBUFFERED": "1", "PYTHONSAFEPATH": "1", "OPENBLAS_NUM_THREADS": "1"}
-    # Keeps glibc from giving each frame's buffers back to the kernel, only to fault them in again.
-    environment |= {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
-    if threads is not None:
-        # With no threads of its own, Mesa's software rasteriser works on the caller's.
-        environment["LP_NUM_THREADS"] = str(threads if threads > 1 else 0)
-        environment["PRIMITIVEPOSE_THREADS"] = str(threads)
-    return environment
-
-
 class _Child:
-    """One life of Blender, under its guard. `stop()` gives its exit status and last output, once."""
+    """One Blender process under its guard. `stop()` gives its exit status and last output, once."""
 
     def __init__(self, command: list[str], threads: int | None) -> None:
+        environment = blender_environment(command[0])
+        if threads is not None:
+            # With no threads of its own, Mesa's software rasteriser works on the caller's.
+            environment["LP_NUM_THREADS"] = str(threads if threads > 1 else 0)
+            environment["PRIMITIVEPOSE_THREADS"] = str(threads)
+        self.owner = os.getpid()
         self.log = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self.channel, far_end = socket.socketpair()
         self.channel.settimeout(_POLL_SECONDS)
@@ -202,63 +171,36 @@ class _Child:
                 stdout=self.log,
                 stderr=self.log,
                 pass_fds=[far_end.fileno()],
-                env=_environment(command[0], threads),
+                env=environment,
                 start_new_session=True,
             )
-        self.stop = weakref.finalize(self, _stop, self.guard, self.channel, self.log)
-        _children.add(self)
+        self.stop = weakref.finalize(self, _stop, self.owner, self.guard, self.channel, self.log)
 
     def ask(self, request: memoryview, timeout: float, stall: float) -> Any:
         """Send a request, if there is one, and wait for a message."""
-        start = active = time.monotonic()
-        used = 0.0
+        watchdog = Watchdog(self.guard.pid, timeout, stall)
 
-        def patiently(transfer: Callable[[memoryview], int], data: memoryview) -> int:
-            nonlocal active, used
+        def wait_for(transfer: Callable[[memoryview], int], data: memoryview) -> int:
             while True:
                 with contextlib.suppress(TimeoutError):
                     return transfer(data)
-                now, total = time.monotonic(), self._cpu_seconds()
-                if abs(total - used) > 0.02:
-                    active, used = now, total
-                if now - start > timeout or now - active > stall:
+                if watchdog.hung():
                     raise _Lost("hung")
 
         if request:
             self.log.truncate(self.log.seek(0))  # Blender shares the offset
         try:
             while request:
-                request = request[patiently(self.channel.send, request) :]
-            return pickle.loads(wire.receive(lambda data: patiently(self.channel.recv_into, data)))
+                request = request[wait_for(self.channel.send, request) :]
+            return pickle.loads(wire.receive(lambda data: wait_for(self.channel.recv_into, data)))
         except (EOFError, ConnectionError):
             raise _Lost from None
 
-    def _cpu_seconds(self) -> float:
-        with contextlib.suppress(psutil.Error):
-            return sum(
-                sum(p.cpu_times()[:4]) for p in psutil.Process(self.guard.pid).children(recursive=True)
-            )
-        return 0.0
 
-    def disown(self) -> None:
-        """In a forked copy of the parent, whose open pipe would otherwise keep Blender alive."""
-        if self.stop.detach() and self.guard.stdin:
-            self.guard.stdin.close()
-            self.channel.close()
-
-
-def _stop(guard: subprocess.Popen[bytes], channel: socket.socket, log: Any) -> tuple[int, str]:
+def _stop(owner: int, guard: subprocess.Popen[bytes], channel: socket.socket, log: Any) -> tuple[int, str]:
     with channel, log:
-        guard.communicate()
+        if os.getpid() != owner:  # a forked copy must leave its parent's Blender alone
+            return 0, ""
+        guard.communicate(b"\n")  # closing the pipe would not do while a forked copy holds it open
         log.seek(max(log.seek(0, os.SEEK_END) - _OUTPUT_BYTES, 0))
         return guard.returncode, log.read().decode(errors="replace")
-
-
-def _disown_children() -> None:
-    for child in _children:
-        child.disown()
-
-
-_children: weakref.WeakSet[_Child] = weakref.WeakSet()
-if os.name == "posix":
-    os.register_at_fork(after_in_child=_disown_children)

@@ -48,8 +48,8 @@ def mip_level(tiles: Real) -> tuple[Real, Real]:
 @inlined
 def _floor(a: Real) -> Real:
     """Numba has no floor that returns a float on both the CPU and CUDA."""
-    whole = np.float32(np.int32(a))
-    return choose(whole > a, whole - ONE, whole)
+    integer = np.float32(np.int32(a))
+    return choose(integer > a, integer - ONE, integer)
 
 
 @inlined

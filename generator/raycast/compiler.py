@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,7 @@ from numba import types
 from numba.extending import intrinsic, overload, register_jitable
 
 from ...geometry import intersect
-from .. import textures
+from ..textures import TEXTURE_SIDE
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
@@ -26,13 +25,14 @@ def inlined(function: _F) -> _F:
     return register_jitable(**_INLINED)(function)
 
 
-def source_digest() -> int:
-    """A hash of every file that the kernels are compiled from.
+def cache_key() -> int:
+    """Changes when a file that the kernels are compiled from is replaced, as by an upgrade.
 
-    Numba's cache watches only a kernel's own file and its closure, so each kernel closes over this.
+    Numba's cache watches only the time stamp of a kernel's own file, and its closure. So each kernel
+    closes over this, which stands for the time stamps of the other files.
     """
-    files = [Path(intersect.__file__), Path(textures.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
-    return int(hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:15], 16)
+    files = [Path(intersect.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
+    return hash((TEXTURE_SIDE, *(file.stat().st_mtime_ns for file in files)))
 
 
 @intrinsic

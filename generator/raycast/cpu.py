@@ -13,9 +13,9 @@ from ...geometry.intersect import choose
 from ...geometry.raycast import Window
 from . import packets, rays
 from .atlas import load_textures
-from .compiler import OPTIONS, inlined, source_digest
+from .compiler import OPTIONS, cache_key, inlined
 from .packets import COLOUR, DEPTH, OWNER, RAYS, SIDE, X, Y, new_packet
-from .tables import TEXTURE, read_view
+from .tables import TEXTURE, read_eye
 from .vectors import HALF, ZERO
 
 _SUBPIXELS = np.array(rays.SUBPIXELS)
@@ -41,15 +41,15 @@ def _store(packet: Array, quantity: int, x0: int, y0: int, image: Array) -> None
 
 
 @inlined
-def _name_owners(packet: Array, ids: Array) -> None:
+def _write_ids(packet: Array, ids: Array) -> None:
     """Write each ray's object id into X."""
     for i in range(RAYS):
         packet[X, i] = ZERO
     k = packets.next_owner(packet, len(ids))
     while k >= 0:
-        name = np.float32(ids[k])
+        id_ = np.float32(ids[k])
         for i in range(RAYS):
-            packet[X, i] = choose(packet[OWNER, i] == np.float32(k), name, packet[X, i])
+            packet[X, i] = choose(packet[OWNER, i] == np.float32(k), id_, packet[X, i])
         k = packets.next_owner(packet, k)
 
 
@@ -64,12 +64,12 @@ def _store_colour(packet: Array, x0: int, y0: int, image: Array) -> None:
 
 
 @inlined
-def _aim_at_outlines(packet: Array, x0: int, y0: int, owners: Array, place: int) -> tuple[int, int]:
-    """Fill the packet from pixel number `place` of a tile on; returns the rays and the next pixel."""
+def _aim_at_outlines(packet: Array, x0: int, y0: int, owners: Array, pixel: int) -> tuple[int, int]:
+    """Fill the packet from pixel number `pixel` of a tile on; returns the rays and the next pixel."""
     count = 0
-    while place < RAYS and count < RAYS:
-        x, y = x0 + place % SIDE, y0 + place // SIDE
-        place += 1
+    while pixel < RAYS and count < RAYS:
+        x, y = x0 + pixel % SIDE, y0 + pixel // SIDE
+        pixel += 1
         if y < owners.shape[0] and x < owners.shape[1] and rays.on_outline(owners, y, x):
             for extra in range(_EXTRA):
                 packet[X, count], packet[Y, count] = x + _SUBPIXELS[extra, 0], y + _SUBPIXELS[extra, 1]
@@ -77,7 +77,7 @@ def _aim_at_outlines(packet: Array, x0: int, y0: int, owners: Array, place: int)
     if count:
         for i in range(count, RAYS):
             packet[X, i], packet[Y, i] = packet[X, 0], packet[Y, 0]
-    return count, place
+    return count, pixel
 
 
 @inlined
@@ -91,7 +91,7 @@ def _store_outlines(packet: Array, count: int, image: Array) -> None:
             image[y, x, channel] = np.int32(total / np.float32(_EXTRA) + HALF)
 
 
-def _compile(digest: int) -> tuple[Callable[..., int], Callable[..., int]]:
+def _compile(key: int) -> tuple[Callable[..., int], Callable[..., int]]:
     kernel = cached(njit, nogil=True, **OPTIONS)
 
     def trace(table: Array, ids: Array, left: int, top: int, depth: Array, instances: Array) -> int:
@@ -100,10 +100,10 @@ def _compile(digest: int) -> tuple[Callable[..., int], Callable[..., int]]:
             for x0 in range(0, depth.shape[1], SIDE):
                 _aim_at_tile(packet, left + x0, top + y0)
                 packets.trace(table, left + x0, top + y0, packet)
-                _name_owners(packet, ids)
+                _write_ids(packet, ids)
                 _store(packet, DEPTH, x0, y0, depth)
                 _store(packet, X, x0, y0, instances)
-        return digest
+        return key
 
     def paint(
         table: Array,
@@ -114,32 +114,32 @@ def _compile(digest: int) -> tuple[Callable[..., int], Callable[..., int]]:
         depth: Array,
         owners: Array,
     ) -> int:
-        packet, view = new_packet(), read_view(column)
+        packet, eye = new_packet(), read_eye(column)
         for y0 in range(0, image.shape[0], SIDE):
             for x0 in range(0, image.shape[1], SIDE):
-                place = 0
-                while place < RAYS:
+                pixel = 0
+                while pixel < RAYS:
                     if outlines:
-                        count, place = _aim_at_outlines(packet, x0, y0, owners, place)
+                        count, pixel = _aim_at_outlines(packet, x0, y0, owners, pixel)
                         if not count:
                             break
                     else:
                         _aim_at_tile(packet, x0, y0)
-                        count, place = RAYS, RAYS
+                        count, pixel = RAYS, RAYS
                     packets.trace(table, x0, y0, packet)
-                    packets.paint(table, view, texels, packet)
+                    packets.paint(table, eye, texels, packet)
                     if outlines:
                         _store_outlines(packet, count, image)
                     else:
                         _store(packet, DEPTH, x0, y0, depth)
                         _store(packet, OWNER, x0, y0, owners)
                         _store_colour(packet, x0, y0, image)
-        return digest
+        return key
 
     return kernel(trace), kernel(paint)
 
 
-_trace, _paint = _compile(source_digest())
+_trace, _paint = _compile(cache_key())
 
 
 def trace_window(table: Array, ids: Array, window: Window) -> tuple[Array, Array]:
@@ -150,13 +150,13 @@ def trace_window(table: Array, ids: Array, window: Window) -> tuple[Array, Array
 
 
 def render_view(
-    table: Array, view: Array, shape: tuple[int, int], antialias: bool, with_depth: bool
+    table: Array, eye: Array, shape: tuple[int, int], antialias: bool, with_depth: bool
 ) -> tuple[Array, Array]:
     """One eye's RGB uint8 image, and z with infinity for nothing, which is empty unless asked for."""
     texels, image = load_textures(table[TEXTURE]).ravel(), np.empty((*shape, 3), np.uint8)
     depth = np.empty(shape if with_depth else (0, 0), np.float32)
     owners = np.empty(shape if antialias else (0, 0), np.int32)
-    _paint(table, view, texels, False, image, depth, owners)
+    _paint(table, eye, texels, False, image, depth, owners)
     if antialias:
-        _paint(table, view, texels, True, image, depth, owners)
+        _paint(table, eye, texels, True, image, depth, owners)
     return image, depth

@@ -15,12 +15,12 @@ from ...geometry.intersect import MISS, Real
 from ...system.extras import install_advice
 from ..textures import BANK_SIZE
 from . import atlas, rays
-from .compiler import inlined, source_digest
-from .tables import CUBOID, TEXTURE, View, read_solid, read_view
+from .compiler import cache_key, inlined
+from .tables import CUBOID, TEXTURE, Eye, read_eye, read_solid
 from .vectors import HALF, ONE, ZERO, Vector, along, dot, mix
 
 _BLOCK = (16, 8)
-_SHARE = np.float32(1 / len(rays.SUBPIXELS))
+_WEIGHT = np.float32(1 / len(rays.SUBPIXELS))
 
 
 @inlined
@@ -46,41 +46,41 @@ def _sunlit(table: Array, point: Vector) -> Real:
 
 
 @inlined
-def _sample(table: Array, view: View, texels: Array, x: Real, y: Real) -> tuple[Vector, Real, int]:
+def _sample(table: Array, eye: Eye, texels: Array, x: Real, y: Real) -> tuple[Vector, Real, int]:
     """The colour, depth and owner of one ray."""
     t, owner = _nearest(table, x, y)
     colour = ZERO, ZERO, ZERO
     if owner >= 0:
-        solid, ray = read_solid(table, owner), rays.direction(view, x, y)
+        solid, ray = read_solid(table, owner), rays.direction(eye, x, y)
         normal, u, v = rays.surface(solid.shape, solid, x, y, t)
         normal = rays.facing(normal, ray)
-        level, blend = atlas.mip_level(rays.footprint(view, ray, t, normal) * solid.density)
+        level, blend = atlas.mip_level(rays.footprint(eye, ray, t, normal) * solid.density)
         fine = atlas.bilinear(texels, solid.texture, level, u, v)
         albedo = mix(fine, atlas.bilinear(texels, solid.texture, level + ONE, u, v), blend)
         sunlit = ZERO
-        if dot(normal, view.lights[0][0]) > ZERO:
+        if dot(normal, eye.lights[0][0]) > ZERO:
             sunlit = _sunlit(table, rays.lifted(ray, t, normal))
-        colour = rays.shade(view, ray, normal, albedo, solid.gloss, sunlit)
-    return rays.displayed(view, colour, owner >= 0), t, owner
+        colour = rays.shade(eye, ray, normal, albedo, solid.gloss, sunlit)
+    return rays.displayed(eye, colour, owner >= 0), t, owner
 
 
-def make_kernel(digest: int) -> Any:
-    """The uncompiled kernel. `digest` is there only for Numba's cache."""
+def make_kernel(key: int) -> Any:
+    """The uncompiled kernel. `key` is there only for Numba's cache, and is never -1."""
 
     def paint(
         table: Array, column: Array, texels: Array, outlines: bool, image: Array, depth: Array, owners: Array
     ) -> None:
         x, y = cuda.grid(2)
-        if digest < 0 or y >= image.shape[0] or x >= image.shape[1]:
+        if key == -1 or y >= image.shape[0] or x >= image.shape[1]:
             return
-        view = read_view(column)
+        eye = read_eye(column)
         if not outlines:
-            colour, depth[y, x], owners[y, x] = _sample(table, view, texels, np.float32(x), np.float32(y))
+            colour, depth[y, x], owners[y, x] = _sample(table, eye, texels, np.float32(x), np.float32(y))
         elif rays.on_outline(owners, y, x):
             colour = ZERO, ZERO, ZERO
             for dx, dy in rays.SUBPIXELS:
-                extra = _sample(table, view, texels, np.float32(x) + dx, np.float32(y) + dy)[0]
-                colour = along(colour, _SHARE, extra)
+                extra = _sample(table, eye, texels, np.float32(x) + dx, np.float32(y) + dy)[0]
+                colour = along(colour, _WEIGHT, extra)
         else:
             return
         for channel in range(3):
@@ -92,12 +92,12 @@ def make_kernel(digest: int) -> Any:
 @functools.cache
 def _open_device(number: int) -> tuple[Any, Any, set[int]]:
     """The kernel, the atlas on the device, and the textures that are in it."""
-    kernel = cached(cuda.jit)(make_kernel(source_digest()))
+    kernel = cached(cuda.jit)(make_kernel(cache_key()))
     return kernel, cuda.device_array(BANK_SIZE * atlas.PAGE, np.uint32), set()
 
 
 def render_view(
-    table: Array, view: Array, shape: tuple[int, int], antialias: bool, with_depth: bool, number: int = 0
+    table: Array, eye: Array, shape: tuple[int, int], antialias: bool, with_depth: bool, number: int = 0
 ) -> tuple[Array, Array]:
     """As `cpu.render_view`, on CUDA device `number`."""
     if not cuda.is_available():
@@ -112,7 +112,7 @@ def render_view(
             uploaded.add(index)
         image = cuda.device_array((*shape, 3), np.uint8)
         depth, owners = cuda.device_array(shape, np.float32), cuda.device_array(shape, np.int32)
-        scene = cuda.to_device(table), cuda.to_device(view), texels
+        scene = cuda.to_device(table), cuda.to_device(eye), texels
         launch = kernel[(-(-shape[1] // _BLOCK[0]), -(-shape[0] // _BLOCK[1])), _BLOCK]
         launch(*scene, False, image, depth, owners)
         if antialias:

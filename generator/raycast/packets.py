@@ -18,7 +18,7 @@ from ...geometry.arrays import Array
 from ...geometry.intersect import MISS, Real, choose, larger, smaller
 from . import atlas, rays
 from .compiler import inlined
-from .tables import CUBOID, CYLINDER, SPHERE, Solid, View, read_solid
+from .tables import CUBOID, CYLINDER, SPHERE, Eye, Solid, read_solid
 from .vectors import HALF, ONE, ZERO, Matrix, Vector, apply, dot, either, mix, vector_at
 
 SIDE = 16
@@ -66,8 +66,8 @@ def _put_if(condition: Real, packet: Array, row: int, i: int, vector: Vector) ->
 def _passes_square(o: Vector, wide: Vector, d: Vector, spread: Vector, i: int, j: int) -> bool:
     """Seen along the third axis, does the whole beam pass the square or, along axis i, leave it?"""
     reach_i, reach_j = abs(d[i]) + spread[i], abs(d[j]) + spread[j]
-    doubt = abs(o[i]) * spread[j] + abs(o[j]) * spread[i] + wide[i] * reach_j + wide[j] * reach_i
-    beside = abs(o[i] * d[j] - o[j] * d[i]) > (reach_i + reach_j + doubt) * _SLACK
+    slack = abs(o[i]) * spread[j] + abs(o[j]) * spread[i] + wide[i] * reach_j + wide[j] * reach_i
+    beside = abs(o[i] * d[j] - o[j] * d[i]) > (reach_i + reach_j + slack) * _SLACK
     return beside | ((abs(o[i]) - wide[i] > ONE) & (choose(o[i] > ZERO, d[i], -d[i]) >= spread[i]))
 
 
@@ -140,7 +140,7 @@ def next_owner(packet: Array, before: Real) -> Real:
 
 
 @inlined
-def _dress(shape: int, solid: Solid, owner: Real, packet: Array) -> None:
+def _read_surface(shape: int, solid: Solid, owner: Real, packet: Array) -> None:
     for i in range(RAYS):
         normal, u, v = rays.surface(shape, solid, packet[X, i], packet[Y, i], packet[DEPTH, i])
         own = packet[OWNER, i] == owner
@@ -151,23 +151,23 @@ def _dress(shape: int, solid: Solid, owner: Real, packet: Array) -> None:
 
 
 @inlined
-def _find_surfaces(table: Array, view: View, packet: Array) -> None:
+def _find_surfaces(table: Array, eye: Eye, packet: Array) -> None:
     for i in range(RAYS):  # what rays into the sky keep
         _put(packet, _NORMAL, i, (ZERO, ZERO, ONE))
         packet[_U, i] = packet[_V, i] = packet[_TEXTURE, i] = packet[_GLOSS, i] = ZERO
         packet[_DENSITY, i] = ONE
     k = next_owner(packet, table.shape[1])
     while k >= 0:
-        _for_shape(_dress, table, k, packet)
+        _for_shape(_read_surface, table, k, packet)
         k = next_owner(packet, k)
     for i in range(RAYS):
-        ray, met = rays.direction(view, packet[X, i], packet[Y, i]), packet[OWNER, i] >= ZERO
+        ray, met = rays.direction(eye, packet[X, i], packet[Y, i]), packet[OWNER, i] >= ZERO
         t, normal = choose(met, packet[DEPTH, i], ZERO), rays.facing(vector_at(packet, _NORMAL, i), ray)
         _put(packet, _NORMAL, i, normal)
         _put(packet, _POINT, i, rays.lifted(ray, t, normal))
-        tiles = rays.footprint(view, ray, t, normal) * packet[_DENSITY, i]
+        tiles = rays.footprint(eye, ray, t, normal) * packet[_DENSITY, i]
         packet[_LEVEL, i], packet[_BLEND, i] = atlas.mip_level(tiles)
-        packet[_SUNLIT, i] = choose(met & (dot(normal, view.lights[0][0]) > ZERO), ONE, ZERO)
+        packet[_SUNLIT, i] = choose(met & (dot(normal, eye.lights[0][0]) > ZERO), ONE, ZERO)
 
 
 @inlined
@@ -221,14 +221,14 @@ def _look_up_textures(texels: Array, packet: Array) -> None:
 
 
 @inlined
-def paint(table: Array, view: View, texels: Array, packet: Array) -> None:
+def paint(table: Array, eye: Eye, texels: Array, packet: Array) -> None:
     """From a traced packet to COLOUR."""
-    _find_surfaces(table, view, packet)
+    _find_surfaces(table, eye, packet)
     _cast_shadows(table, packet)
     _look_up_textures(texels, packet)
     for i in range(RAYS):
-        ray, normal = rays.direction(view, packet[X, i], packet[Y, i]), vector_at(packet, _NORMAL, i)
+        ray, normal = rays.direction(eye, packet[X, i], packet[Y, i]), vector_at(packet, _NORMAL, i)
         colour = rays.shade(
-            view, ray, normal, vector_at(packet, COLOUR, i), packet[_GLOSS, i], packet[_SUNLIT, i]
+            eye, ray, normal, vector_at(packet, COLOUR, i), packet[_GLOSS, i], packet[_SUNLIT, i]
         )
-        _put(packet, COLOUR, i, rays.displayed(view, colour, packet[OWNER, i] >= ZERO))
+        _put(packet, COLOUR, i, rays.displayed(eye, colour, packet[OWNER, i] >= ZERO))

@@ -22,7 +22,7 @@ from ...geometry.intersect import (
     smaller,
 )
 from .compiler import inlined
-from .tables import CUBOID, CYLINDER, SPHERE, Solid, View
+from .tables import CUBOID, CYLINDER, SPHERE, Eye, Solid
 from .vectors import HALF, ONE, TWO, ZERO, Vector, along, apply, dot, either, scaled
 
 SUBPIXELS = tuple((np.float32(x / 8), np.float32(y / 8)) for x, y in ((-1, -3), (3, -1), (1, 3), (-3, 1)))
@@ -33,9 +33,9 @@ _ATAN = tuple(np.array([0.999866, -0.3302995, 0.180141, -0.085133, 0.0208351], n
 
 
 @inlined
-def direction(view: View, x: Real, y: Real) -> Vector:
+def direction(eye: Eye, x: Real, y: Real) -> Vector:
     """The ray through a pixel."""
-    return apply(view.pixel_to_world, (x, y, ONE))
+    return apply(eye.pixel_to_world, (x, y, ONE))
 
 
 @inlined
@@ -110,7 +110,7 @@ def _box_surface(shape: int, half: Vector, p: Vector) -> tuple[Vector, Real, Rea
 
 @inlined
 def surface(shape: int, solid: Solid, x: Real, y: Real, t: Real) -> tuple[Vector, Real, Real]:
-    """The normal, of any length and sign, and the place in the texture, in tiles, at depth `t`."""
+    """The normal, of any length and sign, and the position in the texture, in tiles, at depth `t`."""
     p, rows = along(solid.origin, t, apply(solid.pixel_to_unit, (x, y, ONE))), solid.to_unit
     n, u, v = _cylinder_surface(solid, p) if shape == CYLINDER else _box_surface(shape, solid.half, p)
     normal = along(along(scaled(rows[0], n[0]), n[1], rows[1]), n[2], rows[2])
@@ -131,13 +131,13 @@ def lifted(ray: Vector, t: Real, normal: Vector) -> Vector:
 
 
 @inlined
-def footprint(view: View, ray: Vector, t: Real, normal: Vector) -> Real:
+def footprint(eye: Eye, ray: Vector, t: Real, normal: Vector) -> Real:
     """The width in metres over which the texture is averaged.
 
     A row of both eyes sees the same line on the surface, so only aliasing along it sets them apart.
     The pixel's height therefore counts half, which keeps slanted tables sharp.
     """
-    (a, b, c), slant = view.pixel_to_world, -reciprocal(dot(normal, ray))
+    (a, b, c), slant = eye.pixel_to_world, -reciprocal(dot(normal, ray))
     right, down = (a[0], b[0], c[0]), (a[1], b[1], c[1])
     right, down = along(right, dot(normal, right) * slant, ray), along(down, dot(normal, down) * slant, ray)
     return t * root(larger(dot(right, right), dot(down, down) * HALF * HALF))
@@ -145,32 +145,32 @@ def footprint(view: View, ray: Vector, t: Real, normal: Vector) -> Real:
 
 @inlined
 def _add_light(
-    light: tuple[Vector, Vector], share: Real, normal: Vector, mirror: Vector, sums: tuple[Vector, Vector]
+    light: tuple[Vector, Vector], weight: Real, normal: Vector, mirror: Vector, sums: tuple[Vector, Vector]
 ) -> tuple[Vector, Vector]:
     """`sums` are the matt and the glossy light so far."""
     towards, colour = light
     cosine = dot(normal, towards)
-    share = choose(cosine > ZERO, share, ZERO)
+    weight = choose(cosine > ZERO, weight, ZERO)
     peak = larger(dot(mirror, towards), HALF)  # the bound keeps the 32nd power clear of slow denormals
     for _ in range(5):
         peak *= peak
-    return along(sums[0], share * cosine, colour), along(sums[1], share * peak, colour)
+    return along(sums[0], weight * cosine, colour), along(sums[1], weight * peak, colour)
 
 
 @inlined
-def shade(view: View, ray: Vector, normal: Vector, albedo: Vector, gloss: Real, sunlit: Real) -> Vector:
+def shade(eye: Eye, ray: Vector, normal: Vector, albedo: Vector, gloss: Real, sunlit: Real) -> Vector:
     """The colour from 0 to 255. `sunlit` is 0 in the first light's shadow and 1 outside it."""
     mirror = scaled(along(ray, -TWO * dot(normal, ray), normal), ONE / root(dot(ray, ray)))
-    sums = _add_light(view.lights[0], sunlit, normal, mirror, (view.ambient, (ZERO, ZERO, ZERO)))
-    sums = _add_light(view.lights[1], ONE, normal, mirror, sums)
-    matt, shine = _add_light(view.lights[2], ONE, normal, mirror, sums)
+    sums = _add_light(eye.lights[0], sunlit, normal, mirror, (eye.ambient, (ZERO, ZERO, ZERO)))
+    sums = _add_light(eye.lights[1], ONE, normal, mirror, sums)
+    matt, shine = _add_light(eye.lights[2], ONE, normal, mirror, sums)
     return along((albedo[0] * matt[0], albedo[1] * matt[1], albedo[2] * matt[2]), gloss * _WHITE, shine)
 
 
 @inlined
-def displayed(view: View, colour: Vector, met: Real) -> Vector:
+def displayed(eye: Eye, colour: Vector, met: Real) -> Vector:
     """The colour clipped to white, or the sky's for a ray that met nothing."""
-    red, green, blue = either(met, colour, scaled(view.sky, _WHITE))
+    red, green, blue = either(met, colour, scaled(eye.sky, _WHITE))
     return smaller(red, _WHITE), smaller(green, _WHITE), smaller(blue, _WHITE)
 
 

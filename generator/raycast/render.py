@@ -15,7 +15,7 @@ from . import cpu
 from .tables import pack_eyes
 
 
-class Views(NamedTuple):
+class RenderedPair(NamedTuple):
     """RGB uint8 (height, width, 3), and z in metres at each pixel's centre: float32, NaN for the sky."""
 
     left: Array
@@ -46,7 +46,7 @@ def _render_eyes(
 
         render_view = functools.partial(gpu.render_view, number=number)
     shape, eyes = (scene.camera.height, scene.camera.width), zip(pack_eyes(scene), depths, strict=True)
-    return [render_view(table, view, shape, antialias, with_depth) for (table, view), with_depth in eyes]
+    return [render_view(table, eye, shape, antialias, with_depth) for (table, eye), with_depth in eyes]
 
 
 def render_pair(scene: Scene, antialias: bool = False, device: str = "cpu") -> tuple[Array, Array]:
@@ -57,7 +57,7 @@ def render_pair(scene: Scene, antialias: bool = False, device: str = "cpu") -> t
 
 def render_views(
     scene: Scene, antialias: bool = False, right_depth: bool = False, device: str = "cpu"
-) -> Views:
+) -> RenderedPair:
     """As `render_pair`, with true depth but none of the cost of labelling objects."""
     (left, depth), (right, other) = _render_eyes(scene, antialias, (True, right_depth), device)
-    return Views(left, right, sky_to_nan(depth), sky_to_nan(other) if right_depth else None)
+    return RenderedPair(left, right, sky_to_nan(depth), sky_to_nan(other) if right_depth else None)

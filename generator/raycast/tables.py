@@ -46,7 +46,9 @@ class Solid(NamedTuple):
     """Towards the light that casts shadows, in the unit frame."""
 
 
-class View(NamedTuple):
+class Eye(NamedTuple):
+    """One of the two cameras, and the light that it sees by."""
+
     pixel_to_world: Matrix
     """From (x, y, 1) to the ray in the world, scaled so that t is depth."""
     ambient: Vector
@@ -74,14 +76,14 @@ def read_solid(table: Array, k: Any) -> Solid:
 
 
 @inlined
-def read_view(column: Array) -> View:
+def read_eye(column: Array) -> Eye:
     """From the fields one under the other, in an array of one column."""
     lights = (
         (vector_at(column, 15, 0), vector_at(column, 18, 0)),
         (vector_at(column, 21, 0), vector_at(column, 24, 0)),
         (vector_at(column, 27, 0), vector_at(column, 30, 0)),
     )
-    return View(matrix_at(column, 0, 0), vector_at(column, 9, 0), vector_at(column, 12, 0), lights)
+    return Eye(matrix_at(column, 0, 0), vector_at(column, 9, 0), vector_at(column, 12, 0), lights)
 
 
 class Primitives(NamedTuple):
@@ -94,14 +96,14 @@ class Primitives(NamedTuple):
     centres: Array
     """(n, 3)."""
     owners: Array
-    """(n,): the place of each one's object in the list."""
+    """(n,): the index of each one's object in the list."""
 
 
 def pack_primitives(objects: Sequence[PosedObject]) -> Primitives:
     """The same primitives as `PosedObject.primitives` gives, posed all at once."""
     forms, owners, rotations, centres = [], [], [], []
     still, origin = np.eye(3), np.zeros(3)
-    for place, obj in enumerate(objects):
+    for index, obj in enumerate(objects):
         for part in obj.parts:
             forms.append((_SHAPES[part.shape], part.taper, part.bore, *part.size.tolist()))
             rotations.append(part.rotation)
@@ -110,13 +112,13 @@ def pack_primitives(objects: Sequence[PosedObject]) -> Primitives:
             forms.append((_SHAPES.get(obj.shape, CUBOID), 1.0, 0.0, *obj.size.tolist()))
             rotations.append(still)
             centres.append(origin)
-        owners += [place] * (len(obj.parts) or 1)
+        owners += [index] * (len(obj.parts) or 1)
     form = np.array(forms, float).reshape(-1, 6)
     form[:, _HALF:] /= 2
-    turns = np.array([obj.rotation for obj in objects]).reshape(-1, 3, 3)[owners]
+    poses = np.array([obj.rotation for obj in objects]).reshape(-1, 3, 3)[owners]
     shifts = np.array([obj.translation for obj in objects]).reshape(-1, 3)[owners]
-    to_unit = (turns @ np.array(rotations).reshape(-1, 3, 3)).transpose(0, 2, 1) / form[:, _HALF:, None]
-    shifts = shifts + (turns @ np.array(centres).reshape(-1, 3, 1))[..., 0]
+    to_unit = (poses @ np.array(rotations).reshape(-1, 3, 3)).transpose(0, 2, 1) / form[:, _HALF:, None]
+    shifts = shifts + (poses @ np.array(centres).reshape(-1, 3, 1))[..., 0]
     return Primitives(form, to_unit, shifts, np.array(owners, int))
 
 
@@ -139,10 +141,12 @@ def geometry_table(primitives: Primitives, camera: Camera, world_to_camera: Arra
 
 
 def pack_eyes(scene: Scene) -> list[tuple[Array, Array]]:
-    """The table and the view's column of the left eye and of the right."""
+    """The table and the column of `Eye` of the left eye and of the right."""
     primitives = pack_primitives([body.obj for body in scene.bodies])
     materials = [(m.texture, 1 / m.tile, *m.offset, m.gloss) for body in scene.bodies for m in body.materials]
-    looks = np.hstack([np.array(materials).reshape(-1, 5), primitives.to_unit @ scene.lights[0].direction]).T
+    surfaces = np.hstack(
+        [np.array(materials).reshape(-1, 5), primitives.to_unit @ scene.lights[0].direction]
+    ).T
     lighting = [*scene.ambient, *scene.sky]
     for light in scene.lights:
         lighting += [*light.direction, *light.colour]
@@ -152,6 +156,6 @@ def pack_eyes(scene: Scene) -> list[tuple[Array, Array]]:
     eyes = []
     for camera, pose in (scene.camera, scene.world_to_camera), (scene.camera.right_eye(), world_to_right):
         table = geometry_table(primitives, camera, pose)
-        table[TEXTURE:] = looks
+        table[TEXTURE:] = surfaces
         eyes.append((table, np.array([*_pixel_to_world(camera, pose).flat, *lighting], np.float32)[:, None]))
     return eyes

@@ -31,8 +31,8 @@ def along(a: Vector, t: Real, b: Vector) -> Vector:
 
 
 @inlined
-def mix(a: Vector, b: Vector, share: Real) -> Vector:
-    return along(a, share, along(b, -ONE, a))
+def mix(a: Vector, b: Vector, weight: Real) -> Vector:
+    return along(a, weight, along(b, -ONE, a))
 
 
 @inlined

@@ -198,12 +198,12 @@ def test_a_device_that_is_not_there_is_refused(device, message):
         render_pair(scene_of([]), device=device)
 
 
-def test_a_change_to_the_intersections_changes_the_key_of_the_kernel_cache(tmp_path, monkeypatch):
-    before, copy = compiler.source_digest(), Path(shutil.copy(intersect.__file__, tmp_path))
+def test_replacing_the_intersections_changes_the_key_of_the_kernel_cache(tmp_path, monkeypatch):
+    before, copy = compiler.cache_key(), Path(shutil.copy2(intersect.__file__, tmp_path))
     monkeypatch.setattr(intersect, "__file__", str(copy))
-    assert compiler.source_digest() == before
-    copy.write_text(copy.read_text() + "\n")
-    assert compiler.source_digest() != before
+    assert compiler.cache_key() == before
+    copy.touch()
+    assert compiler.cache_key() != before
 
 
 def test_the_cuda_kernel_in_the_simulator_renders_what_the_cpu_does(tmp_path):

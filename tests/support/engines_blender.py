@@ -9,10 +9,10 @@ from primitivepose.generator.blender.inside import studio
 
 def occlusions(engine, windows):
     """The hidden share of each object of the scene last rendered, given (x0, y0, x1, y1) round it by id."""
-    stage = studio.stage(engine)
-    scene, layer = stage.scene, stage.scene.view_layers[0]
+    renderer = studio.renderer(engine)
+    scene, layer = renderer.scene, renderer.scene.view_layers[0]
     layer.update()
-    graph, camera = layer.depsgraph, stage.cameras[0]
+    graph, camera = layer.depsgraph, renderer.cameras[0]
     top_right, _, bottom_left, _ = camera.data.view_frame(scene=scene)
     width, height = scene.render.resolution_x, scene.render.resolution_y
     xs = bottom_left.x + (np.arange(width) + 0.5) / width * (top_right.x - bottom_left.x)
@@ -20,7 +20,7 @@ def occlusions(engine, windows):
     eye, turn = camera.matrix_world.translation, camera.matrix_world.to_3x3()
     shares = {}
     for id_, (x0, y0, x1, y1) in windows.items():
-        own = [s.object for s in stage.slots if s.object.pass_index == id_ and not s.object.hide_render]
+        own = [s.object for s in renderer.slots if s.object.pass_index == id_ and not s.object.hide_render]
         frames = [(part.evaluated_get(graph), part.matrix_world.inverted()) for part in own]
         frames = [(part, inverse @ eye, inverse.to_3x3()) for part, inverse in frames]
         whole = seen = 0

@@ -25,24 +25,24 @@ def blend_file(
 
     Workbench keeps its lights in the preferences, which no file holds, so it is set up for EEVEE or Cycles.
     """
-    stage = Cycles() if cycles else Eevee()
+    renderer = Cycles() if cycles else Eevee()
     images = {index: blender_image(texture) for index, texture in textures.items()}
     for index, image in images.items():
         image.name = f"texture {index}"
         image.pack()
-    stage.arrange(scene, images)
-    boxes = {label.id: _box(stage.scene, label) for label in labels}
+    renderer.arrange(scene, images)
+    boxes = {label.id: _box(renderer.scene, label) for label in labels}
     names = {body.obj.id: body.obj.name for body in scene.bodies} | {0: "room"}
-    for slot, piece in zip(stage.slots, plan_pieces(scene), strict=True):
+    for slot, piece in zip(renderer.slots, plan_pieces(scene), strict=True):
         slot.object.name = slot.object.data.name = slot.material.name = names[piece.id]
         if piece.id in boxes:
             slot.object.parent = boxes[piece.id]
             slot.object.matrix_parent_inverse = boxes[piece.id].matrix_world.inverted()
-    for camera, name in zip(stage.cameras, ("left", "right"), strict=True):
+    for camera, name in zip(renderer.cameras, ("left", "right"), strict=True):
         camera.name, camera.data.display_size = name, 0.1
-    stage.scene.render.use_multiview = False  # or Blender would show the two views as one, in red and cyan
-    stage.scene.render.filepath = "//view"
-    _open_on(stage.scene)
+    renderer.scene.render.use_multiview = False  # or Blender would show the two views as one, in red and cyan
+    renderer.scene.render.filepath = "//view"
+    _open_on(renderer.scene)
     path = Path(bpy.app.tempdir) / "scene.blend"
     bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=True, relative_remap=False)
     return path.read_bytes()

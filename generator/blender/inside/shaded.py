@@ -14,7 +14,7 @@ import bpy
 from mathutils import Vector
 
 from ...scene import Material, Scene
-from .stage import Slot, Stage, node_tree, set_known
+from .renderer import Renderer, Slot, node_tree, set_known
 
 CYCLES_SAMPLES = 4
 _FILLS = 2
@@ -79,20 +79,20 @@ class _ShadedSlot(Slot):
         self.object.visible_diffuse = self.object.visible_glossy = False  # or its emission would light others
 
 
-class _Shaded(Stage):
+class _Shaded(Renderer):
     def __init__(self) -> None:
         super().__init__()
         self.sun = self.add_object("sun", bpy.data.lights, "SUN")
         self.sun.data.energy, self.sun.data.angle = math.pi, 0
         tree = node_tree(self.scene.world)
-        seen = _node(tree, "LightPath").outputs["Is Camera Ray"]  # the sky lights nothing
-        self.sky = _node(tree, "Background", (0, 0, 0, 1), seen)
+        direct = _node(tree, "LightPath").outputs["Is Camera Ray"]  # the sky lights nothing
+        self.sky = _node(tree, "Background", (0, 0, 0, 1), direct)
         _node(tree, "OutputWorld", self.sky.outputs[0])
 
     def new_slot(self) -> Slot:
         return _ShadedSlot(self.scene)
 
-    def polish(self, slot: Slot, material: Material) -> None:
+    def set_gloss(self, slot: Slot, material: Material) -> None:
         assert isinstance(slot, _ShadedSlot)
         slot.gloss.default_value = material.gloss
 

@@ -1,4 +1,4 @@
-"""Inside Blender: the calls that `BlenderEngine` makes, and the stages and images kept between them."""
+"""Inside Blender: the calls that `BlenderEngine` makes, and the renderers and images kept between them."""
 
 from __future__ import annotations
 
@@ -11,19 +11,19 @@ import numpy as np
 
 from ....geometry.arrays import Array
 from ...scene import Scene
+from .renderer import Renderer, set_known
 from .shaded import Cycles, Eevee
-from .stage import Stage, set_known
 from .workbench import Workbench
 
-_STAGES = {"workbench": Workbench, "eevee": Eevee, "cycles": Cycles}
+_RENDERERS = {"workbench": Workbench, "eevee": Eevee, "cycles": Cycles}
 _images: dict[int, Any] = {}
 
 
 @cache
-def stage(engine: str) -> Stage:
+def renderer(engine: str) -> Renderer:
     # Anisotropic filtering differs between drivers, and is very slow without a GPU.
     set_known(bpy.context.preferences.system, anisotropic_filter="FILTER_0", texture_time_out=0)
-    return _STAGES[engine]()
+    return _RENDERERS[engine]()
 
 
 def render(engine: str, scene: Scene, images: Mapping[int, Array]) -> tuple[set[int], list[bytes]]:
@@ -33,8 +33,8 @@ def render(engine: str, scene: Scene, images: Mapping[int, Array]) -> tuple[set[
     missing = {material.texture for body in scene.bodies for material in body.materials} - _images.keys()
     if missing:
         return missing, []
-    stage(engine).arrange(scene, _images)
-    return missing, stage(engine).shoot()
+    renderer(engine).arrange(scene, _images)
+    return missing, renderer(engine).render()
 
 
 def blender_image(texture: Array) -> Any:

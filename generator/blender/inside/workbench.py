@@ -9,7 +9,7 @@ import numpy as np
 
 from ....geometry.transforms import CV_TO_BLENDER
 from ...scene import Material, Scene
-from .stage import Slot, Stage, set_known
+from .renderer import Renderer, Slot, set_known
 
 _REFLECTANCE = 0.05  # of every surface in Workbench, taken from its matt colour
 _HIGHLIGHT = 0.7  # of a light's colour; more would put a haze on matt surfaces
@@ -18,7 +18,7 @@ _DARKEST_SHADOW = 0.1
 _NUDGE = np.array([3e-4, 7e-4, 2e-4])  # light that runs exactly along a face leaves its shadow volume open
 
 
-class Workbench(Stage):
+class Workbench(Renderer):
     # Before 4.0 a shadow volume's cap fights for depth with the surface that casts it, and speckles it.
     shadows_from_cores = bpy.app.version < (4, 0)
     spare_depth = 100.0  # and the volume stops whole metres short of the far plane
@@ -38,7 +38,7 @@ class Workbench(Stage):
         *self.lamps, self.ambient = system.solid_lights
         set_known(self.ambient, use=True, direction=(0, 0, 0), smooth=1, specular_color=(0, 0, 0))
 
-    def polish(self, slot: Slot, material: Material) -> None:
+    def set_gloss(self, slot: Slot, material: Material) -> None:
         # A highlight of exponent 2 ** (11 - 10 * roughness) peaks at reflectance * (exponent / 8 + 1).
         exponent = max(8 * (material.gloss / (_REFLECTANCE * _HIGHLIGHT) - 1), 2)
         slot.material.roughness = ((11 - math.log2(exponent)) / 10) ** 2  # Workbench takes the root
@@ -65,10 +65,10 @@ class Workbench(Stage):
         matt = _EFFICIENCY * (1 - _REFLECTANCE * glossy)
         self.ambient.diffuse_color = np.multiply(scene.ambient, 4 / (shadow * matt))
         world_to_view = (CV_TO_BLENDER @ scene.world_to_camera)[:3, :3]
-        for place, lamp in enumerate(self.lamps):
-            lamp.use = place < len(scene.lights)
+        for index, lamp in enumerate(self.lamps):
+            lamp.use = index < len(scene.lights)
             if lamp.use:
-                light = scene.lights[place]
+                light = scene.lights[index]
                 lamp.direction, lamp.smooth = world_to_view @ light.direction, 0
-                lamp.diffuse_color = (np.divide(light.colour, shadow) if place else rest) / matt
+                lamp.diffuse_color = (np.divide(light.colour, shadow) if index else rest) / matt
                 lamp.specular_color = np.multiply(light.colour, _HIGHLIGHT)

@@ -12,9 +12,10 @@ from mathutils import Matrix
 
 from ....geometry.arrays import Array
 from ....geometry.errors import UserError
+from ....geometry.lens import set_lens, set_resolution
 from ....geometry.transforms import CV_TO_BLENDER, invert, rigid
 from ...scene import Material, Scene
-from ..meshes import Mesh
+from ..meshes import Polygons
 from ..plan import Piece, nearest_depth, plan_pieces
 
 _EYES = ("_L", "_R")
@@ -48,7 +49,7 @@ class Slot:
         # Later versions split normals at flat faces by themselves.
         set_known(self.object.data, use_auto_smooth=True, auto_smooth_angle=np.pi)
         scene.collection.objects.link(self.object)
-        self._mesh: Mesh | None = None
+        self._mesh: Polygons | None = None
 
     def show(self, piece: Piece, image: Any) -> None:
         if piece.mesh is not self._mesh:
@@ -64,7 +65,7 @@ class Slot:
         self.object.pass_index = piece.id
         self.image.image = image
 
-    def _reshape(self, mesh: Mesh) -> None:
+    def _reshape(self, mesh: Polygons) -> None:
         data, self._mesh = self.object.data, None
         data.clear_geometry()
         data.vertices.add(len(mesh.vertices))
@@ -86,7 +87,7 @@ class Slot:
         self._mesh = mesh
 
 
-class Stage:
+class Renderer:
     """What the engines share. A subclass chooses the engine, and sets up lights and materials."""
 
     shadows_from_cores = False
@@ -103,7 +104,7 @@ class Stage:
         # Both eyes in one render, which evaluates the scene and uploads its meshes once.
         render.use_multiview, render.views_format = True, "MULTIVIEW"
         render.use_compositing = render.use_sequencer = False
-        render.resolution_percentage, render.dither_intensity = 100, 0
+        render.dither_intensity = 0
         # Textures, lights and images are all in display values.
         self.scene.view_settings.view_transform = "Raw"
         set_known(
@@ -123,7 +124,7 @@ class Stage:
         """Set the lights and the sky."""
         raise NotImplementedError
 
-    def polish(self, slot: Slot, material: Material) -> None:
+    def set_gloss(self, slot: Slot, material: Material) -> None:
         """Set a slot's gloss."""
         raise NotImplementedError
 
@@ -131,20 +132,19 @@ class Stage:
         """Make Blender's scene show ours."""
         pieces = plan_pieces(scene, self.shadows_from_cores)
         self.slots += [self.new_slot() for _ in pieces[len(self.slots) :]]
-        for place, slot in enumerate(self.slots):
-            unused = place >= len(pieces)
+        for index, slot in enumerate(self.slots):
+            unused = index >= len(pieces)
             if slot.object.hide_render != unused:
                 slot.object.hide_render = slot.object.hide_viewport = unused
             if not unused:
-                slot.show(pieces[place], images[pieces[place].material.texture])
-                self.polish(slot, pieces[place].material)
+                slot.show(pieces[index], images[pieces[index].material.texture])
+                self.set_gloss(slot, pieces[index].material)
         self._aim(scene, pieces)
         self.light(scene)
 
     def _aim(self, scene: Scene, pieces: list[Piece]) -> None:
-        rig, render = scene.camera, self.scene.render
-        render.resolution_x, render.resolution_y = rig.width, rig.height
-        render.pixel_aspect_x, render.pixel_aspect_y = max(rig.fy / rig.fx, 1), max(rig.fx / rig.fy, 1)
+        rig = scene.camera
+        set_resolution(self.scene.render, rig)
         left_to_world = invert(scene.world_to_camera)
         right_to_world = left_to_world @ rigid(np.eye(3), (rig.stereo_baseline, 0, 0))
         near = nearest_depth(scene) / 16
@@ -153,13 +153,10 @@ class Stage:
             self.cameras, (rig, rig.right_eye()), (left_to_world, right_to_world), strict=True
         ):
             obj.matrix_world = Matrix((pose @ CV_TO_BLENDER).tolist())
-            data = obj.data
-            data.sensor_fit, data.lens = "HORIZONTAL", data.sensor_width * eye.fx / eye.width
-            data.shift_x = ((eye.width - 1) / 2 - eye.cx) / eye.width
-            data.shift_y = (eye.cy - (eye.height - 1) / 2) / eye.width * eye.fx / eye.fy
-            data.clip_start, data.clip_end = near, far + self.spare_depth
+            set_lens(obj.data, eye)
+            obj.data.clip_start, obj.data.clip_end = near, far + self.spare_depth
 
-    def shoot(self) -> list[bytes]:
+    def render(self) -> list[bytes]:
         """The left and right view as uncompressed TIFF files: Blender gives out pixels in no other way."""
         files = [Path(f"{self.scene.render.filepath}{eye}.tif") for eye in _EYES]
         try:
@@ -167,8 +164,8 @@ class Stage:
             return [file.read_bytes() for file in files]
         except (RuntimeError, OSError) as error:
             reason = " ".join(str(error).split())
-            cure = "check that the temporary folder (TMPDIR) has room"
-            raise UserError(f"Blender did not write its image ({reason}); {cure}") from None
+            hint = "check that the temporary folder (TMPDIR) has room"
+            raise UserError(f"Blender did not write its image ({reason}); {hint}") from None
         finally:
             for file in files:
                 file.unlink(missing_ok=True)
