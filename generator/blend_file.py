@@ -9,9 +9,9 @@ from pydantic import ValidationError
 
 from ..dataset.folder import MANIFEST, read_manifest
 from ..dataset.frame import Frame, camera_from_dict, read_frame
+from ..dataset.outputs import OutputGuard
 from ..geometry.errors import UserError
 from ..geometry.transforms import invert
-from ..system.files import write_atomically, writing
 from .blender.process import BlenderProcess
 from .preset import Preset
 from .sampling import sample_scene
@@ -25,9 +25,12 @@ def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str |
     """Write the scene of a generated frame, with its textures, lights, cameras and boxes; returns `out`.
 
     The scene is made again from the set's `dataset.json`. `blender` is as in `generate`.
+    An existing `out` is replaced only if this function wrote it and nobody has saved it since.
     """
     path, out = Path(frame_file), Path(out)
     frame = read_frame(path)
+    guard = OutputGuard("view", inputs=[path])
+    guard.check(out)
     manifest = read_manifest(path.parent / "..")
     seed, index = frame.extra.get("seed"), frame.extra.get("index")
     if manifest is None or not isinstance(seed, int) or not isinstance(index, int):
@@ -54,8 +57,7 @@ def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str |
         used = {material.texture for body in scene.bodies for material in body.materials}
         images, cycles = {number: texture(number) for number in used}, settings.get("engine") == "cycles"
         data = process.call("generator.blender.inside.saving:blend_file", scene, labels, images, cycles)
-    with writing(out):
-        write_atomically(out, data)
+    guard.write(out, data)
     return out
 
 

@@ -62,3 +62,14 @@ def test_a_frame_that_cannot_be_made_again_is_refused(folder, tmp_path):
     with pytest.raises(UserError, match="not in a generated set"):
         save_blend(path, out)
     assert not out.exists()
+
+
+def test_only_its_own_unedited_blend_is_replaced(folder, tmp_path):
+    out = save_blend(frame_path(folder, 0), tmp_path / "scene.blend")
+    first = out.read_bytes()
+    assert save_blend(frame_path(folder, 1), out).read_bytes() != first
+    for annotated in (out, tmp_path / "annotated.blend"):
+        annotated.write_bytes(b"BLENDER hours of work")
+        with pytest.raises(UserError, match=annotated.name):
+            save_blend(frame_path(folder, 0), annotated)
+        assert annotated.read_bytes() == b"BLENDER hours of work"
