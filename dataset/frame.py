@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, TypeGuard, get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
-from ..geometry.errors import UserError
+from ..geometry.checks import (
+    STORED_SLACK,
+    check_rotations,
+    finite_array,
+    finite_number,
+    is_rotation,
+    positive,
+)
+from ..geometry.errors import UserError, error_context
 from ..geometry.shapes import SHAPE_SYMMETRY, Box, PosedObject, Primitive, PrimitiveShape, Shape, Symmetry
 from ..system.files import write_atomically
 from .files import read_json
@@ -23,27 +30,24 @@ KINDS = ("left", "right", "disparity", "depth", "instances")
 MAX_ID = 65535
 
 _MEASURES = ("occlusion", "truncation", "score")
-_OBJECT_KEYS = {
-    "id",
-    "name",
-    "shape",
-    "symmetry",
-    "rotation",
-    "translation",
-    "size",
-    "parts",
-    "bbox",
-    *_MEASURES,
-}
+_BOX_SHAPES = {"rotation": (3, 3), "translation": (3,), "size": (3,)}
+_OBJECT_KEYS = {"id", "name", "shape", "symmetry", "parts", "bbox", *_BOX_SHAPES, *_MEASURES}
 _SCALES = ("depth_scale", "disparity_scale")
 _FRAME_KEYS = {"format", "camera", "world_to_camera", "files", "objects", *_SCALES}
 
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A camera and the objects in its frame. `files` are relative to the frame file.
+    """A camera and the objects that it sees: the content of a frame file. Lengths are metres.
 
-    `extra` holds the keys that this package does not know; they are written back unchanged.
+    Args:
+        camera: The left or only camera.
+        objects: The `PosedObject`s, in the camera's frame (x right, y down, z forward).
+        world_to_camera: The camera's pose (4, 4), if known. The world's z is up.
+        files: Paths relative to the frame file, by kind: left, right, disparity, depth, instances.
+        depth_scale: Metres for each unit of the 16-bit depth PNG.
+        disparity_scale: Pixels for each unit of the 16-bit disparity PNG.
+        extra: The file's other keys, which are written back unchanged.
     """
 
     camera: Camera
@@ -56,16 +60,26 @@ class Frame:
 
 
 def read_frame(path: Path | str) -> Frame:
-    """Read and check a frame file."""
+    """Read and check a frame file, without its images.
+
+    Args:
+        path: The JSON file.
+
+    Returns:
+        The `Frame`, in metres and pixels. A faulty file raises `UserError`, naming the key.
+    """
     data = read_json(path)
-    try:
+    with error_context(path):
         return frame_from_dict(data)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
 
 
 def write_frame(path: Path | str, frame: Frame) -> None:
-    """Write a frame file, whole or not at all."""
+    """Write a frame file atomically, without its images.
+
+    Args:
+        path: The JSON file. One that exists is replaced.
+        frame: What to write. Poses and sizes are rounded to nine decimals.
+    """
     write_atomically(Path(path), frame_to_json(frame).encode())
 
 
@@ -104,10 +118,10 @@ def frame_from_dict(data: Any) -> Frame:
     objects = tuple(object_from_dict(entry) for entry in _entries(data, "objects"))
     if len({obj.id for obj in objects}) < len(objects):
         raise UserError("two objects have the same `id`; give each its own")
-    scales = {key: float(_positive(data, key)) for key in _SCALES if data.get(key) is not None}
-    pose = None if data.get("world_to_camera") is None else _numbers(data, "world_to_camera", 4, 4)
-    if pose is not None:
-        _check_rotation(pose[:3, :3].ravel().tolist(), "world_to_camera")
+    scales = {key: positive(data[key], key) for key in _SCALES if data.get(key) is not None}
+    if (pose := data.get("world_to_camera")) is not None:
+        pose = finite_array(pose, "world_to_camera", (4, 4))
+        check_rotations(pose[:3, :3], "world_to_camera", STORED_SLACK)
     return Frame(
         camera=camera_from_dict(data.get("camera")),
         objects=objects,
@@ -130,9 +144,9 @@ def camera_to_dict(camera: Camera) -> dict[str, Any]:
 def camera_from_dict(data: Any) -> Camera:
     if not isinstance(data, dict):
         raise UserError("`camera` must hold width, height, fx, fy, cx and cy")
-    fx, fy, cx, cy = (_number(data, key) for key in ("fx", "fy", "cx", "cy"))
-    pair = {key: _number(data, key) for key in ("baseline", "doffs") if data.get(key) is not None}
-    return Camera(_whole(data, "width"), _whole(data, "height"), fx, fy, cx, cy, **pair)
+    fx, fy, cx, cy = (finite_number(data.get(key), key) for key in ("fx", "fy", "cx", "cy"))
+    pair = {key: finite_number(data[key], key) for key in ("baseline", "doffs") if data.get(key) is not None}
+    return Camera(_integer(data, "width"), _integer(data, "height"), fx, fy, cx, cy, **pair)
 
 
 def _listed(values: Array) -> Any:
@@ -140,7 +154,7 @@ def _listed(values: Array) -> Any:
 
 
 def _box_to_dict(box: Box) -> dict[str, Any]:
-    return {key: _listed(getattr(box, key)) for key in ("rotation", "translation", "size")}
+    return {key: _listed(getattr(box, key)) for key in _BOX_SHAPES}
 
 
 def _part_to_dict(part: Primitive) -> dict[str, Any]:
@@ -161,42 +175,10 @@ def _object_to_dict(obj: PosedObject) -> dict[str, Any]:
     return data | obj.extra
 
 
-def _numbers(data: dict[str, Any], key: str, *shape: int) -> Array:
-    if key not in data:
-        raise UserError(f"`{key}` is missing")
-    try:
-        values = np.array(data[key], dtype=float)
-    except (TypeError, ValueError, OverflowError):
-        values = np.array(math.nan)
-    if values.shape != shape or not all(map(math.isfinite, values.ravel().tolist())):
-        wanted = " x ".join(map(str, shape)) + " numbers" if shape else "a number"
-        raise UserError(f"`{key}` is {data[key]!r:.60}; it must be {wanted}")
-    return values
-
-
-def _number(data: dict[str, Any], key: str) -> float:
-    value = data.get(key)
-    return float(value if is_plain_number(value) else _numbers(data, key))
-
-
-def is_plain_number(value: Any) -> TypeGuard[float]:
-    """Whether a value needs no further check to serve as a finite number. Nearly all in a file are so."""
-    return type(value) in (float, int) and -1e300 < value < 1e300
-
-
-def _positive(data: dict[str, Any], key: str, *shape: int) -> Array:
-    values = _numbers(data, key, *shape)
-    if min(values.ravel().tolist()) <= 0:
-        raise UserError(f"`{key}` is {data[key]}; it must be above zero")
-    return values
-
-
-def _whole(data: dict[str, Any], key: str) -> int:
-    if type(value := data.get(key)) is int and 0 < value <= MAX_ID:
-        return value
-    value = float(_positive(data, key))
-    if not value.is_integer() or value > MAX_ID:
-        raise UserError(f"`{key}` is {data[key]}; it must be a whole number up to {MAX_ID}")
+def _integer(data: dict[str, Any], key: str) -> int:
+    value = finite_number(data.get(key), key)
+    if not (0 < value <= MAX_ID and value.is_integer()):
+        raise UserError(f"`{key}` is {data[key]}; it must be an integer from 1 to {MAX_ID}")
     return int(value)
 
 
@@ -215,40 +197,27 @@ def _entries(data: dict[str, Any], key: str) -> list[dict[str, Any]]:
     return entries
 
 
-def _check_rotation(rotation: Sequence[float], key: str) -> None:
-    """In plain numbers: for one matrix, NumPy is several times slower."""
-    a, b, c, d, e, f, g, h, i = rotation
-    lengths = a * a + b * b + c * c - 1, d * d + e * e + f * f - 1, g * g + h * h + i * i - 1
-    slants = a * d + b * e + c * f, a * g + b * h + c * i, d * g + e * h + f * i
-    determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
-    if max(map(abs, lengths + slants)) > 5e-3 or determinant < 0:
-        raise UserError(f"`{key}` is scaled, mirrored or rounded too much; it must hold a proper rotation")
-
-
 def _box_from_dict(data: dict[str, Any]) -> dict[str, Any]:
-    """Sound numbers are checked together; the slower look at each field is for naming a fault."""
+    """Valid numbers are checked together; the slower check of each field is for naming a fault."""
     try:
         (a, b, c), (d, e, f), (g, h, i) = data["rotation"]
         (x, y, z), (u, v, w) = data["translation"], data["size"]
         values = [a, b, c, d, e, f, g, h, i, x, y, z, u, v, w]
-        sound = math.hypot(*values) < 1e100 and u > 0 and v > 0 and w > 0
+        if math.hypot(*values) < 1e100 and min(u, v, w) > 0 and is_rotation(values[:9], STORED_SLACK):
+            box = np.array(values, dtype=float)
+            return {"rotation": box[:9].reshape(3, 3), "translation": box[9:12], "size": box[12:]}
     except (KeyError, TypeError, ValueError, OverflowError):
-        sound = False
-    if not sound:
-        fields = (
-            _numbers(data, "rotation", 3, 3),
-            _numbers(data, "translation", 3),
-            _positive(data, "size", 3),
-        )
-        values = np.concatenate(fields, axis=None).tolist()
-    _check_rotation(values[:9], "rotation")
-    box = np.array(values, dtype=float)
-    return {"rotation": box[:9].reshape(3, 3), "translation": box[9:12], "size": box[12:]}
+        pass
+    fields = {key: finite_array(data.get(key), key, shape) for key, shape in _BOX_SHAPES.items()}
+    if fields["size"].min() <= 0:
+        raise UserError(f"`size` is {data['size']}; it must be above zero")
+    check_rotations(fields["rotation"], "rotation", STORED_SLACK)
+    return fields
 
 
 def _part_from_dict(data: dict[str, Any]) -> Primitive:
-    taper = _number(data, "taper") if "taper" in data else 1.0
-    bore = _number(data, "bore") if "bore" in data else 0.0
+    taper = finite_number(data.get("taper", 1), "taper")
+    bore = finite_number(data.get("bore", 0), "bore")
     if not (0 <= taper <= 1 and 0 <= bore < 1):
         raise UserError("a part's `taper` and `bore` must lie between 0 and 1")
     shape = _choice(data.get("shape"), "shape", PrimitiveShape)
@@ -257,8 +226,8 @@ def _part_from_dict(data: dict[str, Any]) -> Primitive:
 
 def _bbox(data: dict[str, Any]) -> tuple[float, ...]:
     ends = data["bbox"]
-    if type(ends) is not list or len(ends) != 4 or not all(map(is_plain_number, ends)):
-        ends = _numbers(data, "bbox", 4).tolist()
+    if type(ends) is not list or len(ends) != 4 or not all(type(end) is int for end in ends):
+        ends = finite_array(ends, "bbox", (4,)).tolist()
     return tuple([end if end % 1 else int(end) for end in ends])
 
 
@@ -266,7 +235,7 @@ def object_from_dict(data: dict[str, Any]) -> PosedObject:
     """One entry of `objects`, checked."""
     try:
         shape = _choice(data.get("shape"), "shape", Shape)
-        known: dict[str, Any] = {k: _number(data, k) for k in _MEASURES if data.get(k) is not None}
+        known: dict[str, Any] = {k: finite_number(data[k], k) for k in _MEASURES if data.get(k) is not None}
         if data.get("bbox") is not None:
             known["bbox"] = _bbox(data)
         if data.get("parts"):
@@ -274,7 +243,7 @@ def object_from_dict(data: dict[str, Any]) -> PosedObject:
         if not _OBJECT_KEYS.issuperset(data):
             known["extra"] = {key: value for key, value in data.items() if key not in _OBJECT_KEYS}
         return PosedObject(
-            id=_whole(data, "id"),
+            id=_integer(data, "id"),
             name=shape if data.get("name") is None else str(data["name"]),
             shape=shape,
             symmetry=_choice(data.get("symmetry", SHAPE_SYMMETRY.get(shape, "none")), "symmetry", Symmetry),

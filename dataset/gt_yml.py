@@ -15,6 +15,7 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
+from ..geometry.checks import finite_array
 from ..geometry.errors import UserError, error_context
 from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject, PrimitiveShape
 from ..geometry.transforms import CV_TO_BLENDER, axis_rotation
@@ -82,7 +83,7 @@ def _keys(objects: tuple[PosedObject, ...]) -> list[str]:
 
 
 def _fold(angle: float) -> float:
-    """Into -90 to 90 degrees, by half turns."""
+    """Into -90 to 90 degrees, by steps of 180."""
     return math.remainder(angle, math.pi)
 
 
@@ -90,18 +91,18 @@ def _rotation(elevation: float, yaw: float, roll: float) -> Array:
     return _FLIP @ axis_rotation(0, -elevation) @ axis_rotation(1, roll) @ axis_rotation(2, yaw)
 
 
-def _record(camera: Camera, obj: PosedObject, visible_share: float) -> dict[str, Array]:
-    turn = _FLIP @ obj.rotation
-    elevation = math.atan2(turn[1, 2], turn[2, 2])
-    turn = axis_rotation(0, elevation) @ turn
-    yaw, roll = math.atan2(turn[1, 0], turn[1, 1]), math.atan2(turn[0, 2], turn[2, 2])
+def _record(camera: Camera, obj: PosedObject, visible_fraction: float) -> dict[str, Array]:
+    rotation = _FLIP @ obj.rotation
+    elevation = math.atan2(rotation[1, 2], rotation[2, 2])
+    rotation = axis_rotation(0, elevation) @ rotation
+    yaw, roll = math.atan2(rotation[1, 0], rotation[1, 1]), math.atan2(rotation[0, 2], rotation[2, 2])
     corners = obj.corners()
-    if obj.symmetry != "none" and _fold(yaw) != yaw:  # half a turn about z gives the same box
+    if obj.symmetry != "none" and _fold(yaw) != yaw:  # 180 degrees about z gives the same box
         yaw, corners = _fold(yaw), corners[np.arange(8) ^ 6]
     x, y, z = obj.translation
     u, v = camera.project(np.array([x, y, z or 1e-9]))
-    seen_elevation = _fold(elevation - math.atan2(v - camera.cy, camera.fy))
-    seen_yaw = _fold(yaw - math.atan2(camera.width - u - camera.cx, camera.fx))
+    apparent_elevation = _fold(elevation - math.atan2(v - camera.cy, camera.fy))
+    apparent_yaw = _fold(yaw - math.atan2(camera.width - u - camera.cx, camera.fx))
     grown = np.zeros(4) if obj.bbox is None else np.add(obj.bbox, (-1, -1, 1, 1))
     return {
         "dims": obj.size.astype(float),
@@ -109,18 +110,20 @@ def _record(camera: Camera, obj: PosedObject, visible_share: float) -> dict[str,
         "bb3d": -corners[_CORNER_ORDER],
         "center": np.array([u, v, -z]),
         "translation": np.array([-y, -x, -z], dtype=float),
-        "rotation_app": np.array([seen_elevation, seen_yaw * (obj.symmetry in ("box", "none")), roll]),
+        "rotation_app": np.array(
+            [apparent_elevation, apparent_yaw * (obj.symmetry in ("box", "none")), roll]
+        ),
         "rotation_abs": np.array([elevation, yaw, roll]),
-        "view_pix_perc": np.array([100.0 * visible_share]),
+        "view_pix_perc": np.array([100.0 * visible_fraction]),
         "occ_pix_perc": np.array([100.0 * (obj.occlusion or 0)]),
     }
 
 
 def _matrix_text(key: str, values: Array) -> str:
-    whole = values.dtype.kind == "i"
-    data = ", ".join(f"{value:d}" if whole else f"{value:.8e}" for value in values.ravel().tolist())
+    integer = values.dtype.kind == "i"
+    data = ", ".join(f"{value:d}" if integer else f"{value:.8e}" for value in values.ravel().tolist())
     shape = f"   rows: {len(values)}\n   cols: {values.size // len(values)}\n"
-    return f"{key}: !!opencv-matrix\n{shape}   dt: {'i' if whole else 'f'}\n   data: [ {data} ]\n"
+    return f"{key}: !!opencv-matrix\n{shape}   dt: {'i' if integer else 'f'}\n   data: [ {data} ]\n"
 
 
 def _string(text: str) -> str:
@@ -132,15 +135,9 @@ def _string(text: str) -> str:
 
 def _numbers(entries: dict[str, str], key: str, count: int) -> Array:
     if key not in entries:
-        raise UserError(f"`{key}` is missing; give a whole _gt.yml of the PrimitivePose annotation tool")
+        raise UserError(f"`{key}` is missing; give a complete _gt.yml of the PrimitivePose annotation tool")
     data = _DATA.search(entries[key])
-    try:
-        values = np.array((data[1] if data else entries[key]).replace(",", " ").split(), dtype=float)
-    except ValueError:
-        values = np.zeros(0)
-    if len(values) != count or not np.isfinite(values).all():
-        raise UserError(f"`{key}` must hold {count} number(s), as in `data: [ ... ]`; export the file again")
-    return values
+    return finite_array((data[1] if data else entries[key]).replace(",", " ").split(), key, count)
 
 
 def _photo_size(photo: Path) -> tuple[int, int]:
@@ -163,9 +160,9 @@ def _object(entries: dict[str, str], name: str, id: int, camera: Camera) -> Pose
     if f"{name}_bb2d" in entries:
         x0, y0, x1, y1 = _numbers(entries, f"{name}_bb2d", 4).astype(int).tolist()
         bbox = (x0 + (x0 > 0), y0 + (y0 > 0), x1 - 1, y1 - 1) if x1 > x0 and y1 > y0 else None
-    shares = [f"{name}_view_pix_perc", f"{name}_occ_pix_perc"]
-    if all(key in entries for key in shares):
-        visible, hidden = (float(_numbers(entries, key, 1)[0]) for key in shares)
+    percentages = [f"{name}_view_pix_perc", f"{name}_occ_pix_perc"]
+    if all(key in entries for key in percentages):
+        visible, hidden = (float(_numbers(entries, key, 1)[0]) for key in percentages)
         occlusion = hidden / 100 if visible or hidden else None  # both are zero where it was not measured
     return PosedObject(
         id=id,

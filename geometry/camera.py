@@ -15,9 +15,14 @@ MAX_SIDE = 16384
 
 @dataclass(frozen=True)
 class Camera:
-    """A camera in pixels. With a `baseline` (metres) it is the left eye of a rectified pair.
+    """A pinhole camera with no distortion: x right, y down, z forward.
 
-    `doffs` is the right eye's cx minus the left's, so that z = fx * baseline / (disparity + doffs).
+    Args:
+        width, height: The image's size in pixels.
+        fx, fy: The focal length in pixels.
+        cx, cy: The principal point. Pixel (0, 0) is the centre of the top-left pixel.
+        baseline: In metres, if this is the left eye of a rectified pair.
+        doffs: The right eye's cx minus the left's, so that z = fx * baseline / (disparity + doffs).
     """
 
     width: int

@@ -1,4 +1,4 @@
-"""Numba's compilers, with a cache on disk wherever there is a place for one."""
+"""Numba's compilers, with a cache on disk wherever one can be written."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any
 
 
 def cached(jit: Callable[..., Any], **options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """The decorator `jit(cache=True, **options)`, less the cache where Numba can write nowhere.
+    """The decorator `jit(cache=True, **options)`, without the cache where Numba can write nowhere.
 
     That is so for a user with no home folder in a container that root has built.
     """

@@ -17,20 +17,23 @@ _HINTS = {
 
 
 class UserError(ValueError):
-    """Bad input or a bad set-up. The message is one line that names the cause and the cure."""
+    """Bad input or a bad set-up, as opposed to a fault in this package.
+
+    The message is one line: the file or argument at fault, the cause, and what to do about it.
+    """
 
 
 @contextlib.contextmanager
-def error_context(place: object) -> Iterator[None]:
-    """Put a file's name, or any other place, before the message of a `UserError`."""
+def error_context(context: object) -> Iterator[None]:
+    """Put a file's name, or any other context, before the message of a `UserError`."""
     try:
         yield
     except UserError as error:
-        raise UserError(f"{place}: {error}") from None
+        raise UserError(f"{context}: {error}") from None
 
 
 def describe_os_error(error: OSError, path: object = None) -> str:
-    """The system's complaint as one line, with its file and, for the usual ones, the cure."""
+    """The system's complaint as one line, with its file and, for the usual ones, a hint."""
     path = path or error.filename
     cause = f"{path}: {error.strerror}" if path else error.strerror or str(error)
     return f"{cause}; {_HINTS[error.errno]}" if error.errno in _HINTS else cause

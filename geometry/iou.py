@@ -6,7 +6,6 @@ first few thousand plain pairs are worked out by the interpreter, and Numba is l
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Sequence
@@ -17,15 +16,21 @@ from numpy.typing import ArrayLike
 
 from . import iou_kernels as kernels
 from .arrays import Array
+from .checks import check_rotations, finite_array
 from .compiling import cached
 from .errors import UserError
 from .shapes import Box
 
 Boxes = Box | Sequence[Box] | Array
 
-_FREEDOM = {"box": kernels.FIXED, "none": kernels.FIXED, "revolution": kernels.SPUN, "sphere": kernels.TURNED}
+_FREEDOM = {
+    "box": kernels.FIXED,
+    "none": kernels.FIXED,
+    "revolution": kernels.SPUN,
+    "sphere": kernels.ALIGNED,
+}
 _INTERPRETED_PAIRS = 5000
-_pairs_seen = 0
+_pair_count = 0
 
 
 def pack_arrays(rotation: ArrayLike, translation: ArrayLike, size: ArrayLike) -> Array:
@@ -33,14 +38,13 @@ def pack_arrays(rotation: ArrayLike, translation: ArrayLike, size: ArrayLike) ->
 
     A rotation that was rounded, or computed in single precision, is replaced by the nearest exact one.
     """
-    turn = _shaped(rotation, "rotation", 3, 3)
-    centre, sides = _shaped(translation, "translation", 3), _shaped(size, "size", 3)
-    boxes = np.empty((*np.broadcast_shapes(turn.shape[:-2], centre.shape[:-1], sides.shape[:-1]), 15))
-    boxes[..., :9] = _exact(turn.reshape(-1, 3, 3)).reshape(*turn.shape[:-2], 9)
+    rotations = finite_array(rotation, "rotation", (..., 3, 3))
+    centre, sides = finite_array(translation, "translation", (..., 3)), finite_array(size, "size", (..., 3))
+    check_rotations(rotations, "rotation")
+    boxes = np.empty((*np.broadcast_shapes(rotations.shape[:-2], centre.shape[:-1], sides.shape[:-1]), 15))
+    boxes[..., :9] = _orthonormalised(rotations.reshape(-1, 3, 3)).reshape(*rotations.shape[:-2], 9)
     boxes[..., 9:12], boxes[..., 12:] = centre, sides
-    if not np.isfinite(centre).all():
-        raise UserError("`translation` holds NaN or infinity; it must be 3 numbers")
-    if not ((sides > 0) & (sides < np.inf)).all():
+    if (sides <= 0).any():
         raise UserError("`size` must be 3 numbers above zero")
     return boxes
 
@@ -64,10 +68,16 @@ def unpack(boxes: Array) -> tuple[Array, Array, Array]:
 
 
 def box_iou(a: Boxes, b: Boxes, symmetry: str | Sequence[str] | Array = "none") -> Array:
-    """The IoU of each box of `a` with the same one of `b`; their shapes broadcast.
+    """The exact 3D intersection over union of each box of `a` with the same one of `b`.
 
-    `symmetry` is that of `a`, one for all or one each: a `revolution` box is spun about its z axis to fit
-    best, and a `sphere` takes the rotation of `b`.
+    Args:
+        a: A box such as a `PosedObject`, a list of them, or an array (..., 15) from `pack_arrays`.
+        b: The same, in the same frame and unit. The shapes of `a` and `b` broadcast.
+        symmetry: That of `a`, one for all or one each. A "revolution" box is rotated about its z axis to
+            fit best, and a "sphere" takes the rotation of `b`; "box" and "none" stay as they are.
+
+    Returns:
+        The IoUs, from 0 to 1, in the broadcast shape.
     """
     return sliding_iou(a, b, (0.0,), symmetry)[..., 0]
 
@@ -93,11 +103,11 @@ def sliding_iou(
 ) -> Array:
     """(..., tolerances): as `box_iou`, at its best while `a` slides along the ray from the camera.
 
-    Each of the rising `tolerances` is the share of its distance by which `a` may move either way.
+    Each of the rising `tolerances` is the fraction of its distance by which `a` may move either way.
     """
     limits = np.array(tolerances, dtype=float)
     if limits.ndim != 1 or not len(limits) or not (np.diff(limits, prepend=0) >= 0).all():
-        raise UserError(f"the tolerances are {tolerances}; give rising shares, such as 0, 0.04, 0.08")
+        raise UserError(f"the tolerances are {tolerances}; give rising fractions, such as 0, 0.04, 0.08")
     first, second = pack(a), pack(b)
     shape = np.broadcast_shapes(first.shape, second.shape)[:-1]
     freedom = _freedom(symmetry, shape)
@@ -111,7 +121,7 @@ def sliding_iou(
 
 
 def may_meet(a: Array, b: Array, tolerance: float = 0.0) -> Array:
-    """False where packed boxes cannot overlap, however they are turned and `a` slides; shapes broadcast."""
+    """False where packed boxes cannot overlap, however they are rotated and `a` slides; shapes broadcast."""
     ray, gap = a[..., 9:12], b[..., 9:12] - a[..., 9:12]
     if tolerance:
         along = _dot(gap, ray) / np.maximum(_dot(ray, ray), 1e-300)
@@ -120,27 +130,15 @@ def may_meet(a: Array, b: Array, tolerance: float = 0.0) -> Array:
     return 4 * _dot(gap, gap) < reach**2
 
 
-def _shaped(values: ArrayLike, field: str, *shape: int) -> Array:
-    with contextlib.suppress(TypeError, ValueError):
-        array = np.asarray(values, dtype=float)
-        if array.shape[-len(shape) :] == shape:
-            return array
-    raise UserError(f"`{field}` must be {' x '.join(map(str, shape))} numbers for each box")
-
-
 def _dot(a: Array, b: Array) -> Array:
     return np.einsum("...i,...i", a, b)
 
 
-def _exact(rotations: Array) -> Array:
-    """Newton's iteration towards the nearest rotations (n, 3, 3); each step squares the error."""
-    proper = (_dot(np.cross(rotations[:, 0], rotations[:, 1]), rotations[:, 2]) > 0).all()
+def _orthonormalised(rotations: Array) -> Array:
+    """`nearest_rotation` for near rotations (n, 3, 3), by Newton's iteration: many times faster than SVD."""
     for _ in range(5):
         excess = rotations.transpose(0, 2, 1).copy() @ rotations - np.eye(3)
-        worst = np.abs(excess).max(initial=0)
-        if not (proper and worst < 0.02):
-            raise UserError("`rotation` is scaled, mirrored or holds NaN; it must be a proper rotation")
-        if worst < 1e-14:
+        if np.abs(excess).max(initial=0) < 1e-14:
             break
         rotations = rotations - rotations @ excess / 2
     return rotations
@@ -155,9 +153,9 @@ def _freedom(symmetry: str | Sequence[str] | Array, shape: tuple[int, ...]) -> A
 
 
 def _fixed_ious(a: Array, b: Array, out: Array) -> None:
-    global _pairs_seen
-    _pairs_seen += len(out)
-    if _pairs_seen <= _INTERPRETED_PAIRS:
+    global _pair_count
+    _pair_count += len(out)
+    if _pair_count <= _INTERPRETED_PAIRS:
         kernels.fixed_ious(a, b, [0.0] * kernels.SCRATCH, out)
     else:
         _compiled(kernels.fixed_ious)(a, b, np.empty(kernels.SCRATCH), out)
@@ -174,7 +172,7 @@ def _compiler() -> Any:
     from numba.extending import register_jitable
 
     options = {"error_model": "numpy", "_nrt": False}
-    for name, function in inspect.getmembers(kernels, inspect.isfunction):
-        if name.startswith("_"):
+    for _, function in inspect.getmembers(kernels, inspect.isfunction):
+        if function not in (kernels.fixed_ious, kernels.fitted_ious):
             register_jitable(**options)(function)
     return cached(njit, nogil=True, **options)

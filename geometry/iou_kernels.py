@@ -14,8 +14,9 @@ import math
 from typing import Any
 
 from .arrays import Array
+from .vectors import Vector, cross, dot, plus
 
-FIXED, SPUN, TURNED = 0, 1, 2
+FIXED, SPUN, ALIGNED = 0, 1, 2
 """How the first box may move: not at all, about its z axis, or to the second's rotation."""
 
 SCRATCH = 288
@@ -24,21 +25,8 @@ SCRATCH = 288
 SPINS, SLIDING_SPINS = 32, 8
 """Angles tried in each quarter turn before every peak among them is refined: in place, and while sliding."""
 
-Vector = tuple[float, float, float]
 Pair = tuple[Vector, Vector, Vector, Vector, Vector, Vector]
 """The first box's half sides and centre as seen from the camera; the second's centre and three half edges."""
-
-
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-def _plus(a: Vector, times: float, b: Vector) -> Vector:
-    return a[0] + times * b[0], a[1] + times * b[1], a[2] + times * b[2]
 
 
 def _into(box: Array, x: float, y: float, z: float, scale: float) -> Vector:
@@ -50,7 +38,7 @@ def _into(box: Array, x: float, y: float, z: float, scale: float) -> Vector:
 
 
 def _pair(a: Array, b: Array, freedom: int) -> Pair:
-    axes = b if freedom == TURNED else a
+    axes = b if freedom == ALIGNED else a
     return (
         (float(a[12]) / 2, float(a[13]) / 2, float(a[14]) / 2),
         _into(axes, a[9], a[10], a[11], 1.0),
@@ -82,9 +70,9 @@ def _face_flux(centre: Vector, u: Vector, v: Vector, work: Any) -> float:
             for at in range(start, end, 3):
                 inside = level - side * work[at + axis]
                 if (inside >= 0) != (before >= 0):
-                    share = before / (before - inside)
+                    fraction = before / (before - inside)
                     for k in range(3):
-                        work[out + k] = work[last + k] + share * (work[at + k] - work[last + k])
+                        work[out + k] = work[last + k] + fraction * (work[at + k] - work[last + k])
                     out += 3
                 work[out], work[out + 1], work[out + 2] = work[at], work[at + 1], work[at + 2]
                 out += 3 * (inside >= 0)
@@ -105,9 +93,9 @@ def _in_cube(p: Vector, cos: float, sin: float, half: Vector) -> Vector:
 
 
 def _iou(pair: Pair, spin: float, shift: float, work: Any) -> float:
-    """With the first box turned by `spin` about its z, and `shift` times its distance farther away."""
+    """With the first box rotated by `spin` about its z, and `shift` times its distance farther away."""
     half, cos, sin = pair[0], math.cos(spin), math.sin(spin)
-    centre = _in_cube(_plus(pair[2], -shift, pair[1]), cos, sin, half)
+    centre = _in_cube(plus(pair[2], -shift, pair[1]), cos, sin, half)
     u, v = _in_cube(pair[3], cos, sin, half), _in_cube(pair[4], cos, sin, half)
     w = _in_cube(pair[5], cos, sin, half)
     for k in range(3):
@@ -115,15 +103,15 @@ def _iou(pair: Pair, spin: float, shift: float, work: Any) -> float:
             return 0.0
     shared = 0.0
     for _ in range(3):
-        shared += _face_flux(_plus(centre, 1.0, w), u, v, work)
-        shared -= _face_flux(_plus(centre, -1.0, w), u, v, work)
+        shared += _face_flux(plus(centre, 1.0, w), u, v, work)
+        shared -= _face_flux(plus(centre, -1.0, w), u, v, work)
         u, v, w = v, w, u
-    other = 8 * _dot(_cross(u, v), w)
+    other = 8 * dot(cross(u, v), w)
     shared = min(shared, other, 8.0)
     return shared / (8 + other - shared) if shared > 1e-13 else 0.0
 
 
-def _climb(
+def _brent_search(
     pair: Pair, spin: float, shift: float, sliding: bool, span: Vector, best: float, work: Any
 ) -> tuple[float, float]:
     """Brent's search for the peak in shift, or in spin. `span` is (low, start, high); `best` is at start."""
@@ -159,22 +147,22 @@ def _climb(
     return best, x
 
 
-def _apart(pair: Pair, shift: float, axis: Vector) -> bool:
+def _separated(pair: Pair, shift: float, axis: Vector) -> bool:
     """Whether a plane across `axis` separates the boxes at every spin."""
     half = pair[0]
     reach = math.sqrt((half[0] ** 2 + half[1] ** 2) * (axis[0] ** 2 + axis[1] ** 2)) + half[2] * abs(axis[2])
-    return abs(_dot(_plus(pair[2], -shift, pair[1]), axis)) > reach + _reach(pair, axis)
+    return abs(dot(plus(pair[2], -shift, pair[1]), axis)) > reach + _reach(pair, axis)
 
 
 def _reach(pair: Pair, axis: Vector) -> float:
-    return abs(_dot(pair[3], axis)) + abs(_dot(pair[4], axis)) + abs(_dot(pair[5], axis))
+    return abs(dot(pair[3], axis)) + abs(dot(pair[4], axis)) + abs(dot(pair[5], axis))
 
 
 def _spin_range(pair: Pair) -> tuple[float, int]:
     """The spin that lines the sides up, which makes a sharp peak, and the period in quarter turns."""
     level = pair[3]
     for edge in (pair[4], pair[5]):
-        if edge[2] ** 2 * _dot(level, level) < level[2] ** 2 * _dot(edge, edge):
+        if edge[2] ** 2 * dot(level, level) < level[2] ** 2 * dot(edge, edge):
             level = edge
     return math.atan2(level[1], level[0]), 1 if pair[0][0] == pair[0][1] else 2
 
@@ -183,9 +171,9 @@ def _best_spin(pair: Pair, spun: bool, shift: float, work: Any) -> tuple[float, 
     """The highest IoU at this shift, and its spin."""
     if not spun:
         return _iou(pair, 0.0, shift, work), 0.0
-    centre = _plus(pair[2], -shift, pair[1])
+    centre = plus(pair[2], -shift, pair[1])
     for axis in ((0.0, 0.0, 1.0), (centre[0], centre[1], 0.0), pair[3], pair[4], pair[5]):
-        if _apart(pair, shift, axis):
+        if _separated(pair, shift, axis):
             return 0.0, 0.0
     start, quarters = _spin_range(pair)
     tries = SPINS if shift == 0 else SLIDING_SPINS
@@ -197,7 +185,9 @@ def _best_spin(pair: Pair, spun: bool, shift: float, work: Any) -> tuple[float, 
         after = first if k == count - 1 else last if k == count - 2 else _iou(pair, spin + step, shift, work)
         value = here
         if here > max(before, after) - 1e-12 and here > min(before, after) + 1e-12:
-            value, spin = _climb(pair, spin, shift, False, (spin - step, spin, spin + step), here, work)
+            value, spin = _brent_search(
+                pair, spin, shift, False, (spin - step, spin, spin + step), here, work
+            )
         if value > best:
             best, best_spin = value, spin
         before, here = here, after
@@ -212,11 +202,11 @@ def _best_shift(pair: Pair, spin: float, limit: float, start: float, work: Any) 
     low, high = -limit, limit
     # The boxes meet where none of these 15 axes separates them.
     for k in range(15):
-        axis = sides[k] if k < 3 else edges[k - 3] if k < 6 else _cross(sides[k % 3], edges[k // 3 - 2])
+        axis = sides[k] if k < 3 else edges[k - 3] if k < 6 else cross(sides[k % 3], edges[k // 3 - 2])
         reach = _reach(pair, axis)
         for side in range(3):
-            reach += half[side] * abs(_dot(sides[side], axis))
-        gap, speed = _dot(pair[2], axis), _dot(pair[1], axis)
+            reach += half[side] * abs(dot(sides[side], axis))
+        gap, speed = dot(pair[2], axis), dot(pair[1], axis)
         if speed != 0:
             low, high = (
                 max(low, gap / speed - reach / abs(speed)),
@@ -227,21 +217,21 @@ def _best_shift(pair: Pair, spin: float, limit: float, start: float, work: Any) 
     if not low < start < high:
         start = (low + high) / 2
     best = _iou(pair, spin, start, work)
-    return _climb(pair, spin, start, True, (low, start, high), best, work)
+    return _brent_search(pair, spin, start, True, (low, start, high), best, work)
 
 
-def _best_place(pair: Pair, spun: bool, limit: float, work: Any) -> tuple[float, float]:
+def _best_spin_and_shift(pair: Pair, spun: bool, limit: float, work: Any) -> tuple[float, float]:
     """The highest IoU at any shift up to `limit`, and that shift. Spin and shift are improved in turn."""
-    distance = _dot(pair[1], pair[1])
+    distance = dot(pair[1], pair[1])
     if limit == 0 or distance == 0:
         return 0.0, 0.0
-    level = min(max(_dot(pair[2], pair[1]) / distance, -limit), limit)
+    level = min(max(dot(pair[2], pair[1]) / distance, -limit), limit)
     start, quarters = _spin_range(pair) if spun else (0.0, 0)
     peak, shift = 0.0, level
     for eighth in range(max(2 * quarters, 1)):
-        value, place = _best_shift(pair, start + eighth * math.pi / 4, limit, level, work)
+        value, found = _best_shift(pair, start + eighth * math.pi / 4, limit, level, work)
         if value > peak:
-            peak, shift = value, place
+            peak, shift = value, found
     for _ in range(6 if spun else 0):
         value, spin = _best_spin(pair, spun, shift, work)
         if value <= peak + 1e-4:
@@ -260,7 +250,7 @@ def fitted_ious(a: Array, b: Array, freedom: Array, limits: Array, work: Any, ou
     """Fill `out` (n, limits) with the best IoU when `a` may also slide; `limits` rise from 0 or more."""
     for i in range(len(out)):
         pair, spun = _pair(a[i], b[i], freedom[i]), freedom[i] == SPUN
-        peak, shift = _best_place(pair, spun, limits[-1], work)
+        peak, shift = _best_spin_and_shift(pair, spun, limits[-1], work)
         best = 0.0
         for k in range(len(limits)):
             if abs(shift) < limits[k]:

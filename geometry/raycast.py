@@ -54,8 +54,8 @@ def screen_window(camera: Camera, box: Box, limit: Window) -> Window:
 def silhouette_windows(camera: Camera, box: Box) -> tuple[Window, Window]:
     """The box's window, followed for one image size beyond each edge as in BOP, and its part in the image."""
     width, height = camera.width, camera.height
-    whole = screen_window(camera, box, Window(-width, -height, 2 * width, 2 * height))
-    return whole, Window(max(whole.x0, 0), max(whole.y0, 0), min(whole.x1, width), min(whole.y1, height))
+    full = screen_window(camera, box, Window(-width, -height, 2 * width, 2 * height))
+    return full, Window(max(full.x0, 0), max(full.y0, 0), min(full.x1, width), min(full.y1, height))
 
 
 def pixel_box(mask: Array, window: Window) -> PixelBox | None:
@@ -80,11 +80,11 @@ def cast_triangles(camera: Camera, triangles: Array, window: Window) -> Array:
     """As `cast_primitive`, for triangles (n, 3, 3). Each is tried only on the pixels around it."""
     depth = np.full(window.shape, np.inf, np.float32)
     triangles = triangles[(triangles[..., 2] > NEAR).any(axis=1)]
-    whole = (triangles[..., 2] > NEAR).all(axis=1)
+    ahead = (triangles[..., 2] > NEAR).all(axis=1)
     low, high = np.tile(window[:2], (len(triangles), 1)), np.tile(window[2:], (len(triangles), 1))
-    pixels = camera.project(triangles[whole])
-    low[whole] = np.clip(np.ceil(pixels.min(axis=1) - 1e-6), window[:2], window[2:])
-    high[whole] = np.clip(np.floor(pixels.max(axis=1) + 1e-6) + 1, window[:2], window[2:])
+    pixels = camera.project(triangles[ahead])
+    low[ahead] = np.clip(np.ceil(pixels.min(axis=1) - 1e-6), window[:2], window[2:])
+    high[ahead] = np.clip(np.floor(pixels.max(axis=1) + 1e-6) + 1, window[:2], window[2:])
     sides = np.maximum(high - low, 0)
     ends = np.cumsum(sides.prod(axis=1))
     starts = ends - sides.prod(axis=1)
@@ -106,7 +106,7 @@ def cast_triangles(camera: Camera, triangles: Array, window: Window) -> Array:
 
 
 def cast_object(camera: Camera, obj: PosedObject, window: Window) -> Array:
-    """As `cast_primitive`, for a whole object on its own."""
+    """As `cast_primitive`, for an object on its own."""
     if obj.triangles is not None:
         return cast_triangles(camera, obj.triangles @ obj.rotation.T + obj.translation, window)
     depth = np.full(window.shape, np.inf, np.float32)

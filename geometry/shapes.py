@@ -61,10 +61,23 @@ class Primitive(Box):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PosedObject(Box):
-    """One entry of a frame's `objects`, or the same in the world frame.
+    """One entry of a frame's `objects`, or the same in the world frame. Lengths are metres.
 
-    A `composite` has `parts` and a `mesh` may have `triangles` (n, 3, 3), both in the object's frame.
-    Triangles are not stored in frame files. `extra` holds the keys that this package does not know.
+    Args:
+        size: The box's full sides (3,).
+        rotation: From the object's frame to the camera's (3, 3).
+        translation: The box's centre (3,) in the camera's frame.
+        id: From 1, unique in its frame; the object's value in the instance map.
+        name: Any text.
+        shape: "cuboid", "cylinder" (about z), "sphere", "composite" or "mesh".
+        symmetry: "box" (any permutation of the axes), "revolution" (about z), "sphere" or "none".
+        parts: A composite's primitives, in the object's frame.
+        triangles: A mesh's surface (n, 3, 3), in the object's frame. Frame files do not store it.
+        bbox: The first and last pixel (x0, y0, x1, y1) of the silhouette inside the image.
+        occlusion: The hidden fraction of the silhouette inside the image.
+        truncation: The fraction of the silhouette outside the image.
+        score: A detector's confidence, from 0 to 1.
+        extra: The entry's other keys, which are written back unchanged.
     """
 
     id: int

@@ -12,7 +12,7 @@ from .shapes import PosedObject
 
 
 def canonical(obj: PosedObject, world_to_camera: Array | None = None) -> PosedObject:
-    """The same solid, given in the camera frame, with its axes named by a fixed rule.
+    """The same solid, given in the camera frame, with its axes chosen by a fixed rule.
 
     *Up* is the world's z, or the camera's -y without `world_to_camera`. *Right* is the camera's x, levelled.
 
@@ -35,10 +35,10 @@ def canonical(obj: PosedObject, world_to_camera: Array | None = None) -> PosedOb
         axes = np.eye(3)
     elif obj.symmetry == "revolution":
         reversible = obj.shape not in ("composite", "mesh")
-        axes, size = _name_revolution(axes, size, reversible, math.isclose(x, y, rel_tol=1e-6))
+        axes, size = _orient_revolution(axes, size, reversible, math.isclose(x, y, rel_tol=1e-6))
     else:
         top = int(np.abs(axes[2]).argmax())
-        axes, size = _name_sides(axes, size, top, math.copysign(1, axes[2, top]), 0)
+        axes, size = _permute_axes(axes, size, top, math.copysign(1, axes[2, top]), 0)
     rotation = level @ axes
     old_to_new = rotation.T @ obj.rotation
     return replace(
@@ -68,17 +68,17 @@ def _complete(x: Array, z: Array) -> Array:
     return np.array([[a, e * c - f * b, d], [b, f * a - d * c, e], [c, d * b - e * a, f]])
 
 
-def _name_sides(axes: Array, size: Array, z: int, sign: float, towards: int) -> tuple[Array, Array]:
+def _permute_axes(axes: Array, size: Array, z: int, sign: float, towards: int) -> tuple[Array, Array]:
     """Make side `z`, times `sign`, the z axis, and the other side nearest the axis `towards` the x axis."""
     x, y = sorted({0, 1, 2} - {z}, key=lambda side: -abs(axes[towards, side]))
     return _complete(axes[:, x] * math.copysign(1, axes[towards, x]), axes[:, z] * sign), size[[x, y, z]]
 
 
-def _name_revolution(axes: Array, size: Array, reversible: bool, is_round: bool) -> tuple[Array, Array]:
+def _orient_revolution(axes: Array, size: Array, reversible: bool, is_round: bool) -> tuple[Array, Array]:
     z_towards, x_towards = (2, 0) if abs(axes[2, 2]) >= math.sqrt(0.5) else (0, 2)
     # An axis that points straight away from the camera is neither left nor right.
     lean = axes[z_towards, 2] if abs(axes[z_towards, 2]) > 1e-9 else axes[1, 2]
     sign = math.copysign(1, lean) if reversible else 1.0
     if is_round:
         return _frame(axes[:, 2] * sign, x_towards), size
-    return _name_sides(axes, size, 2, sign, x_towards)
+    return _permute_axes(axes, size, 2, sign, x_towards)

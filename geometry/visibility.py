@@ -41,12 +41,12 @@ def measure_visibility(
     meets has no `bbox`, no `occlusion` and a truncation of 1.
     """
     image = Window(0, 0, camera.width, camera.height)
-    whole, inner = silhouette_windows(camera, obj)
+    full, inner = silhouette_windows(camera, obj)
     unseen = replace(obj, bbox=None, occlusion=None, truncation=1.0)
     if 0 in inner.shape:
         return unseen
-    silhouette = np.isfinite(cast(camera, obj, whole))
-    inside = silhouette[inner.within(whole)]
+    silhouette = np.isfinite(cast(camera, obj, full))
+    inside = silhouette[inner.within(full)]
     area = np.count_nonzero(inside)
     if not area:
         return unseen

@@ -1,4 +1,4 @@
-"""A few hundred sure matches between two views, wherever they lie: cheap evidence about a pair."""
+"""A few hundred confident matches between two views, wherever they lie: cheap evidence about a pair."""
 
 from __future__ import annotations
 
@@ -16,11 +16,11 @@ _MIN_CORRELATION = 0.8
 _NEIGHBOURS = 8
 
 
-class Features(NamedTuple):
+class FeatureMatches(NamedTuple):
     """`points` (n, 2) in the left image and `flow` (n, 2) to the right one, in pixels.
 
-    `resemblance` is the share of strong corners that have any look-alike in the other view, sure or
-    not; it is None where either view has too few to tell.
+    `resemblance` is the fraction of strong corners that have any similar patch in the other view,
+    unique or not; it is None where either view has too few to tell.
     """
 
     points: Array
@@ -28,7 +28,7 @@ class Features(NamedTuple):
     resemblance: float | None
 
 
-def match_features(left: Array, right: Array) -> Features:
+def match_features(left: Array, right: Array) -> FeatureMatches:
     """Match the corners of two RGB images of one size, leaving out repeated patterns and lone matches."""
     height, width = left.shape[:2]
     shrink = max((width * height / _WORK_PIXELS) ** 0.5, 1)
@@ -36,7 +36,7 @@ def match_features(left: Array, right: Array) -> Features:
     views = [_detail(view, size) for view in (left, right)]
     (here, patches, strength), (there, others, other_strength) = (_corners(view) for view in views)
     if min(len(here), len(there)) <= _NEIGHBOURS:
-        return Features(np.empty((0, 2)), np.empty((0, 2)), None)
+        return FeatureMatches(np.empty((0, 2)), np.empty((0, 2)), None)
 
     scores = patches @ others.T
     rows, best = np.arange(len(here)), scores.argmax(1)
@@ -46,11 +46,11 @@ def match_features(left: Array, right: Array) -> Features:
     resemblance = float((top[strong] > _MIN_CORRELATION).mean()) if telling else None
     scores[rows, best] = -1
     rival = np.maximum(scores.max(1), scores.max(0)[best])
-    sure = mutual & (top > _MIN_CORRELATION) & (1 - top < 0.5 * (1 - rival) - 0.01)
-    points, flow = _refine(views, here[sure], there[best[sure]])
+    confident = mutual & (top > _MIN_CORRELATION) & (1 - top < 0.5 * (1 - rival) - 0.01)
+    points, flow = _refine(views, here[confident], there[best[confident]])
     keep = _agree_with_neighbours(points, flow)
     factor = np.array([width, height]) / size
-    return Features((points[keep] + 0.5) * factor - 0.5, flow[keep] * factor, resemblance)
+    return FeatureMatches((points[keep] + 0.5) * factor - 0.5, flow[keep] * factor, resemblance)
 
 
 def _detail(image: Array, size: tuple[int, int]) -> Array:

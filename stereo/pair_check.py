@@ -12,6 +12,7 @@ from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from .keypoints import match_features
 from .rectification import Rig
+from .rig import CameraSource, load_rig
 
 _MIN_MATCHES = 16
 
@@ -71,12 +72,25 @@ def measure_alignment(left: Array, right: Array) -> Alignment:
 
 
 def prepare_pair(
-    left: Array, right: Array, rig: Rig | None = None, *, rectified: bool | None = None, check: bool = True
+    left: Array,
+    right: Array,
+    rig: CameraSource | None = None,
+    *,
+    rectified: bool | None = None,
+    check: bool = True,
 ) -> Pair:
-    """Two views as a rectified pair: rectified by `rig` if they are raw, and refused if they are no pair.
+    """Make two views a rectified pair, and refuse them if they are no pair.
 
-    Unless `rectified` says which they are, the reading under which their rows line up better is taken.
-    With too little texture to tell, they are what the calibration describes.
+    Args:
+        left: The left view (height, width, 3), RGB uint8.
+        right: The right view, of the same size.
+        rig: Any camera that `load_rig` takes. Without one the views must be rectified already.
+        rectified: What the views are. By default, whichever makes their rows line up better; with too
+            little texture to tell, what the calibration describes.
+        check: Refuse views that are swapped, identical, unrelated or not lined up.
+
+    Returns:
+        The `Pair`: `left` and `right` rectified, at the same size, and their `camera`.
     """
     if left.shape != right.shape:
         sizes = " and ".join(f"{view.shape[1]}x{view.shape[0]}" for view in (left, right))
@@ -84,10 +98,10 @@ def prepare_pair(
     if check and np.array_equal(left, right) and left.min() < left.max():
         raise UserError("the left and right images are the same image; give one from each camera")
     if rig is not None:
-        rig.check_size(left)
-        _ = rig.camera.stereo_baseline
+        rig = load_rig(rig, (left.shape[1], left.shape[0]))
+        rig.check_stereo()
     if rectified is False and not (rig and rig.lenses):
-        raise UserError("raw images need a calibration with the lenses' distortion; give one with --camera")
+        raise UserError("raw images need a calibration with the lenses' distortion; give one with `camera=`")
 
     readings = []
     if rig is not None and rig.lenses and not rectified:
@@ -98,7 +112,7 @@ def prepare_pair(
         readings.append(Pair(left, right, camera, measure_alignment(left, right), was_raw=False))
     pair = readings[-1] if _is_better(readings[-1].alignment, readings[0].alignment) else readings[0]
     if check and (fault := _fault(pair, rig, left, right)):
-        raise UserError(f"{fault} (--no-check goes on regardless)")
+        raise UserError(f"{fault} (`check=False` goes on regardless)")
     return pair
 
 
@@ -166,4 +180,4 @@ def _fault(pair: Pair, rig: Rig | None, left: Array, right: Array) -> str | None
     apart = f"their rows are {alignment.row_error:.1f} px apart"
     if pair.was_raw:
         return f"the calibration does not fit the images: after rectifying, {apart}; give this camera's own"
-    return f"the images are not rectified: {apart}; give the raw cameras' calibration with --camera"
+    return f"the images are not rectified: {apart}; give the raw cameras' calibration with `camera=`"

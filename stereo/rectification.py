@@ -1,4 +1,4 @@
-"""A camera rig, and turning its raw images into those of an ideal rectified pair."""
+"""A camera rig, and the rectification of its raw images."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ MAX_FIELD_OF_VIEW = np.radians(110)
 class Rig:
     """`camera` is that of the images that `rectify` gives.
 
-    `lenses` are the raw cameras, left first, and `rotations` turn each into the rectified frame. Both
+    `lenses` are the raw cameras, left first, and `rotations` take each into the rectified frame. Both
     are empty where the calibration is of rectified images. `stated` is the rectified camera that the
     calibration itself names, if any: the one that images rectified by other programs have.
     """
@@ -33,7 +33,7 @@ class Rig:
 
     def rectify(self, left: Array, right: Array) -> tuple[Array, Array]:
         """A raw pair as a rectified one of the same size."""
-        _ = self.camera.stereo_baseline
+        self.check_stereo()
         return self._remap(left, 0), self._remap(right, 1)
 
     def undistort(self, image: Array) -> Array:
@@ -70,6 +70,10 @@ class Rig:
         stated = self.stated and replace(self.stated, baseline=baseline)
         return replace(self, camera=replace(self.camera, baseline=baseline), stated=stated)
 
+    def check_stereo(self) -> None:
+        if self.camera.baseline is None:
+            raise UserError("the camera has no baseline; give the calibration of a stereo pair")
+
     def check_size(self, image: Array) -> None:
         height, width = image.shape[:2]
         if (width, height) != (self.camera.width, self.camera.height):
@@ -90,11 +94,11 @@ class Rig:
     @cached_property
     def _maps(self) -> list[tuple[Array, Array]]:
         size, maps = (self.camera.width, self.camera.height), []
-        for eye, (lens, turn) in enumerate(zip(self.lenses, self.rotations, strict=True)):
+        for eye, (lens, rotation) in enumerate(zip(self.lenses, self.rotations, strict=True)):
             if lens.model == "pinhole":
                 target = self._eye(eye).matrix
                 x, y = cv2.initUndistortRectifyMap(
-                    lens.matrix, lens.distortion, turn, target, size, cv2.CV_32F
+                    lens.matrix, lens.distortion, rotation, target, size, cv2.CV_32F
                 )
             else:
                 grid = np.indices(size[::-1])[::-1].reshape(2, -1).T
@@ -107,11 +111,11 @@ class Rig:
 def rectify_pair(lenses: tuple[Lens, ...], left_to_right: Array, size: tuple[int, int]) -> Rig:
     """The rig that keeps only valid pixels, with zero disparity at infinity. Lengths are metres."""
     left, right = lenses
-    turn, shift = left_to_right[:3, :3].copy(), left_to_right[:3, 3:].copy()
+    rotation, translation = left_to_right[:3, :3].copy(), left_to_right[:3, 3:].copy()
     *rotations, projection = cv2.stereoRectify(
-        left.matrix, left.distortion, right.matrix, right.distortion, size, turn, shift, alpha=0
+        left.matrix, left.distortion, right.matrix, right.distortion, size, rotation, translation, alpha=0
     )[:3]
-    return _valid_only(lenses, tuple(rotations), projection, size, float(np.linalg.norm(shift)))
+    return _valid_only(lenses, tuple(rotations), projection, size, float(np.linalg.norm(translation)))
 
 
 def undistort_single(lens: Lens, size: tuple[int, int]) -> Rig:

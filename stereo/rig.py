@@ -17,7 +17,7 @@ from ..geometry.camera import MAX_SIDE, NAMED_CAMERAS, Camera
 from ..geometry.errors import UserError, error_context
 from ..geometry.transforms import invert
 from .calibration import SUFFIXES
-from .calibration.model import Calibration, Pinhole, Size
+from .calibration.model import RigCalibration, Size
 from .calibration.read import read_calibration
 from .rectification import Rig, rectify_pair, undistort_single
 
@@ -49,7 +49,7 @@ def load_rig(
     """Read a camera or a stereo pair's calibration, in whatever form you have it.
 
     Args:
-        source: Calibration files or their folder, a camera's name such as "zed2", a rectified `Camera`,
+        source: RigCalibration files or their folder, a camera's name such as "zed2", a rectified `Camera`,
             a `Rig`, or K as 3 x 3 or nine numbers, in pixels.
         size: (width, height) of one eye's images, in pixels. Needed where the source states none.
         baseline: The distance between the eyes in metres, in place of the source's.
@@ -72,14 +72,27 @@ def load_rig(
     elif paths is None:
         rig = Rig(_camera_of_matrix(source, size))
     else:
-        calibration = read_calibration(_files(paths), size)
-        with error_context(" and ".join(map(str, paths))):
-            return _rig_of_calibration(calibration, size, baseline, rescale)
+        rig = _read_rig(paths, size, baseline)
     own = rig.camera.width, rig.camera.height
     if size is not None and tuple(size) != own:
         _check_rescale(own, size, rescale)
         rig = rig.resized(*size)
     return rig if baseline is None else rig.with_baseline(baseline)
+
+
+def load_single_rig(
+    source: CameraSource, size: Size, *, rectified: bool | None = None, rescale: bool = False
+) -> Rig:
+    """The rig of photos from the left or only camera; it has `lenses` only if they need undistorting.
+
+    No pair can show whether they are `rectified`. By default one camera's are raw, and a stereo rig's not.
+    """
+    rig = load_rig(source, size, rescale=rescale)
+    if rectified is None and rig.lenses:
+        rectified = len(rig.lenses) == 2
+        kind = "rectified left images" if rectified else "raw"
+        logger.warning("Photos are taken as %s; if they are not, give `rectified=%s`.", kind, not rectified)
+    return Rig(rig.stated or rig.camera) if rectified else rig
 
 
 def _paths(source: object) -> list[str] | None:
@@ -115,17 +128,16 @@ def _camera_of_matrix(given: object, size: Size | None) -> Camera:
     return Camera(width, height, fx, fy, cx, cy)
 
 
-def _rig_of_calibration(
-    calibration: Calibration, size: Size | None, baseline: float | None, rescale: bool
-) -> Rig:
-    own = calibration.size or size
-    if own is None:
-        raise UserError("it does not state the image size; give `size=`, or add image_width and image_height")
-    _check_fit(calibration, own)
-    if size is not None and tuple(size) != own:
-        _check_rescale(own, size, rescale)
-        calibration = _rescaled(calibration, own, size)
-    return _build(calibration, size or own, baseline)
+def _read_rig(paths: list[str], size: Size | None, baseline: float | None) -> Rig:
+    """The rig at the calibration's own size, or at `size` if it states none."""
+    calibration = read_calibration(_files(paths), size)
+    with error_context(" and ".join(paths)):
+        if (own := calibration.size or size) is None:
+            raise UserError(
+                "it does not state the image size; give `size=`, or add image_width and image_height"
+            )
+        _check_fit(calibration, own)
+        return _build(calibration, own, baseline)
 
 
 def _files(sources: Sequence[str | Path]) -> list[Path]:
@@ -157,16 +169,7 @@ def _check_rescale(own: Size, size: Size, allowed: bool) -> None:
         )
 
 
-def _rescaled(calibration: Calibration, own: Size, size: Size) -> Calibration:
-    sx, sy = size[0] / own[0], size[1] / own[1]
-    pinhole = calibration.rectified
-    if pinhole is not None:
-        pinhole = Pinhole.of(pinhole.camera(own, pinhole.baseline).resized(*size))
-    lenses = tuple(lens.scaled(sx, sy) for lens in calibration.lenses)
-    return replace(calibration, size=size, lenses=lenses, rectified=pinhole)
-
-
-def _check_fit(calibration: Calibration, size: Size) -> None:
+def _check_fit(calibration: RigCalibration, size: Size) -> None:
     """A raw lens's principal point lies near the image's centre, which betrays a wrong size."""
     stated = calibration.size is not None
     points = [(lens.matrix[0, 0], *lens.matrix[:2, 2]) for lens in calibration.lenses]
@@ -187,7 +190,7 @@ def _check_fit(calibration: Calibration, size: Size) -> None:
             )
 
 
-def _build(calibration: Calibration, size: Size, baseline: float | None) -> Rig:
+def _build(calibration: RigCalibration, size: Size, baseline: float | None) -> Rig:
     lenses, pose = calibration.lenses, calibration.left_to_right
     if pose is not None:
         length = float(np.linalg.norm(pose[:3, 3]))

@@ -2,46 +2,36 @@
 
 from __future__ import annotations
 
-import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...geometry.arrays import Array
+from ...geometry.checks import check_rotations, finite_array, finite_number
 from ...geometry.errors import UserError
+from ...geometry.transforms import nearest_rotation
 from ..files import read_json
-from ..frame import is_plain_number
 
 MAX_TABLE_BYTES = 512 << 20
 """Of a file that lists a whole scene or data set, such as `scene_gt.json` or a results CSV."""
 
-_ROTATION_SLACK = 0.05  # Published truth is off by a percent or two, and so are half-precision results.
+_ROTATION_SLACK = 0.11  # Published ground truth is scaled by up to a few percent.
 
 
 def numbers(data: Any, key: str, count: int) -> Array:
     """`count` finite numbers, flat, however they are nested."""
-    if not isinstance(data, dict) or key not in data:
-        raise UserError(f"`{key}` is missing")
-    try:
-        values = np.array(data[key], dtype=float).ravel()
-    except (TypeError, ValueError, OverflowError):
-        values = np.zeros(0)
-    if len(values) != count or not all(map(math.isfinite, values.tolist())):
-        wanted = f"{count} numbers" if count > 1 else "a number"
-        raise UserError(f"`{key}` is {data[key]!r:.60}; it must be {wanted}")
-    return values
+    return finite_array(data.get(key) if isinstance(data, dict) else None, key, count)
 
 
 def number(data: Any, key: str) -> float:
-    value = data.get(key) if isinstance(data, dict) else None
-    return float(value if is_plain_number(value) else numbers(data, key, 1)[0])
+    return finite_number(data.get(key) if isinstance(data, dict) else None, key)
 
 
 def whole(data: Any, key: str) -> int:
     value = number(data, key)
     if value < 0 or not value.is_integer():
-        raise UserError(f"`{key}` is {data[key]!r:.60}; it must be a whole number")
+        raise UserError(f"`{key}` is {data[key]!r:.60}; it must be an integer, zero or more")
     return int(value)
 
 
@@ -53,10 +43,8 @@ def rotation(data: Any, key: str) -> Array:
 def rotations(listed: list[Any], key: str) -> Array:
     """(n, 3, 3): the `rotation` of each entry."""
     matrices = np.array([numbers(data, key, 9) for data in listed]).reshape(-1, 3, 3)
-    left, stretch, right = np.linalg.svd(matrices)
-    if (np.abs(stretch - 1) > _ROTATION_SLACK).any() or (np.linalg.det(matrices) < 0).any():
-        raise UserError(f"`{key}` is scaled or mirrored; it must hold a proper rotation, row by row")
-    return np.asarray(left @ right)
+    check_rotations(matrices, key, _ROTATION_SLACK)
+    return nearest_rotation(matrices)
 
 
 def entries(value: Any, what: str) -> list[dict[str, Any]]:

@@ -6,18 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..checks import finite_array
 from ..errors import UserError
-from .arrays import Poses, gap, numbers, split
+from .arrays import Poses, gap, split
 
 
 def add_error(points: ArrayLike, truth: Poses, estimate: Poses) -> Array:
     """ADD: the mean displacement of the model's `points` (m, 3). The poses broadcast."""
     model = _model(points)
-    turns, shifts, shape = _relative(truth, estimate)
+    rotations, translations, shape = _relative(truth, estimate)
     columns = np.vstack([model.T, np.ones(len(model))])
-    moves = np.concatenate([turns - np.eye(3), shifts[:, :, None]], axis=2)
-    errors, step = np.empty(len(turns)), max(1, 2**15 // len(model))
-    for start in range(0, len(turns), step):
+    moves = np.concatenate([rotations - np.eye(3), translations[:, :, None]], axis=2)
+    errors, step = np.empty(len(rotations)), max(1, 2**15 // len(model))
+    for start in range(0, len(rotations), step):
         moved = moves[start : start + step] @ columns
         errors[start : start + step] = np.sqrt(np.einsum("nim,nim->nm", moved, moved)).mean(axis=1)
     return errors.reshape(shape)[()]
@@ -29,13 +30,16 @@ def adds_error(points: ArrayLike, truth: Poses, estimate: Poses) -> Array:
 
     tree = KDTree(_model(points), balanced_tree=False, compact_nodes=False)
     model = tree.data[tree.indices]  # neighbours in a row walk the same branches
-    turns, shifts, shape = _relative(truth, estimate)
-    errors = [tree.query(model @ turn.T + shift)[0].mean() for turn, shift in zip(turns, shifts, strict=True)]
+    rotations, translations, shape = _relative(truth, estimate)
+    errors = [
+        tree.query(model @ rotation.T + translation)[0].mean()
+        for rotation, translation in zip(rotations, translations, strict=True)
+    ]
     return np.reshape(errors, shape)[()]
 
 
 def _model(points: ArrayLike) -> Array:
-    model = numbers(points, "points", 3).reshape(-1, 3)
+    model = finite_array(points, "points", (..., 3)).reshape(-1, 3)
     if not len(model):
         raise UserError("`points` is empty; give the model's vertices, or points on its surface")
     return model
@@ -44,5 +48,5 @@ def _model(points: ArrayLike) -> Array:
 def _relative(truth: Poses, estimate: Poses) -> tuple[Array, Array, tuple[int, ...]]:
     """The true poses in the estimated ones' frames, as (n, 3, 3) and (n, 3), and their leading dimensions."""
     (r1, t1), (r2, t2) = split(truth), split(estimate)
-    shifts = np.einsum("...ji,...j->...i", r2, gap(t2, t1))
-    return (r2.swapaxes(-1, -2) @ r1).reshape(-1, 3, 3), shifts.reshape(-1, 3), shifts.shape[:-1]
+    translations = np.einsum("...ji,...j->...i", r2, gap(t2, t1))
+    return (r2.swapaxes(-1, -2) @ r1).reshape(-1, 3, 3), translations.reshape(-1, 3), translations.shape[:-1]

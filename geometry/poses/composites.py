@@ -12,6 +12,7 @@ from numba import njit
 from ..arrays import Array
 from ..compiling import cached
 from ..shapes import PosedObject, Primitive
+from ..vectors import Vector
 
 _CUBOID, _CYLINDER, _SPHERE = range(3)
 _CODES = {"cuboid": _CUBOID, "cylinder": _CYLINDER, "sphere": _SPHERE}
@@ -24,7 +25,7 @@ _inlined = njit(inline="always", error_model="numpy")
 def integrate(
     solids: Sequence[tuple[PosedObject, Any]], free: Array, nodes: int
 ) -> tuple[Array, Array, Array, Array]:
-    """The centroids, covariances, diameters and likeness of the ends of objects, in their own frames.
+    """The centroids, covariances, diameters and reversibility of objects, in their own frames.
 
     Each object comes with the shape that fills its box if it has no parts. The diameter is taken about the
     centroid, with the coordinates where `free` (n, 3) is false set to zero.
@@ -57,11 +58,8 @@ def _circle(count: int, offset: float) -> Array:
     return np.stack([np.cos(angles), np.sin(angles)], axis=1)
 
 
-_Vector = tuple[float, float, float]
-
-
 @_inlined
-def _turned(table: Array, i: int, x: float, y: float, z: float) -> _Vector:
+def _rotated(table: Array, i: int, x: float, y: float, z: float) -> Vector:
     return (
         table[i, 0] * x + table[i, 1] * y + table[i, 2] * z,
         table[i, 3] * x + table[i, 4] * y + table[i, 5] * z,
@@ -70,14 +68,14 @@ def _turned(table: Array, i: int, x: float, y: float, z: float) -> _Vector:
 
 
 @_inlined
-def _placed(table: Array, i: int, x: float, y: float, z: float) -> _Vector:
+def _to_object(table: Array, i: int, x: float, y: float, z: float) -> Vector:
     """From the cube [-1, 1]³ that part `i` fills to the object's frame."""
-    x, y, z = _turned(table, i, x * table[i, 12], y * table[i, 13], z * table[i, 14])
+    x, y, z = _rotated(table, i, x * table[i, 12], y * table[i, 13], z * table[i, 14])
     return x + table[i, 9], y + table[i, 10], z + table[i, 11]
 
 
 @_inlined
-def _holds(table: Array, i: int, x: float, y: float, z: float) -> bool:
+def _contains(table: Array, i: int, x: float, y: float, z: float) -> bool:
     x, y, z = x - table[i, 9], y - table[i, 10], z - table[i, 11]
     w = (table[i, 2] * x + table[i, 5] * y + table[i, 8] * z) / table[i, 14]
     if abs(w) > 1:
@@ -93,7 +91,7 @@ def _holds(table: Array, i: int, x: float, y: float, z: float) -> bool:
 
 
 @_inlined
-def _node(table: Array, i: int, face: int, a: float, b: float, v: float) -> tuple[_Vector, _Vector]:
+def _node(table: Array, i: int, face: int, a: float, b: float, v: float) -> tuple[Vector, Vector]:
     """A point on a face in the cube [-1, 1]³, and the outward normal times the area that it stands for.
 
     `v` runs from -1 to 1. So does `a` on a cuboid; on the other shapes (`a`, `b`) goes round the circle.
@@ -137,14 +135,14 @@ def _sum_moments(
                         area = math.sqrt(nx * nx + ny * ny + nz * nz)
                         if area == 0:
                             break
-                        x, y, z = _placed(table, i, x, y, z)
+                        x, y, z = _to_object(table, i, x, y, z)
                         step = nudge / area
-                        nx, ny, nz = _turned(table, i, nx * step, ny * step, nz * step)
+                        nx, ny, nz = _rotated(table, i, nx * step, ny * step, nz * step)
                         hidden = False
                         for other in range(first, last):
                             # Where two faces are flush, the earlier part's counts.
-                            if (other != i and _holds(table, other, x + nx, y + ny, z + nz)) or (
-                                other < i and _holds(table, other, x - nx, y - ny, z - nz)
+                            if (other != i and _contains(table, other, x + nx, y + ny, z + nz)) or (
+                                other < i and _contains(table, other, x - nx, y - ny, z - nz)
                             ):
                                 hidden = True
                                 break
@@ -167,7 +165,7 @@ def _find_reach(table: Array, starts: Array, centres: Array, circle: Array, reac
                     v = circle[k, 0] if ball else 2.0 * k - 1
                     a, b = (2.0 * (j // 2) - 1, 0.0) if flat else (circle[j, 0], circle[j, 1])
                     (x, y, z), _ = _node(table, i, j % 2 if flat else 3, a, b, v)
-                    x, y, z = _placed(table, i, x, y, z)
+                    x, y, z = _to_object(table, i, x, y, z)
                     x, y, z = x - centres[union, 0], y - centres[union, 1], z - centres[union, 2]
                     farthest = max(farthest, x * x + y * y + z * z)
         reach[union] = math.sqrt(farthest)

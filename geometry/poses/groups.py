@@ -14,13 +14,13 @@ MAX_SYMMETRIES = 720
 
 CUBE = np.array(
     [
-        turn
+        rotation
         for order in itertools.permutations(range(3))
         for signs in itertools.product((1.0, -1.0), repeat=3)
-        if np.linalg.det(turn := np.eye(3)[:, order] * signs) > 0
+        if np.linalg.det(rotation := np.eye(3)[:, order] * signs) > 0
     ]
 )
-"""The 24 namings of a box's axes. `rotation @ CUBE[i]` is the same box with the sides `size[SIDES[i]]`."""
+"""A box's 24 axis permutations: `rotation @ CUBE[i]` is the same box with the sides `size[SIDES[i]]`."""
 SIDES = np.abs(CUBE).argmax(axis=1)
 
 

@@ -11,7 +11,7 @@ from .space import PoseSpace
 
 
 class PoseIndex:
-    """Poses of one object, ready for queries. Answers are positions in `poses`."""
+    """Poses of one object, ready for queries. Answers are indices into `poses`."""
 
     def __init__(self, space: PoseSpace, poses: Poses) -> None:
         from scipy.spatial import KDTree
@@ -24,7 +24,7 @@ class PoseIndex:
         return self._tree.n // self._copies
 
     def nearest(self, poses: Poses, k: int | None = None) -> tuple[Array, Array]:
-        """The distance to, and position of, the nearest pose (...), or the `k` nearest in order (..., k)."""
+        """The distance to, and index of, the nearest pose (...), or the `k` nearest in order (..., k)."""
         count = 1 if k is None else k
         if not 1 <= count <= len(self):
             raise UserError(
@@ -32,7 +32,7 @@ class PoseIndex:
             )
         points = self._points(poses)
         flat = points.reshape(-1, points.shape[-1])
-        distances, positions = np.empty((len(flat), count)), np.empty((len(flat), count), dtype=np.intp)
+        distances, indices = np.empty((len(flat), count)), np.empty((len(flat), count), dtype=np.intp)
         # A pose can be found through several of its representatives, so some queries must look further.
         pending, asked = np.arange(len(flat)), count
         while len(pending):
@@ -42,13 +42,13 @@ class PoseIndex:
             done = fresh.sum(axis=1) >= count
             keep = (fresh & (fresh.cumsum(axis=1) <= count))[done]
             distances[pending[done]] = far[done][keep].reshape(-1, count)
-            positions[pending[done]] = found[done][keep].reshape(-1, count)
+            indices[pending[done]] = found[done][keep].reshape(-1, count)
             pending, asked = pending[~done], min(2 * asked, self._tree.n)
         shape = points.shape[:-1] + (() if k is None else (k,))
-        return distances.reshape(shape)[()], positions.reshape(shape)[()]
+        return distances.reshape(shape)[()], indices.reshape(shape)[()]
 
     def within(self, poses: Poses, radius: float) -> Array | list[Array]:
-        """The ascending positions of the poses within `radius` of one pose, or a list of them for many."""
+        """The ascending indices of the poses within `radius` of one pose, or a list of them for many."""
         if not radius >= 0:
             raise UserError(f"`radius` is {radius}; it must be zero or more")
         points = self._points(poses)

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..checks import finite_array, positive
 from ..shapes import PosedObject
 from ..transforms import nearest_rotation
-from .arrays import Poses, as_poses, as_weights, numbers, positive, split_list
+from .arrays import Poses, as_poses, as_weights, split_list
 from .groups import CUBE, SIDES, swing
 from .index import PoseIndex
 from .space import PoseSpace
@@ -59,7 +60,7 @@ def merge_poses(
 
 
 def merge_boxes(objects: Sequence[PosedObject], radius: float = 0.25) -> list[PosedObject]:
-    """Merge scored boxes whose sizes, and names for their axes, may differ. The result is best first.
+    """Merge scored boxes whose sizes, and order of axes, may differ. The result is best first.
 
     Each is its best member with the score-weighted mean centre, size and rotation. Boxes are compared by
     centre and surface spread, within `radius` times the best member's diagonal. A box whose centre lies
@@ -67,7 +68,7 @@ def merge_boxes(objects: Sequence[PosedObject], radius: float = 0.25) -> list[Po
     """
     positive(radius, "radius")
     rotations, centres = split_list(objects)
-    sizes = numbers([obj.size for obj in objects], "size", 3)
+    sizes = finite_array([obj.size for obj in objects], "size", (..., 3))
     scores = [1.0 if obj.score is None else obj.score for obj in objects]
     weights = as_weights(scores, len(objects), "scores")
     spreads = (rotations * np.sqrt(cuboid_moments(sizes))[:, None, :]) @ rotations.swapaxes(1, 2)
@@ -84,10 +85,10 @@ def merge_boxes(objects: Sequence[PosedObject], radius: float = 0.25) -> list[Po
         core = core[np.argsort(-weights[core], kind="stable")]
         best = objects[core[0]]
         if len(core) > 1:
-            shares = weights[core] / weights[core].sum()
-            rotation, size = _mean_box([objects[i] for i in core], rotations[core], sizes[core], shares)
+            fractions = weights[core] / weights[core].sum()
+            rotation, size = _mean_box([objects[i] for i in core], rotations[core], sizes[core], fractions)
             size = best.size if best.parts or best.triangles is not None else size
-            best = replace(best, rotation=rotation, size=size, translation=shares @ centres[core])
+            best = replace(best, rotation=rotation, size=size, translation=fractions @ centres[core])
         merged.append((-weights[core[0]], best))
     return [obj for _, obj in sorted(merged, key=lambda entry: entry[0])]
 
@@ -122,24 +123,24 @@ def _mean_shift(weights: Array, around: Callable[[int, Array], Array]) -> tuple[
 
 
 def _mean_box(
-    objects: list[PosedObject], rotations: Array, sizes: Array, shares: Array
+    objects: list[PosedObject], rotations: Array, sizes: Array, fractions: Array
 ) -> tuple[Array, Array]:
-    """The mean rotation and size, after naming each box's axes as the first box names its own."""
+    """The mean rotation and size, after permuting each box's axes to suit the first box's."""
     best, first = objects[0], rotations[0]
     if best.symmetry == "sphere":
-        return first, sizes[0] * (shares @ sizes.mean(axis=1)) / sizes[0].mean()
-    turns = first.T @ rotations
-    fit = turns.reshape(-1, 9) @ CUBE.swapaxes(1, 2).reshape(24, 9).T
+        return first, sizes[0] * (fractions @ sizes.mean(axis=1)) / sizes[0].mean()
+    relative = first.T @ rotations
+    fit = relative.reshape(-1, 9) @ CUBE.swapaxes(1, 2).reshape(24, 9).T
     if best.symmetry == "revolution":
-        fit = np.abs(turns[:, 2, SIDES[:, 2]]) + 1e-9 * fit
-        fit -= 2 * (turns[:, 2] @ CUBE[:, :, 2].T < 0)
-    naming = fit.argmax(axis=1)
-    named, sides = rotations @ CUBE[naming], np.take_along_axis(sizes, SIDES[naming], axis=1)
-    size = shares @ sides
+        fit = np.abs(relative[:, 2, SIDES[:, 2]]) + 1e-9 * fit
+        fit -= 2 * (relative[:, 2] @ CUBE[:, :, 2].T < 0)
+    permutation = fit.argmax(axis=1)
+    permuted, sides = rotations @ CUBE[permutation], np.take_along_axis(sizes, SIDES[permutation], axis=1)
+    size = fractions @ sides
     # A sphere says nothing of the rotation, and a solid of revolution nothing of the spin about its axis.
     known = np.array([_KNOWN_AXES.get(obj.symmetry, (1.0, 1.0, 1.0)) for obj in objects])
-    say = shares[:, None] * np.take_along_axis(known, SIDES[naming], axis=1)
-    total = np.einsum("nij,nj->ij", named, say)
+    axis_weights = fractions[:, None] * np.take_along_axis(known, SIDES[permutation], axis=1)
+    total = np.einsum("nij,nj->ij", permuted, axis_weights)
     if best.symmetry == "revolution":
         size[:2] = sizes[0, :2] * size[:2].sum() / sizes[0, :2].sum()
         return swing(first[:, 2], total[:, 2] / np.linalg.norm(total[:, 2])) @ first, size

@@ -8,28 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
+from ..checks import check_rotations, finite_array, positive
 from ..errors import UserError
 from ..shapes import CORNER_SIGNS, PosedObject
 from ..transforms import nearest_rotation
-from .arrays import (
-    Poses,
-    as_poses,
-    as_weights,
-    check_rotations,
-    gap,
-    is_one_pose,
-    numbers,
-    positive,
-    split,
-    split_list,
-)
+from .arrays import Poses, as_poses, as_weights, gap, is_one_pose, split, split_list
 from .groups import CUBE, across, box_symmetries, close_group, half_turn, swing
 from .surfaces import cuboid_moments, enclosing_diameter, measure_surfaces, mesh_moments
 
 Kind = Literal["finite", "revolution", "sphere"]
 
 MATCH_FRACTION = 0.1
-"""A pose is right when it is within this share of the object's diameter."""
+"""A pose is right when it is within this fraction of the object's diameter."""
 EXTRA_KEY = "pose_space"
 """Where `PosedObject.extra` holds a known model's `PoseSpace.to_dict()`."""
 
@@ -60,9 +50,7 @@ class PoseSpace:
         diameter: float | None = None,
         threshold: float | None = None,
     ) -> None:
-        root, self.centroid = numbers(spread, "spread", 3, 3), numbers(centroid, "centroid", 3)
-        if root.ndim != 2 or self.centroid.ndim != 1:
-            raise UserError("give one `spread` of 3 x 3 numbers and one `centroid` of 3")
+        root, self.centroid = finite_array(spread, "spread", (3, 3)), finite_array(centroid, "centroid", (3,))
         if diameter is None:
             if threshold is None:
                 raise UserError(
@@ -116,8 +104,8 @@ class PoseSpace:
         cls, size: ArrayLike, symmetries: ArrayLike | None = None, axes: ArrayLike = ()
     ) -> PoseSpace:
         """A cuboid with full sides `size`. By default it has its own 4, 8 or 24 symmetries."""
-        sides = numbers(size, "size", 3)
-        if sides.ndim != 1 or (sides <= 0).any():
+        sides = finite_array(size, "size", (3,))
+        if (sides <= 0).any():
             raise UserError(f"`size` is {sides.tolist()}; it must be three numbers above zero")
         if symmetries is None:
             symmetries = () if np.size(axes) else CUBE[box_symmetries(sides)]
@@ -142,8 +130,8 @@ class PoseSpace:
 
     @classmethod
     def of_mesh(cls, triangles: ArrayLike, symmetries: ArrayLike = (), axes: ArrayLike = ()) -> PoseSpace:
-        """The surface of `triangles` (n, 3, 3), or `vertices[faces]`. Symmetries turn about its centroid."""
-        corners = numbers(triangles, "triangles", 3, 3).reshape(-1, 3, 3)
+        """The surface of `triangles` (n, 3, 3), or `vertices[faces]`. Symmetries are about its centroid."""
+        corners = finite_array(triangles, "triangles", (..., 3, 3)).reshape(-1, 3, 3)
         centroid, covariance = mesh_moments(corners)
         diameter = enclosing_diameter(corners, centroid)
         return cls(square_root(covariance), symmetries, axes, centroid=centroid, diameter=diameter)
@@ -182,8 +170,8 @@ class PoseSpace:
             shift = shift + (second - first) @ self.centroid
         squared = np.einsum("...i,...i->...", shift, shift)
         if self.kind != "sphere":
-            turn = first.swapaxes(-1, -2) @ second
-            moved = turn @ self._nearest_arms(turn) - self.arms[0]
+            relative = first.swapaxes(-1, -2) @ second
+            moved = relative @ self._nearest_arms(relative) - self.arms[0]
             squared = squared + np.einsum("...ij,...ij->...", moved, moved)
         return np.sqrt(squared)
 
@@ -206,33 +194,33 @@ class PoseSpace:
         rotations, translations = split_list(poses)
         if not len(rotations):
             raise UserError("there are no poses to average; give at least one")
-        shares = as_weights(weights, len(rotations), "weights")
-        return as_poses(*self.average_unchecked(rotations, translations, shares))
+        fractions = as_weights(weights, len(rotations), "weights")
+        return as_poses(*self.average_unchecked(rotations, translations, fractions))
 
     def average_unchecked(self, rotations: Array, translations: Array, weights: Array) -> tuple[Array, Array]:
         """The same on rotations (n, 3, 3) and translations (n, 3)."""
-        shares = weights / weights.sum()
-        mean = reference = rotations[shares.argmax()]
+        fractions = weights / weights.sum()
+        mean = reference = rotations[fractions.argmax()]
         chosen = None
         for _ in range(0 if self.kind == "sphere" else 20):
             arms = self._nearest_arms(mean.T @ rotations)
             if chosen is not None and np.array_equal(arms, chosen):
                 break
-            chosen, total = arms, np.einsum("n,nij->ij", shares, rotations @ arms)
+            chosen, total = arms, np.einsum("n,nij->ij", fractions, rotations @ arms)
             if self.axis is None:
                 mean = nearest_rotation(total @ self.spread)
             elif (length := np.linalg.norm(total)) > 1e-12 * self.arm:
                 mean = swing(reference @ self.axis, total[:, 0] / length) @ reference
-        return mean, shares @ (rotations @ self.centroid + translations) - mean @ self.centroid
+        return mean, fractions @ (rotations @ self.centroid + translations) - mean @ self.centroid
 
-    def _nearest_arms(self, turns: Array) -> Array:
+    def _nearest_arms(self, rotations: Array) -> Array:
         if len(self.arms) == 1:
             return self.arms[0]
-        flat, step = turns.reshape(-1, 9), 2**18 // len(self.arms)
+        flat, step = rotations.reshape(-1, 9), 2**18 // len(self.arms)
         best = np.empty(len(flat), dtype=np.intp)
         for start in range(0, len(flat), step):
             best[start : start + step] = (flat[start : start + step] @ self._overlaps).argmax(axis=1)
-        return self.arms[best.reshape(turns.shape[:-2])]
+        return self.arms[best.reshape(rotations.shape[:-2])]
 
 
 def square_root(covariance: Array) -> Array:
@@ -243,16 +231,16 @@ def square_root(covariance: Array) -> Array:
 
 def _classify(symmetries: ArrayLike, axes: ArrayLike) -> tuple[Kind, Array, Array | None]:
     """The class of symmetry, its finite part and its axis."""
-    turns = numbers(symmetries, "symmetries", 3, 3).reshape(-1, 3, 3)
-    check_rotations(turns, "symmetries")
-    lines = numbers(axes, "axes", 3).reshape(-1, 3)
+    rotations = finite_array(symmetries, "symmetries", (..., 3, 3)).reshape(-1, 3, 3)
+    check_rotations(rotations, "symmetries")
+    lines = finite_array(axes, "axes", (..., 3)).reshape(-1, 3)
     if not len(lines):
-        return "finite", close_group(turns), None
+        return "finite", close_group(rotations), None
     if not lines.any(axis=1).all():
         raise UserError("one of `axes` is zero; give the direction of the axis of revolution")
     lines = lines / np.linalg.norm(lines, axis=1, keepdims=True)
     axis = lines[0]
-    cosines = turns @ axis @ axis
+    cosines = rotations @ axis @ axis
     if (np.abs(np.concatenate([lines @ axis, cosines])) < _PARALLEL).any():
         return "sphere", np.eye(3)[None], None
     return "revolution", np.array([np.eye(3), half_turn(across(axis))][: 1 + int((cosines < 0).any())]), axis

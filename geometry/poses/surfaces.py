@@ -44,11 +44,11 @@ def mesh_moments(triangles: Array) -> tuple[Array, Array]:
     areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
     if not areas.sum() > 0:
         raise UserError("the mesh has no surface; give triangles that have an area")
-    shares = areas / areas.sum()
-    centroid = shares @ triangles.mean(axis=1)
+    fractions = areas / areas.sum()
+    centroid = fractions @ triangles.mean(axis=1)
     corners = triangles - centroid
     points = np.concatenate([corners, corners.sum(axis=1, keepdims=True)], axis=1)
-    return centroid, (points * shares[:, None, None]).reshape(-1, 3).T @ points.reshape(-1, 3) / 12
+    return centroid, (points * fractions[:, None, None]).reshape(-1, 3).T @ points.reshape(-1, 3) / 12
 
 
 def enclosing_diameter(points: Array, centre: Array) -> float:

@@ -52,7 +52,7 @@ def _put(table: Document, key: str, value: Any) -> None:
         raise UserError(f"`{key:.40}` is given twice, with different values; remove the wrong one")
 
 
-class _Loader(yaml.BaseLoader):
+class _TextLoader(yaml.BaseLoader):
     """Ignores tags and leaves numbers as text, since YAML 1.1 misreads many that tools write."""
 
     aliases = 0
@@ -79,7 +79,7 @@ def _yaml(text: str) -> Any:
     text = re.sub(r"(?<=[\[ ,])([A-Za-z]\w*:)(?=[-\d\[])", r"\1 ", text)
     # `rostopic echo` repeats its message, and OpenCV appends further documents to a file.
     merged: Document = {}
-    for document in yaml.load_all(text, _Loader):
+    for document in yaml.load_all(text, _TextLoader):
         if isinstance(document, dict):
             merged = document | merged
             if "header" in document:

@@ -11,7 +11,7 @@ from ...geometry.errors import UserError
 from ...geometry.transforms import invert, rigid
 from .documents import Document
 from .lens import Lens, LensModel
-from .model import Calibration, image_size, intrinsics, numbers, read_unit, rotation
+from .model import RigCalibration, image_size, intrinsics, numbers, read_unit, rotation
 
 # Each projection with the number of its parameters that come before fx, fy, cx and cy.
 _PROJECTIONS: dict[str, tuple[LensModel, int]] = {
@@ -28,14 +28,14 @@ def is_kalibr(document: Document) -> bool:
     return isinstance(document.get("cam0"), dict) and "resolution" in document["cam0"]
 
 
-def read_kalibr(document: Document) -> Calibration:
+def read_kalibr(document: Document) -> RigCalibration:
     cameras = {name: document[name] for name in ("cam0", "cam1") if isinstance(document.get(name), dict)}
     if "cam2" in document:
         logger.warning("The chain has more than two cameras; cam0 and cam1 are used.")
     sizes = {image_size(*numbers(c.get("resolution"), f"{n}.resolution", 2)) for n, c in cameras.items()}
     if len(sizes) > 1:
         raise UserError("cam0 and cam1 differ in resolution; give a chain that starts with the stereo pair")
-    return Calibration(
+    return RigCalibration(
         sizes.pop(),
         lenses=tuple(_lens(camera, name) for name, camera in cameras.items()),
         left_to_right=_first_to_second(*cameras.values()) if len(cameras) == 2 else None,

@@ -15,8 +15,8 @@ from ...geometry.errors import UserError
 from ...geometry.transforms import rigid
 from .lens import Lens
 from .model import (
-    Calibration,
     Pinhole,
+    RigCalibration,
     Size,
     camera_matrix,
     image_size,
@@ -40,7 +40,7 @@ def holds_matrices(entries: Entries) -> bool:
     return any(role in ("matrix", "projection", "translation", "rotation", "q") for role, _ in entries)
 
 
-def read_matrices(files: Sequence[tuple[Path, Entries]]) -> Calibration:
+def read_matrices(files: Sequence[tuple[Path, Entries]]) -> RigCalibration:
     eyes, rig = _gather(files)
     sizes = {size for table in (*eyes, rig) if (size := _size(table))}
     if len(sizes) > 1:
@@ -68,7 +68,7 @@ def read_matrices(files: Sequence[tuple[Path, Entries]]) -> Calibration:
         raise UserError("it has no camera matrices; give the intrinsics file too")
     if rectified is not None and rectified.baseline is not None and len(lenses) == 1:
         lenses = ()
-    return Calibration(
+    return RigCalibration(
         sizes.pop() if sizes else None,
         lenses,
         pose,
@@ -126,7 +126,7 @@ def _left_first(singles: list[tuple[Path, Table]]) -> list[Table]:
 
 def _size(table: Table) -> Size | None:
     if "binning" in table and number(table["binning"][1], "binning_x") > 1:
-        raise UserError("it describes binned images; set binning_x to 0 and give --rescale")
+        raise UserError("it describes binned images; set binning_x to 0 and give `rescale=True`")
     if "width" in table and "height" in table:
         size = image_size(table["width"][1], table["height"][1])
         if "roi" in table and number(table["roi"][1], "roi") not in (0, size[0]):
@@ -205,12 +205,12 @@ def _stereo_pinhole(left: Array, right: Array) -> Pinhole:
     raise UserError("by the projections, the second camera is on the left; calibrate with them exchanged")
 
 
-def _single_pinhole(projection: Array, lenses: tuple[Lens, ...], turn: Array) -> Pinhole:
+def _single_pinhole(projection: Array, lenses: tuple[Lens, ...], rotation_matrix: Array) -> Pinhole:
     """One camera; the right one of a rig that needs no rectifying also gives the baseline."""
     fx, fy, cx, cy, shift = projection[(0, 1, 0, 1, 0), (0, 1, 2, 2, 3)]
     if not shift:
         return Pinhole(fx, fy, cx, cy)
-    if shift < 0 and all(lens.is_ideal for lens in lenses) and np.allclose(turn, np.eye(3)):
+    if shift < 0 and all(lens.is_ideal for lens in lenses) and np.allclose(rotation_matrix, np.eye(3)):
         return Pinhole(fx, fy, cx, cy, -shift / fx)
     raise UserError("it is one camera of a pair; give the other camera's file too")
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ import numpy as np
 from ...geometry import units
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
+from ...geometry.checks import STORED_SLACK, check_rotations, finite_array
 from ...geometry.errors import UserError
 from .lens import Lens
 
@@ -45,7 +45,7 @@ class Pinhole(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class RigCalibration:
     """Raw `lenses`, left first, with `left_to_right` (4, 4) or the `rotations` that rectify each.
 
     `rectified` is the camera after rectification, where the file has one. `unit` is the unit of
@@ -71,7 +71,7 @@ class Calibration:
         else:
             raise UserError(
                 f"the baseline is {baseline:.6g} in no stated unit (centimetres? chessboard squares?); give "
-                f"it in metres with --baseline, or add `unit: U` to the file, U being {', '.join(UNITS)}"
+                f"it in metres with `baseline=`, or add `unit: U` to the file, U being {', '.join(UNITS)}"
             )
         if unit != (self.usual_unit or "m"):
             logger.warning("The baseline of %.6g is read as %.6g m.", baseline, baseline * UNITS[unit])
@@ -103,14 +103,11 @@ def numbers(value: Any, name: str, *counts: int) -> Array:
     text = " ".join(map(str, words)).replace("\N{MINUS SIGN}", "-")
     if counts == (1,) and not re.search(r"^\s*-?[1-9]\d{0,2},\d{3}\s*$|\.", text):
         text = text.replace(",", ".")  # Some tools write the decimal mark of the computer's language.
-    try:
-        values = np.array([float(word) for word in re.findall(r"[^\s,;\[\]()]+", text)])
-    except ValueError:
-        values = np.array([math.nan])
-    if not np.isfinite(values).all() or len(values) not in counts:
+    words = re.findall(r"[^\s,;\[\]()]+", text)
+    if len(words) not in counts:
         wanted = "a number such as 700.5" if counts == (1,) else f"{' or '.join(map(str, counts))} numbers"
         raise UserError(f"`{name}` is {text!r:.60}; it must be {wanted}")
-    return values
+    return finite_array(words, name, len(words))
 
 
 def number(value: Any, name: str) -> float:
@@ -120,7 +117,7 @@ def number(value: Any, name: str) -> float:
 def image_size(width: Any, height: Any) -> Size:
     sides = number(width, "width"), number(height, "height")
     if not all(side > 0 and side.is_integer() for side in sides):
-        raise UserError(f"the image size is {sides[0]:g} x {sides[1]:g}; it must be whole pixels above zero")
+        raise UserError(f"the image size is {sides[0]:g} x {sides[1]:g}; it must be integers above zero")
     return int(sides[0]), int(sides[1])
 
 
@@ -146,8 +143,7 @@ def rotation(values: Array, name: str) -> Array:
     """A rotation vector, or nine numbers that may be rounded, as an exact rotation (3, 3)."""
     if values.size == 9:
         matrix = values.reshape(3, 3)
-        if np.abs(matrix @ matrix.T - np.eye(3)).max() > 5e-3 or np.linalg.det(matrix) < 0:
-            raise UserError(f"`{name}` is not a rotation matrix; copy it again from the calibration")
+        check_rotations(matrix, name, STORED_SLACK)
         values = cv2.Rodrigues(np.ascontiguousarray(matrix))[0]
     return cv2.Rodrigues(values)[0]
 

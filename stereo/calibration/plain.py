@@ -12,8 +12,8 @@ from ...geometry.errors import UserError
 from .documents import Document
 from .model import (
     UNITS,
-    Calibration,
     Pinhole,
+    RigCalibration,
     camera_matrix,
     image_size,
     number,
@@ -30,7 +30,7 @@ def is_middlebury(document: Document) -> bool:
     return isinstance(document.get("cam0"), str)
 
 
-def read_middlebury(document: Document) -> Calibration:
+def read_middlebury(document: Document) -> RigCalibration:
     left, right = (camera_matrix(numbers(document.get(key), key, 9), key) for key in ("cam0", "cam1"))
     pinhole = pair_of_projections(*(np.c_[matrix, np.zeros(3)] for matrix in (left, right)))
     doffs = number(document.get("doffs", pinhole.doffs), "doffs")
@@ -40,7 +40,7 @@ def read_middlebury(document: Document) -> Calibration:
         )
     baseline, unit = _baseline(document)
     sized = "width" in document or "height" in document
-    return Calibration(
+    return RigCalibration(
         image_size(document.get("width"), document.get("height")) if sized else None,
         rectified=pinhole._replace(baseline=baseline, doffs=doffs),
         unit=unit,
@@ -58,7 +58,7 @@ def is_plain(document: Document) -> bool:
     return isinstance(camera, dict) and bool({"fx", "fy", "cx", "cy"} & camera.keys())
 
 
-def read_plain(document: Document) -> Calibration:
+def read_plain(document: Document) -> RigCalibration:
     """A `camera` object, alone or in a frame file, where lengths are certain to be metres."""
     camera = {key: value for key, value in _section(document).items() if value not in _ABSENT}
     for key in camera.keys() - set(_KEYS):
@@ -75,7 +75,7 @@ def read_plain(document: Document) -> Calibration:
     fx, fy, cx, cy = (number(camera.get(key), key) for key in ("fx", "fy", "cx", "cy"))
     baseline, unit = _baseline(camera) if "baseline" in camera else (None, None)
     sized = "width" in camera or "height" in camera
-    return Calibration(
+    return RigCalibration(
         image_size(camera.get("width"), camera.get("height")) if sized else None,
         rectified=Pinhole(fx, fy, cx, cy, baseline, number(camera.get("doffs", 0), "doffs")),
         unit=unit or ("m" if str(document.get("format")).startswith("primitivepose/") else None),

@@ -10,7 +10,7 @@ from ...geometry.errors import UserError, error_context
 from .documents import Document, parse_document
 from .kalibr import is_kalibr, read_kalibr
 from .matrices import holds_matrices, read_matrices
-from .model import Calibration, Size
+from .model import RigCalibration, Size
 from .names import Entries, named_entries
 from .plain import is_middlebury, is_plain, read_middlebury, read_plain
 from .zed import is_zed, read_zed
@@ -18,7 +18,7 @@ from .zed import is_zed, read_zed
 MAX_CHARACTERS = 2 << 20
 
 
-def read_calibration(paths: Sequence[Path], size: Size | None = None) -> Calibration:
+def read_calibration(paths: Sequence[Path], size: Size | None = None) -> RigCalibration:
     """The calibration in one file or spread over several. `size` picks a ZED file's mode."""
     parts: list[tuple[Path, Entries]] = []
     for path in paths:
@@ -27,10 +27,10 @@ def read_calibration(paths: Sequence[Path], size: Size | None = None) -> Calibra
             if len(text) > MAX_CHARACTERS:
                 raise UserError(f"it is over {MAX_CHARACTERS >> 20} MB; keep only the calibration in it")
             document = parse_document(text)
-            if (whole := _read_whole(document, size)) is not None:
+            if (complete := _read_complete(document, size)) is not None:
                 if len(paths) > 1:
-                    raise UserError("it is a whole calibration; give it alone")
-                return whole
+                    raise UserError("it is a complete calibration; give it alone")
+                return complete
             cameras = document.get("cameras")
             documents = cameras if isinstance(cameras, list) and cameras else [document]
             found = [named_entries(part) for part in documents[:3] if isinstance(part, dict)]
@@ -41,7 +41,7 @@ def read_calibration(paths: Sequence[Path], size: Size | None = None) -> Calibra
         return read_matrices(parts)
 
 
-def _read_whole(document: Document, size: Size | None) -> Calibration | None:
+def _read_complete(document: Document, size: Size | None) -> RigCalibration | None:
     if is_zed(document):
         return read_zed(document, size)
     if is_kalibr(document):

@@ -10,7 +10,7 @@ from ...geometry.errors import UserError
 from ...geometry.transforms import rigid
 from .documents import Document
 from .lens import Lens
-from .model import Calibration, Size, intrinsics, number, rotation
+from .model import RigCalibration, Size, intrinsics, number, rotation
 
 # Without an image size, the first of these that the file has is used.
 _MODES = {
@@ -32,7 +32,7 @@ def is_zed(document: Document) -> bool:
     return any(key.startswith((_LEFT, "[right_cam_")) for key in document)
 
 
-def read_zed(document: Document, size: Size | None) -> Calibration:
+def read_zed(document: Document, size: Size | None) -> RigCalibration:
     mode, size = _choose_mode(document, size)
     stereo = _section(document, "stereo")
 
@@ -40,11 +40,11 @@ def read_zed(document: Document, size: Size | None) -> Calibration:
         return number(stereo.get(f"{key}_{mode}", stereo.get(key, default)), f"{key}_{mode}".upper())
 
     baseline = number(stereo.get("baseline"), "Baseline")
-    turn = rotation(np.array([entry("rx"), entry("cv"), entry("rz")]), "RX, CV, RZ")
-    return Calibration(
+    rotation_matrix = rotation(np.array([entry("rx"), entry("cv"), entry("rz")]), "RX, CV, RZ")
+    return RigCalibration(
         size,
         lenses=(_lens(document, "left", mode), _lens(document, "right", mode)),
-        left_to_right=rigid(turn, (-abs(baseline), entry("ty", 0), entry("tz", 0))),
+        left_to_right=rigid(rotation_matrix, (-abs(baseline), entry("ty", 0), entry("tz", 0))),
         usual_unit="mm",
     )
 

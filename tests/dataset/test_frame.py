@@ -68,7 +68,7 @@ def test_other_peoples_frames_are_read(shared):
         ({"rotation": np.diag([1, 1, -1]).tolist()}, "mirrored"),
         ({"translation": [0, float("nan"), 1]}, "`translation`"),
         ({"shape": "cube"}, "use one of cuboid"),
-        ({"id": 1.5}, "whole number"),
+        ({"id": 1.5}, "an integer"),
     ],
 )
 def test_a_faulty_object_is_refused_by_file_and_key(tmp_path, change, message):

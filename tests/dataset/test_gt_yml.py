@@ -134,8 +134,8 @@ def test_the_image_size_comes_from_the_photo(tmp_path):
     [
         ("cam_mat", "K", "`cam_mat` is missing"),
         ("Cube_dims", "Cube_sides", "`Cube_dims` is missing"),
-        ("1.00000000e-01", "0,1", "`Cube_dims` must hold 3"),
-        ("1.00000000e-01", ".Nan", "`Cube_dims` must hold 3"),
+        ("1.00000000e-01", "0,1", "`Cube_dims` .* must be 3 finite"),
+        ("1.00000000e-01", ".Nan", "`Cube_dims` .* must be 3 finite"),
         ("1.00000000e-01", "0", "not above zero"),
     ],
 )

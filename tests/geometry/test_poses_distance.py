@@ -250,7 +250,7 @@ def test_adds_accepts_an_upside_down_cup_that_the_pose_distance_rejects():
         (lambda: CUBOID.distance(np.diag([2.0, 2, 2, 1]), np.eye(4)), "scaled"),
         (lambda: CUBOID.distance([np.diag([1, 1, -1, 1])] * 2, np.eye(4)), "mirrored"),
         (lambda: CUBOID.distance(pose(None, SHIFT).T, np.eye(4)), "transpose"),
-        (lambda: CUBOID.distance(np.full((4, 4), np.nan), np.eye(4)), "NaN"),
+        (lambda: CUBOID.distance(np.full((4, 4), np.nan), np.eye(4)), "finite"),
         (lambda: CUBOID.distance([np.eye(4)] * 2, [np.eye(4)] * 3), "pair up"),
         (lambda: CUBOID.average([]), "no poses"),
         (lambda: CUBOID.average([np.eye(4)], [-1]), "negative"),

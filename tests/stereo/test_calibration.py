@@ -242,7 +242,7 @@ def test_a_named_camera_can_be_rendered_at_any_size():
         ([ros_text("left", camera_matrix=K1.T)], "transposed"),
         ([ros_text("left", camera_matrix=K1 * 0, projection_matrix=P1 * 0)], "not calibrated"),
         ([kalibr_text(T_cn_cnm1=rigid(R, T[[1, 0, 2]]).tolist())], "not side by side"),
-        ([kalibr_text(T_cn_cnm1=rigid(2 * R, T).tolist())], "not a rotation"),
+        ([kalibr_text(T_cn_cnm1=rigid(2 * R, T).tolist())], "must be a proper rotation"),
         ([kalibr_text(resolution=[640, 480])], "differ in resolution"),
     ],
 )

@@ -135,5 +135,5 @@ def test_faults_of_raw_pairs_are_named(rig):
         prepare_pair(left, moved(right, down=8), rig)
     with pytest.raises(UserError, match="not rectified"):
         prepare_pair(left, right)
-    with pytest.raises(UserError, match="calibration is for 320x240"):
+    with pytest.raises(UserError, match="calibration is for images of 320x240"):
         prepare_pair(left[1:], right[1:], rig)
