@@ -34,7 +34,12 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 
 
 def write_gt_yml(path: Path | str, frame: Frame, instances: Array | None = None) -> None:
-    """Write a frame, whose `files["left"]` is relative to the folder of `path`.
+    """Write a frame, whose `files["left"]` is relative to the folder of `path`; see `gt_yml_text`."""
+    write_atomically(Path(path), gt_yml_text(frame, instances).encode())
+
+
+def gt_yml_text(frame: Frame, instances: Array | None = None) -> str:
+    """The file's text.
 
     `instances` is the frame's instance map, which is otherwise traced. Roll and tilt are kept, though the
     authors' tool drops them. Names are respelled where OpenCV would refuse them as keys.
@@ -50,7 +55,7 @@ def write_gt_yml(path: Path | str, frame: Frame, instances: Array | None = None)
             obj = measure_visibility(camera, obj, instances)
         record = _record(camera, obj, visible[obj.id] / instances.size)
         text += [_matrix_text(f"{name}_{key}", values) for key, values in record.items()]
-    write_atomically(Path(path), "".join(text).encode())
+    return "".join(text)
 
 
 def read_gt_yml(path: Path | str, size: tuple[int, int] | None = None) -> Frame:

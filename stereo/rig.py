@@ -95,12 +95,17 @@ def load_single_rig(
     return Rig(rig.stated or rig.camera) if rectified else rig
 
 
+def camera_files(source: CameraSource | None) -> list[Path]:
+    """The files that `load_rig` reads for a source, which no output may replace."""
+    paths = _paths(source)
+    return _files(paths) if paths and not _named(paths) else []
+
+
 def _paths(source: object) -> list[str] | None:
     """The files, folders or name that a source lists; None for the other kinds."""
     parts = source if isinstance(source, list | tuple) else [source]
-    return (
-        [os.fspath(part) for part in parts] if all(isinstance(p, str | os.PathLike) for p in parts) else None
-    )
+    paths = [os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)]
+    return paths if len(paths) == len(parts) else None
 
 
 def _named(paths: list[str] | None) -> Camera | None:
