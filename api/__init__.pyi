@@ -1,3 +1,5 @@
+from ._training import train_detector as train_detector
+from ._training import train_matcher as train_matcher
 from .dataset.draw import draw_objects as draw_objects
 from .dataset.exchange.convert import convert as convert
 from .dataset.exchange.opening import open_frames as open_frames

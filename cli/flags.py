@@ -6,7 +6,12 @@ import logging
 import re
 
 _ARGUMENT = re.compile(r"`([a-z][a-z0-9_]*)=([^`]*)`")
-_SPECIAL = {"rectified=False": "--raw"}
+_SPECIAL = {
+    "rectified=False": "--raw",
+    "scale=0.001": "--depth-scale 0.001",
+    "scale=1": "--depth-scale 1",
+    "scale=0.0625": "--disparity-scale 0.0625",
+}
 
 
 def as_flags(message: str) -> str:

@@ -55,8 +55,8 @@ class Attention(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         cells = x.permute(0, 2, 3, 1)
         parts = self.split(self.norm(cells)).flatten(1, 2).unflatten(2, (3, self.heads, -1))
-        seen = functional.scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4).unbind())
-        return x + self.join.forward(seen.transpose(1, 2).reshape(cells.shape)).permute(0, 3, 1, 2)
+        attended = functional.scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4).unbind())
+        return x + self.join.forward(attended.transpose(1, 2).reshape(cells.shape)).permute(0, 3, 1, 2)
 
 
 class Backbone(nn.Module):

@@ -48,7 +48,7 @@ def export_onnx(
     if out.suffix.lower() != ".onnx":
         raise UserError(f"cannot write {out}; end its name in .onnx")
     if not 1 <= boxes <= MAX_BOXES:
-        raise UserError(f"--boxes is {boxes}; give 1 to {MAX_BOXES}")
+        raise UserError(f"`boxes=` is {boxes}; give 1 to {MAX_BOXES}")
     check_threshold(threshold)
     check_pixels(*size)
     check_writable(out.parent)
@@ -103,7 +103,7 @@ def whole_detector(
     if not isinstance(model, VotingModel):
         raise UserError(f"{weights} is of the {model.preset} preset; only the default one can be exported")
     fold_normalisation(model)
-    model.mixed_precision = contextlib.nullcontext  # type: ignore[assignment, method-assign]
+    model.float32_only = True
     kept = model.threshold if threshold is None else threshold
     return WholeDetector(model, *size, boxes, kept).eval().requires_grad_(False)
 

@@ -14,7 +14,7 @@ from torch.nn import functional
 from ..geometry.camera import Camera
 from .resampling import SAME_SURFACE, working_camera
 from .voting.model import VotingModel
-from .voting.results import LEAST_PART, SAME_INSIDE, SAME_IOU, SURELY_ROUND
+from .voting.results import MIN_PART, ROUND_PROBABILITY, SAME_INSIDE, SAME_IOU
 from .voting.surface import FARTHEST, NEAREST
 from .voting.tensors import take
 
@@ -77,7 +77,7 @@ class WholeDetector(nn.Module):
             SAME_IOU * (volume + volume[:, None] - shared),
             SAME_INSIDE
             * torch.minimum(volume, volume[:, None]).maximum(
-                LEAST_PART * torch.maximum(volume, volume[:, None])
+                MIN_PART * torch.maximum(volume, volume[:, None])
             ),
         )
         beats, kept = same.float().triu(1), good
@@ -93,7 +93,7 @@ def _nearest(side: int, wanted: int) -> Tensor:
 
 def _shaped(rotation: Tensor, size: Tensor, chances: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """A cylinder's axis becomes its z, and round shapes get equal sides. The last is an index of `SHAPES`."""
-    sphere, cylinder = chances[:, 4] > SURELY_ROUND, chances[:, :3].amax(1) > SURELY_ROUND
+    sphere, cylinder = chances[:, 4] > ROUND_PROBABILITY, chances[:, :3].amax(1) > ROUND_PROBABILITY
     axis = torch.where(cylinder, chances[:, :3].argmax(1), 2)
     order = (axis[:, None] + torch.arange(1, 4)) % 3
     rotation, size = rotation.gather(2, order[:, None].expand(-1, 3, -1)), size.gather(1, order)

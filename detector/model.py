@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import torch
 from numpy.random import Generator
@@ -15,6 +15,7 @@ from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.shapes import PosedObject
 from ..learning.devices import fastest_dtype
+from ..learning.optimiser import Optimiser
 
 Example = dict[str, Array]
 """One frame ready for training. Its arrays have the same shapes and types whatever the frame."""
@@ -25,19 +26,13 @@ Batch = dict[str, Tensor]
 ExampleMaker = Callable[[Sample, Generator], Example]
 
 
-class Optimiser(Protocol):
-    parts: list[torch.optim.Optimizer]
-
-    def step(self, rate: float) -> None:
-        """Apply the parameters' gradients at this learning rate, and leave the gradients in place."""
-
-
 class Model(nn.Module, ABC):
     """`settings` are the constructor's keyword arguments, which a weights file stores with `preset`."""
 
     preset: ClassVar[str]
     threshold: ClassVar[float]
     settings: dict[str, Any]
+    float32_only = False
 
     @property
     def device(self) -> torch.device:
@@ -49,7 +44,7 @@ class Model(nn.Module, ABC):
 
     def mixed_precision(self) -> torch.autocast:
         """The context in which convolutions run: bfloat16 where the hardware has it."""
-        half = fastest_dtype(self.device) == torch.bfloat16
+        half = not self.float32_only and fastest_dtype(self.device) == torch.bfloat16
         return torch.autocast(self.device.type, torch.bfloat16, enabled=half, cache_enabled=False)
 
     @abstractmethod
@@ -73,4 +68,4 @@ class Model(nn.Module, ABC):
 
     @abstractmethod
     def rate(self, progress: float) -> float:
-        """The learning rate when this share (0 to 1) of the run is done."""
+        """The learning rate when this fraction (0 to 1) of the run is done."""

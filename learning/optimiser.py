@@ -2,12 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 import torch
 from torch import nn
 
 
+class Optimiser(Protocol):
+    parts: list[torch.optim.Optimizer]
+
+    def step(self, rate: float) -> None:
+        """Apply the parameters' gradients at this learning rate, and leave the gradients in place."""
+
+
 class MuonOptimiser:
-    """Muon for the kernels, each seen as a matrix, and AdamW for the rest."""
+    """Muon for the kernels, each as a matrix, and AdamW for the rest."""
 
     def __init__(self, network: nn.Module) -> None:
         self.parameters = list(network.parameters())
@@ -25,8 +34,8 @@ class MuonOptimiser:
                 parameter.grad.nan_to_num_(0, 0, 0)
         for parameter, matrix in self.matrices.items():
             matrix.grad = None if parameter.grad is None else _as_matrix(parameter.grad, parameter)
-        for part, share in zip(self.parts, (1, 0.15), strict=True):
-            part.param_groups[0]["lr"] = rate * share
+        for part, factor in zip(self.parts, (1, 0.15), strict=True):
+            part.param_groups[0]["lr"] = rate * factor
             part.step()
 
 

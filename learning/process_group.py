@@ -14,12 +14,12 @@ from .devices import choose_device
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     rank: int
     size: int
     device: torch.device
 
-    def average(self, tensors: Sequence[Tensor]) -> None:
+    def all_reduce(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor with its mean over the processes."""
         if self.size > 1:
             flat = torch.cat([tensor.flatten() for tensor in tensors])
@@ -29,27 +29,27 @@ class Team:
             ):
                 tensor.copy_(part.view(tensor.shape))
 
-    def agree(self, value: float) -> float:
+    def mean(self, value: float) -> float:
         """The mean of a number over the processes."""
         if self.size == 1:
             return value
         tensor = torch.tensor(value, dtype=torch.float64, device=self.device)
-        self.average([tensor])
+        self.all_reduce([tensor])
         return float(tensor)
 
 
 @contextmanager
-def join_team(device: str | None) -> Iterator[Team]:
+def join_process_group(device: str | None) -> Iterator[ProcessGroup]:
     """Under `torchrun` each process of a machine takes its own GPU."""
     rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     where = choose_device(device)
     if where.type == "cuda":
         where = where if where.index is not None else choose_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
-        torch.cuda.set_device(where)
     if size > 1:
         distributed.init_process_group("nccl" if where.type == "cuda" else "gloo")
     try:
-        yield Team(rank, size, where)
+        with torch.cuda.device(where if where.type == "cuda" else -1):
+            yield ProcessGroup(rank, size, where)
     finally:
         if size > 1:
             distributed.destroy_process_group()

@@ -1,33 +1,19 @@
-"""The folder of a training run: its lock, and the state from which it resumes."""
+"""The state from which a training run resumes."""
 
 from __future__ import annotations
 
 import io
 import pickle
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 from torch import nn
 
 from ..geometry.errors import UserError
 from ..system.files import write_atomically
-
-
-@contextmanager
-def locked(out: Path) -> Iterator[None]:
-    """Make the folder, and keep other runs out of it."""
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(out / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise UserError(f"another run is training in {out}; wait for it, or choose another --out") from None
-    with lock:
-        yield
 
 
 @dataclass(frozen=True)
@@ -44,19 +30,20 @@ class RunState:
         out = self.weights.parent
         if not (out / "state.pt").exists():
             if self.weights.exists():
-                raise UserError(f"{out} holds weights but no run to resume; choose another --out")
+                raise UserError(f"{out} holds weights but no run to resume; choose another `out=`")
             return 0, 0.0
         content = io.BytesIO((out / "state.pt").read_bytes())
         try:
             state = torch.load(content, map_location="cpu", weights_only=True)
         except (RuntimeError, EOFError, ValueError, pickle.UnpicklingError):
             raise UserError(
-                f"{out / 'state.pt'} is damaged; go on in another --out with --start-from {self.weights}"
+                f"{out / 'state.pt'} is damaged; go on in another `out=` with `start_from={self.weights}`"
             ) from None
-        if state["settings"] != self.settings:
-            changed = {name: was for name, was in state["settings"].items() if self.settings.get(name) != was}
+        if changed := {
+            name: was for name, was in state["settings"].items() if self.settings.get(name) != was
+        }:
             told = ", ".join(f"{name} {was}" for name, was in changed.items())
-            raise UserError(f"{out} holds a run with {told}; use those, or choose another --out")
+            raise UserError(f"{out} holds a run with {told}; use those, or choose another `out=`")
         self.network.load_state_dict(state["network"])
         for part, saved in zip(self.optimisers, state["optimisers"], strict=True):
             part.load_state_dict(saved)

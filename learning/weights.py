@@ -27,8 +27,8 @@ def read_weights(path: Path, wanted: str, maker: str) -> tuple[dict[str, Tensor]
             raise UserError(f"{path} is not in the format {wanted}; give a file from `{maker}`")
         return safetensors.torch.load_file(path), metadata
     except (safetensors.SafetensorError, OSError) as error:
-        cure = "copy the file again" if path.suffix.lower() == ".safetensors" else own_file
-        raise UserError(f"cannot read the weights in {path} ({error}); {cure}") from None
+        hint = "copy the file again" if path.suffix.lower() == ".safetensors" else own_file
+        raise UserError(f"cannot read the weights in {path} ({error}); {hint}") from None
 
 
 def fill_network(network: nn.Module, weights: Mapping[str, Tensor], path: Path) -> None:

@@ -45,14 +45,6 @@ def load_compact(path: Path) -> CompactAANet:
     return network
 
 
-def trained_steps(path: Path) -> int:
-    """By the file's recipe; 0 if there is no file."""
-    if not path.exists():
-        return 0
-    _, metadata = read_weights(path, FORMAT, "primitivepose train stereo")
-    return int(json.loads(metadata.get("recipe", "{}")).get("steps", 0))
-
-
 def save_compact(path: Path, network: CompactAANet, recipe: dict[str, Any]) -> None:
     """Write the weights, with the settings and the budget that made them."""
     write_weights(path, FORMAT, network.state_dict(), recipe=json.dumps(recipe))

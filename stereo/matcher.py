@@ -23,12 +23,19 @@ class Matcher(Protocol):
 def load_matcher(
     name: str = "aanet", weights: Path | str | None = None, device: str | None = None
 ) -> Matcher:
-    """`sgbm`, or `aanet`: the shipped compact network, or whichever network `weights` belong to."""
+    """A stereo matcher, to call with a rectified pair and a disparity range, or to give to `match_pair`.
+
+    Args:
+        name: "aanet" for a network, or "sgbm" for OpenCV's semi-global block matching.
+        weights: a file from `train_matcher`, or a checkpoint of the published AANet or AANet+. By default
+            the shipped weights of our own compact network, which is not the published one.
+        device: "cpu", "cuda" or "cuda:N"; by default CUDA if there is one.
+    """
     if name not in MATCHERS:
         raise UserError(f"there is no matcher {name!r}; use {' or '.join(MATCHERS)}")
     if name == "sgbm":
         if weights is not None:
-            raise UserError("SGBM takes no weights; leave out --weights, or use --matcher aanet")
+            raise UserError('SGBM takes no weights; leave them out, or use `matcher="aanet"`')
         from .sgbm import Sgbm
 
         return Sgbm()

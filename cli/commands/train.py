@@ -1,8 +1,7 @@
 """`primitivepose train`."""
 
+import logging
 import os
-import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +12,11 @@ _train = typer.Typer(help="Train a network on generated data.", no_args_is_help=
 
 def register(app: typer.Typer) -> None:
     app.add_typer(_train, name="train")
+
+
+@_train.callback()
+def _show_each_checkpoint() -> None:
+    logging.getLogger("primitivepose.learning").setLevel(logging.INFO)
 
 
 @_train.command()
@@ -30,23 +34,11 @@ def stereo(
     device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N; CUDA if there is one.")] = None,
 ) -> None:
     """Train the compact stereo matcher, and print the path of its weights."""
-    from ...stereo.training.trainer import train_matcher
+    from ..._training import train_matcher
 
-    if data is None:
-        from ...generator.training.matcher_batches import matcher_batches
-
-        batches, source = partial(matcher_batches, seed), "generated"
-    else:
-        from ...stereo.training.stored import stored_batches
-
-        batches, source = partial(stored_batches, data, seed), data.resolve().name
-    run = train_matcher(
-        batches, out, steps, seed=seed, rate=rate, start_from=start_from, device=device, source=source
+    print(
+        train_matcher(out, steps=steps, data=data, start_from=start_from, rate=rate, seed=seed, device=device)
     )
-    for step, loss, bad2, seconds in run:
-        left = seconds / step * (steps - step) / 60
-        print(f"step {step}/{steps}  loss {loss:.3f}  bad-2 {bad2:.1%}  {left:.0f} min left", file=sys.stderr)
-    print(out / "matcher.safetensors")
 
 
 @_train.command()
@@ -71,7 +63,7 @@ def detector(
     matched: Annotated[
         float | None,
         typer.Option(
-            min=0, max=1, help="Share of streamed frames to render and match: 0.2, or 0 with --data."
+            min=0, max=1, help="Fraction of streamed frames to render and match: 0.2, or 0 with --data."
         ),
     ] = None,
     steps: Annotated[
@@ -95,29 +87,25 @@ def detector(
     save_every: Annotated[float, typer.Option(min=0, help="Seconds between checkpoints.")] = 30.0,
 ) -> None:
     """Train the detector, and print the path of its weights. Under torchrun, it uses several GPUs."""
-    from ...detector.training.trainer import Budget, train_detector
-    from ..detector_training import first_model, open_sources, spare_cores
+    from ..._training import train_detector
 
-    budget = Budget(30_000 if steps is None and minutes is None else steps, minutes)
-    model, origin = first_model(preset, representation, start_from, seed)
-    run = train_detector(
-        model,
-        open_sources(data or [], stream or [], matched, preset),
+    weights = train_detector(
         out,
-        budget,
-        seed=seed,
+        data=data or (),
+        stream=stream or (),
+        matched=matched,
+        steps=steps,
+        minutes=minutes,
+        start_from=start_from,
+        preset=preset,
+        representation=representation,
         batch=batch,
         reuse=reuse,
-        workers=spare_cores() if workers is None else workers,
+        rate=rate,
+        seed=seed,
+        workers=workers,
         device=device,
         save_every=save_every,
-        rate=rate,
-        origin=origin,
     )
-    for step, seconds, spent, terms in run:
-        left = seconds / spent * (1 - spent) / 60
-        print(
-            f"step {step}  loss {terms['loss']:.3f}  {spent:.0%} done  {left:.0f} min left", file=sys.stderr
-        )
     if os.environ.get("RANK", "0") == "0":
-        print(out / "detector.safetensors")
+        print(weights)

@@ -17,13 +17,13 @@ from ...geometry.symmetry import canonical
 from ..backbone import STRIDE
 from ..model import Example
 from .parameters import COUNT, encode, moved_bbox
-from .view import View, virtual_view
+from .view import VirtualView, virtual_view
 
 TAUGHT_CELLS = 576
 """The cells of an example that learn a box: each peak and its eight neighbours, the peaks first."""
 
 _AROUND = np.array(sorted(((x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)), key=lambda p: np.hypot(*p)))
-_LEAST_SEEN = 0.1
+_MIN_VISIBLE = 0.1
 _NARROW_SHARE = 0.25
 _MIRROR = np.array([-1.0, 1.0, 1.0, 1.0])
 
@@ -43,12 +43,12 @@ def make_example(sample: Sample, rng: Generator, representation: str) -> Example
     return network_input(view, representation) | targets(frame, view)
 
 
-def network_input(view: View, representation: str) -> Example:
+def network_input(view: VirtualView, representation: str) -> Example:
     principal = np.array([view.camera.cx, view.camera.cy], np.float32)
     return {"image": view.image(representation), "principal": principal}
 
 
-def targets(frame: Frame, view: View) -> Example:
+def targets(frame: Frame, view: VirtualView) -> Example:
     """`heat` (rows, columns), and for `TAUGHT_CELLS` flat `cells` their `values` and a `weight` of 0 or 1."""
     heat = np.zeros((view.camera.height // STRIDE, view.camera.width // STRIDE), np.float32)
     cells, weight = np.zeros(TAUGHT_CELLS, np.int64), np.zeros(TAUGHT_CELLS, np.float32)
@@ -69,22 +69,22 @@ def targets(frame: Frame, view: View) -> Example:
     return {"heat": heat, "cells": cells, "values": values, "weight": weight}
 
 
-def window_cells(view: View) -> tuple[Array, Array]:
+def window_cells(view: VirtualView) -> tuple[Array, Array]:
     """The first and the last cell (column, row) that hold part of the image."""
     return np.array(view.window[:2]) // STRIDE, (np.array(view.window[2:]) - 1) // STRIDE
 
 
-def taught_objects(frame: Frame, view: View) -> list[PosedObject]:
+def taught_objects(frame: Frame, view: VirtualView) -> list[PosedObject]:
     """Those of which a tenth shows, nearest first, in canonical poses and with the view's `bbox`."""
     objects = []
     first, last = np.tile(view.window[:2], 2) - 0.5, np.tile(view.window[2:], 2) - 0.5
     for obj in sorted(frame.objects, key=lambda obj: obj.translation[2]):
         if obj.translation[2] <= 0:
             continue
-        whole = moved_bbox(_bbox(obj, frame.camera), frame.camera, view.camera)
-        inside = np.clip(whole, first, last)
-        seen = (1 - (obj.occlusion or 0)) * (1 - (obj.truncation or 0))
-        if seen * _area(inside) > _LEAST_SEEN * _area(whole):
+        full = moved_bbox(_bbox(obj, frame.camera), frame.camera, view.camera)
+        inside = np.clip(full, first, last)
+        visible = (1 - (obj.occlusion or 0)) * (1 - (obj.truncation or 0))
+        if visible * _area(inside) > _MIN_VISIBLE * _area(full):
             # Only the box is learned, so what tells its ends apart is left out.
             symmetry = "box" if obj.symmetry == "none" else obj.symmetry
             plain = replace(obj, shape="cuboid", symmetry=symmetry, parts=(), triangles=None)

@@ -19,9 +19,9 @@ from ..backbone import Backbone, Layer
 from ..model import Batch, ExampleMaker, Model
 from .examples import make_example, network_input, window_cells
 from .parameters import COUNT, TERMS, decode, moved_bbox, usual_values
-from .view import VIRTUAL, View, virtual_view
+from .view import VIRTUAL, VirtualView, virtual_view
 
-MOST_BOXES = 100
+MAX_BOXES = 100
 _RATE = 5e-4
 _PRIOR = 0.01
 _REACH = 2
@@ -84,8 +84,8 @@ class PaperModel(Model):
             return []
         inputs = network_input(view, self.representation)
         logits, values = self(**{key: torch.from_numpy(x)[None].to(self.device) for key, x in inputs.items()})
-        least = self.threshold if threshold is None else threshold
-        return read_boxes(logits[0].sigmoid().cpu(), values[0].cpu(), view, camera, least)
+        min_score = self.threshold if threshold is None else threshold
+        return read_boxes(logits[0].sigmoid().cpu(), values[0].cpu(), view, camera, min_score)
 
     def example_maker(self) -> ExampleMaker:
         return functools.partial(make_example, representation=self.representation)
@@ -100,19 +100,21 @@ class PaperModel(Model):
 
 def focal_loss(logits: Tensor, heat: Tensor) -> Tensor:
     """CenterNet's loss for the heat map, for each peak. With L1, a map of zeros would be the best guess."""
-    peak, chance = heat == 1, logits.sigmoid()
-    missed = (1 - chance) ** 2 * functional.softplus(-logits)
-    invented = (1 - heat) ** 4 * chance**2 * functional.softplus(logits)
+    peak, probability = heat == 1, logits.sigmoid()
+    missed = (1 - probability) ** 2 * functional.softplus(-logits)
+    invented = (1 - heat) ** 4 * probability**2 * functional.softplus(logits)
     return torch.where(peak, missed, invented).sum() / peak.sum().clamp(min=1)
 
 
-def read_boxes(heat: Tensor, values: Tensor, view: View, camera: Camera, least: float) -> list[PosedObject]:
+def read_boxes(
+    heat: Tensor, values: Tensor, view: VirtualView, camera: Camera, min_score: float
+) -> list[PosedObject]:
     """The boxes at the peaks of a view's heat map, best first, with their `bbox` in `camera`'s pixels."""
     (x0, y0), (x1, y1) = window_cells(view)
     heat = heat[y0 : y1 + 1, x0 : x1 + 1]
-    peaks = (heat == functional.max_pool2d(heat[None], 3, 1, 1)[0]) & (heat >= least)
+    peaks = (heat == functional.max_pool2d(heat[None], 3, 1, 1)[0]) & (heat >= min_score)
     scores = heat[peaks].numpy()
-    best = np.argsort(-scores, kind="stable")[:MOST_BOXES]
+    best = np.argsort(-scores, kind="stable")[:MAX_BOXES]
     cells = peaks.nonzero().numpy()[best, ::-1] + (x0, y0)
     objects = decode(values.numpy()[:, cells[:, 1], cells[:, 0]].T, cells, scores[best], view.camera)
     last = (camera.width - 1, camera.height - 1) * 2

@@ -20,7 +20,7 @@ RANGE = 192 * WIDTH / ZED2.width
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class VirtualView:
     """A `disparity` image of `camera`. It is NaN outside `window`: (x0, y0, x1, y1), the ends excluded."""
 
     disparity: Array
@@ -31,44 +31,44 @@ class View:
         """uint8 (height, width, 3)."""
         return represent(self.disparity, self.camera, representation, RANGE)
 
-    def mirrored(self) -> View:
+    def mirrored(self) -> VirtualView:
         width, (x0, y0, x1, y1) = self.camera.width, self.window
         camera = replace(self.camera, cx=width - 1 - self.camera.cx)
-        return View(self.disparity[:, ::-1].copy(), camera, (width - x1, y0, width - x0, y1))
+        return VirtualView(self.disparity[:, ::-1].copy(), camera, (width - x1, y0, width - x0, y1))
 
-    def narrowed(self, share: float) -> View:
-        """What a 4:3 camera would see whose image is this share of the window's height."""
+    def narrowed(self, fraction: float) -> VirtualView:
+        """What a 4:3 camera would see whose image is this fraction of the window's height."""
         x0, y0, x1, y1 = self.window
-        height = share * (y1 - y0)
+        height = fraction * (y1 - y0)
         dx, dy = int(max(x1 - x0 - height * 4 / 3, 0) / 2), int((y1 - y0 - height) / 2)
         kept = np.s_[y0 + dy : y1 - dy, x0 + dx : x1 - dx]
         disparity = np.full_like(self.disparity, np.nan)
         disparity[kept] = self.disparity[kept]
-        return View(disparity, self.camera, (x0 + dx, y0 + dy, x1 - dx, y1 - dy))
+        return VirtualView(disparity, self.camera, (x0 + dx, y0 + dy, x1 - dx, y1 - dy))
 
 
-def virtual_view(depth: Array, camera: Camera, reach: int = 1) -> View:
+def virtual_view(depth: Array, camera: Camera, reach: int = 1) -> VirtualView:
     """z in metres at the virtual camera's focal length and baseline, with its holes filled.
 
     A narrower image lies in the middle of the view. A wider one enlarges the view up to `reach` times,
     and loses what lies beyond.
     """
-    left, columns, width, whole_width = _fit(camera.width, VIRTUAL.fx / camera.fx, WIDTH, reach)
-    top, rows, height, whole_height = _fit(camera.height, VIRTUAL.fy / camera.fy, HEIGHT, reach)
-    x, y = (whole_width - width) // 2, (whole_height - height) // 2
+    left, columns, width, full_width = _fit(camera.width, VIRTUAL.fx / camera.fx, WIDTH, reach)
+    top, rows, height, full_height = _fit(camera.height, VIRTUAL.fy / camera.fy, HEIGHT, reach)
+    x, y = (full_width - width) // 2, (full_height - height) // 2
     scaled = camera.cropped(left, top, columns, rows).resized(width, height)
-    virtual = replace(scaled.cropped(-x, -y, whole_width, whole_height), baseline=VIRTUAL.baseline, doffs=0.0)
+    virtual = replace(scaled.cropped(-x, -y, full_width, full_height), baseline=VIRTUAL.baseline, doffs=0.0)
     with np.errstate(divide="ignore"):
-        seen = virtual.depth_to_disparity(
+        measured = virtual.depth_to_disparity(
             resize_depth(depth[top : top + rows, left : left + columns], width, height)
         )
-    valid = (seen > 0) & (seen < np.inf)
+    valid = (measured > 0) & (measured < np.inf)
     if not valid.all():
-        seen = fill_holes(seen, valid)
-        seen[seen == 0] = np.nan
-    disparity = np.full((whole_height, whole_width), np.nan, np.float32)
-    disparity[y : y + height, x : x + width] = np.minimum(seen, RANGE)
-    return View(disparity, virtual, (x, y, x + width, y + height))
+        measured = fill_holes(measured, valid)
+        measured[measured == 0] = np.nan
+    disparity = np.full((full_height, full_width), np.nan, np.float32)
+    disparity[y : y + height, x : x + width] = np.minimum(measured, RANGE)
+    return VirtualView(disparity, virtual, (x, y, x + width, y + height))
 
 
 def _fit(side: int, scale: float, usual: int, reach: int) -> tuple[int, int, int, int]:

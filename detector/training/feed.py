@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 from collections import abc
 from collections.abc import Callable, Sequence
@@ -15,16 +14,15 @@ import torch
 from numpy.random import Generator
 from torch.utils.data import DataLoader, Dataset
 
-from ...dataset import torch_frames  # noqa: F401  It makes OpenCV safe to use in forked workers.
 from ...dataset.folder import find_frames
 from ...dataset.frame import read_frame
 from ...dataset.sample import Sample
 from ...dataset.storage import load_sample
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
+from ...learning.origins import describe_set, spread_over
 from ..model import Batch, Example, ExampleMaker
 
-_PROBED = 100
 _WINDOW = 96
 """The steps for which an example stays in the pool, when examples are reused."""
 
@@ -33,7 +31,7 @@ _WINDOW = 96
 class Source:
     """`draw` gives a frame chosen by the random numbers alone, and can be pickled.
 
-    `name` tells it from other sources when a run resumes. `weight` sets its share of the examples.
+    `name` tells it from other sources when a run resumes. `weight` sets its fraction of the examples.
     """
 
     name: str
@@ -43,19 +41,11 @@ class Source:
 
 def stored_source(folder: Path, weight: float = 1.0) -> Source:
     """The frames under a folder, all equally likely."""
-    paths = np.array([str(path) for path in find_frames(folder)])
-    if not len(paths):
-        raise UserError(f"there are no frames in {folder}; make some with `primitivepose generate`")
-    probed = [Path(path) for path in paths[:: -(-len(paths) // _PROBED)]]
-    if not any(read_frame(path).objects for path in probed):
+    paths = find_frames(folder)
+    name = describe_set(folder, paths)
+    if not any(read_frame(path).objects for path in spread_over(paths)):
         raise UserError(f"the frames in {folder} have no `objects`; train on generated or annotated ones")
-    mark = fingerprint(b"".join(path.read_bytes() for path in probed))
-    return Source(f"{folder.resolve().name} ({len(paths)} frames, {mark})", _Stored(paths), weight)
-
-
-def fingerprint(content: bytes) -> str:
-    """A short mark by which a resumed run knows its data."""
-    return hashlib.sha256(content).hexdigest()[:8]
+    return Source(name, _Stored(np.array([str(path) for path in paths])), weight)
 
 
 @dataclass(frozen=True)
@@ -132,4 +122,4 @@ def batches(
 
 
 def _one_thread(_: int) -> None:
-    cv2.setNumThreads(1)
+    cv2.setNumThreads(0)  # With 1, OpenCV would wait for the pool's threads, which do not survive a fork.

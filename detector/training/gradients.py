@@ -18,14 +18,16 @@ class Gradients:
     def __call__(self, batch: Batch, seed: int) -> dict[str, Tensor]:
         """Leaves the gradients in the parameters and returns the loss's terms, valid until the next call."""
         if self.model.device.type != "cuda":
-            torch.manual_seed(seed)
-            return self._compute(batch)
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(seed)
+                return self._compute(batch)
         self.recorded = self.recorded or self._record(batch)
         graph, inputs, terms = self.recorded
         for name, value in batch.items():
             inputs[name].copy_(value)
-        torch.cuda.manual_seed(seed)
-        graph.replay()
+        with torch.random.fork_rng(devices=[self.model.device]):
+            torch.cuda.manual_seed(seed)
+            graph.replay()
         return terms
 
     def _compute(self, batch: Batch) -> dict[str, Tensor]:

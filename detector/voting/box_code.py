@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from .tensors import gibbs_to_rotation, product
 
-SIDES, TURN = 6, 15
+SIDES, ROTATION = 6, 15
 """How many numbers describe each."""
 
 BOX, REVOLUTION, SPHERE = range(3)
@@ -29,7 +29,7 @@ class BoxCode(nn.Module):
 
     quartic: Tensor
     isotropic: Tensor
-    eighth_turn: Tensor
+    rotation_45: Tensor
     rotations: Tensor
     codes: Tensor
 
@@ -39,30 +39,30 @@ class BoxCode(nn.Module):
         eye = torch.eye(3)
         pairs = torch.einsum("ij,kl->ijkl", eye, eye).flatten()
         self._keep("isotropic", 0.6 * pairs @ self.quartic)
-        self._keep("eighth_turn", gibbs_to_rotation(eye[2] * math.tan(math.pi / 8)))
+        self._keep("rotation_45", gibbs_to_rotation(eye[2] * math.tan(math.pi / 8)))
         steps = torch.linspace(-1, 1, 2 * _STEPS + 1) * math.tan(math.pi / 8)
         gibbs = torch.cartesian_prod(steps, steps, steps)
         self._keep("rotations", gibbs_to_rotation(gibbs[gibbs.abs().sum(1) < 1.02]))
-        self._keep("codes", self._turn(self.rotations).T)
+        self._keep("codes", self._rotation_code(self.rotations).T)
 
     def _keep(self, name: str, value: Tensor) -> None:
         self.register_buffer(name, value.contiguous(), persistent=False)
 
-    def _turn(self, rotation: Tensor) -> Tensor:
+    def _rotation_code(self, rotation: Tensor) -> Tensor:
         squares = (rotation[..., :, None, :] * rotation[..., None, :, :]).flatten(-3, -2)
         return product(squares, squares.mT).flatten(-2) @ self.quartic - self.isotropic
 
     def encode(self, rotation: Tensor, size: Tensor, symmetry: Tensor) -> tuple[Tensor, Tensor]:
-        """Sides (..., `SIDES`) and turn (..., `TURN`). A round object's turn is the mean over its spins."""
+        """Sides (..., `SIDES`), orientation (..., `ROTATION`). A round object's is its mean over spins."""
         matrix = product(rotation * size.log()[..., None, :], rotation.mT)
         sides = torch.cat([matrix.diagonal(0, -2, -1), matrix.roll(-1, -1).diagonal(0, -2, -1)], -1)
-        turn, symmetry = self._turn(rotation), symmetry[..., None]
-        spun = (turn + self._turn(product(rotation, self.eighth_turn))) / 2
-        return sides, torch.where(symmetry == REVOLUTION, spun, turn) * (symmetry != SPHERE)
+        orientation, symmetry = self._rotation_code(rotation), symmetry[..., None]
+        spun = (orientation + self._rotation_code(product(rotation, self.rotation_45))) / 2
+        return sides, torch.where(symmetry == REVOLUTION, spun, orientation) * (symmetry != SPHERE)
 
-    def decode(self, sides: Tensor, turn: Tensor) -> tuple[Tensor, Tensor]:
+    def decode(self, sides: Tensor, orientation: Tensor) -> tuple[Tensor, Tensor]:
         """Rotation (..., 3, 3) and size (..., 3). Where the spin is free, the box stands upright."""
-        fit = turn @ self.codes + _UPRIGHT_PREFERENCE * self.rotations[:, 2, 2]
+        fit = orientation @ self.codes + _UPRIGHT_PREFERENCE * self.rotations[:, 2, 2]
         rotation = self.rotations[fit.argmax(-1)]
         products = torch.cat([rotation.square(), 2 * rotation * rotation.roll(-1, -2)], -2)
         return rotation, (products * sides[..., None]).sum(-2).clamp(-8, 2).exp()

@@ -1,4 +1,4 @@
-"""A frame as a training example of the default detector, and a batch of them varied at random."""
+"""A frame as a training example of the default detector, and the augmentation of a batch."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ from ...geometry.errors import UserError
 from ..model import Batch, Example
 from ..resampling import HEIGHT, WIDTH, resize_depth
 from .box_code import BOX, REVOLUTION, SPHERE
-from .depth_noise import spoil
+from .depth_noise import add_depth_noise
 from .tensors import Boxes
 
 MAX_OBJECTS = 255
 
-_MATCHED_SHARE = 0.92
+_MATCHED_FRACTION = 0.92
 _SYMMETRIES = {"revolution": REVOLUTION, "sphere": SPHERE}
 
 
@@ -29,11 +29,11 @@ def make_example(sample: Sample, rng: Generator) -> Example:
     """A crop at the working size, mostly of the matcher's depth if there is one. Slot 0 is no object."""
     frame, camera = sample.frame, sample.frame.camera
     if sample.instances is None:
-        raise UserError("training needs each frame's `instances`; generate the frames with them in --keep")
+        raise UserError("training needs each frame's `instances`; generate the frames with them in `keep=`")
     if len(frame.objects) > MAX_OBJECTS:
         raise UserError(f"the frame has {len(frame.objects)} objects; training takes at most {MAX_OBJECTS}")
     depth, is_true = sample.depth, True
-    if sample.disparity is not None and (depth is None or rng.random() < _MATCHED_SHARE):
+    if sample.disparity is not None and (depth is None or rng.random() < _MATCHED_FRACTION):
         depth, is_true = camera.disparity_to_depth(sample.disparity), False
     if depth is None:
         raise UserError("training needs each frame's `depth` or `disparity`; generate the frames with one")
@@ -62,16 +62,16 @@ def make_example(sample: Sample, rng: Generator) -> Example:
     }
 
 
-def vary(batch: Batch) -> tuple[Tensor, Tensor, Tensor, Boxes, Tensor]:
-    """Spoiled, mirrored and rescaled: depth, intrinsics, instances, boxes and their symmetries."""
+def augment(batch: Batch) -> tuple[Tensor, Tensor, Tensor, Boxes, Tensor]:
+    """With sensor noise, mirrored and rescaled: depth, intrinsics, instances, boxes and their symmetries."""
     instances, intrinsics = batch["instances"], batch["intrinsics"].clone()
-    depth = spoil(
+    depth = add_depth_noise(
         batch["depth"], instances, intrinsics[:, 0, None, None, None], batch["is_true"][:, None, None, None]
     )
     centre, rotation, size, symmetry = batch["boxes"].split([3, 9, 3, 1], 2)
     signs = torch.ones_like(centre[:, 0])
-    for axis, side, share in ((0, WIDTH, 0.5), (1, HEIGHT, 0.04)):
-        flip = torch.rand_like(signs[:, 0]) < share
+    for axis, side, fraction in ((0, WIDTH, 0.5), (1, HEIGHT, 0.04)):
+        flip = torch.rand_like(signs[:, 0]) < fraction
         depth, instances = (
             torch.where(flip[:, None, None, None], x.flip(3 - axis), x) for x in (depth, instances)
         )

@@ -22,13 +22,13 @@ _CHANNELS, _FACTS = 18 + CONTEXT, 16
 
 
 class Fit(NamedTuple):
-    """The corrected `boxes`, the `turn` (a Gibbs vector) that was part of that, and logits.
+    """The corrected `boxes`, the rotation that was part of that as a `gibbs` vector, and logits.
 
     `score` is that of the corrected box's IoU with its object, and `symmetry` those of `SYMMETRIES`.
     """
 
     boxes: Boxes
-    turn: Tensor
+    gibbs: Tensor
     score: Tensor
     symmetry: Tensor
 
@@ -51,7 +51,7 @@ class Fitter(nn.Module):
         nn.init.zeros_(self.out.bias)
 
     def forward(self, crops: Tensor, facts: Tensor) -> Tensor:
-        """(boxes, outputs) for what `look` gives."""
+        """(boxes, outputs) for what `crop` gives."""
         facts = self.facts(facts)
         x = self.embed(crops, facts[..., None, None])
         far = self.far(self.near(x))
@@ -59,7 +59,7 @@ class Fitter(nn.Module):
         x = self.join(torch.cat(pooled, 1))
         return self.out.forward(x + self.think(x))
 
-    def look(self, boxes: Boxes, members: Tensor, surface: Surface, context: Tensor) -> tuple[Tensor, Tensor]:
+    def crop(self, boxes: Boxes, members: Tensor, surface: Surface, context: Tensor) -> tuple[Tensor, Tensor]:
         """For each box, a crop (boxes, channels, 32, 32) of its surroundings and its `_FACTS` numbers."""
         count, (height, width) = boxes.size.shape[1], surface.valid.shape[2:]
         footprint, reach = _scales(boxes, surface)
@@ -120,13 +120,13 @@ class Fitter(nn.Module):
 
 def corrected(boxes: Boxes, surface: Surface, output: Tensor) -> Fit:
     """Apply the network's `output` (batch * boxes, ...) to the boxes that it looked at."""
-    shift, growth, turn, score, symmetry = output.unflatten(0, (-1, boxes.size.shape[1])).split(
+    shift, growth, gibbs, score, symmetry = output.unflatten(0, (-1, boxes.size.shape[1])).split(
         [3, 3, 3, 1, SYMMETRIES], 2
     )
     centre = boxes.centre + into(boxes.rotation.mT, shift * _scales(boxes, surface)[1] / 4)
-    size, turn = boxes.size * (growth / 4).clamp(-2, 2).exp(), turn / 8
+    size, gibbs = boxes.size * (growth / 4).clamp(-2, 2).exp(), gibbs / 8
     return Fit(
-        Boxes(centre, product(boxes.rotation, gibbs_to_rotation(turn)), size), turn, score[..., 0], symmetry
+        Boxes(centre, product(boxes.rotation, gibbs_to_rotation(gibbs)), size), gibbs, score[..., 0], symmetry
     )
 
 

@@ -32,7 +32,7 @@ def vote_losses(votes: Votes, truth: Truth, code: BoxCode) -> dict[str, Tensor]:
     weight = on_object * (area.gather(1, truth.owner) + 3) ** -0.75
     weight = weight / (weight.sum() + 1e-6)
     boxes = truth.boxes.take(truth.owner)
-    sides, turn = (take(x, truth.owner) for x in code.encode(*truth.boxes[1:], truth.symmetry))
+    sides, orientation = (take(x, truth.owner) for x in code.encode(*truth.boxes[1:], truth.symmetry))
     miss = _length(
         into(boxes.rotation, votes.centre - boxes.centre) / (boxes.size / 2 + 2 * votes.footprint[..., None])
     )
@@ -48,24 +48,24 @@ def vote_losses(votes: Votes, truth: Truth, code: BoxCode) -> dict[str, Tensor]:
         "quality": labelled(votes.quality, quality),
         "centre": 1.5 * (weight * (2 * miss).log1p()).sum(),
         "sides": (weight * (2 * wrong_sides).log1p()).sum(),
-        "turn": 0.7 * (weight * _length(votes.turn - turn)).sum(),
+        "orientation": 0.7 * (weight * _length(votes.orientation - orientation)).sum(),
     }
 
 
 class FitLosses(nn.Module):
-    namings: Tensor
+    symmetries: Tensor
     lattice: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         steps = (torch.arange(_LATTICE) + 0.5) / _LATTICE - 0.5
-        self.register_buffer("namings", torch.tensor(CUBE, dtype=torch.float32), persistent=False)
+        self.register_buffer("symmetries", torch.tensor(CUBE, dtype=torch.float32), persistent=False)
         self.register_buffer("lattice", torch.cartesian_prod(steps, steps, steps), persistent=False)
 
     def forward(self, start: Boxes, fit: Fit, truth: Truth, slots: Tensor) -> dict[str, Tensor]:
         """For boxes (batch, n) fitted from `start`, each of which belongs to the object in its slot."""
         symmetry = take(truth.symmetry, slots)
-        target, turn, label = self.nearest(start, truth.boxes.take(slots), symmetry)
+        target, gibbs, label = self.nearest(start, truth.boxes.take(slots), symmetry)
         real = (slots > 0).float()
         weight = real * (0.2 + self.iou(start, target).clamp(max=0.4))
         weight = weight / (weight.sum() + 1e-6)
@@ -76,8 +76,8 @@ class FitLosses(nn.Module):
         named = functional.cross_entropy(fit.symmetry.flatten(0, 1), label.flatten(), reduction="none")
         return {
             "overlap": (weight * (1 - iou)).sum(),
-            "place": 0.5 * (weight * (miss + wrong_size).log1p()).sum(),
-            "rotation": 2 * (weight * _length(fit.turn - turn)).sum(),
+            "position": 0.5 * (weight * (miss + wrong_size).log1p()).sum(),
+            "rotation": 2 * (weight * _length(fit.gibbs - gibbs)).sum(),
             "symmetry": 0.15 * (weight.flatten() * named).sum(),
             "score": functional.binary_cross_entropy_with_logits(fit.score, iou.detach()),
             "_iou": (iou.sum() / (real.sum() + 1e-6)).detach(),
@@ -86,24 +86,24 @@ class FitLosses(nn.Module):
     def nearest(self, start: Boxes, truth: Boxes, symmetry: Tensor) -> tuple[Boxes, Tensor, Tensor]:
         """Of all the poses of each true box, that nearest `start`; the Gibbs vector to it; and its class."""
         relative = product(start.rotation.mT, truth.rotation)
-        naming = self.namings[(relative.flatten(2) @ self.namings.mT.flatten(1).T).argmax(2)]
-        change = product(relative, naming)
+        permutation = self.symmetries[(relative.flatten(2) @ self.symmetries.mT.flatten(1).T).argmax(2)]
+        change = product(relative, permutation)
         skew = (change.mT - change).roll(-1, -2).roll(1, -1).diagonal(0, -2, -1)
-        box_turn = skew / (1 + change.diagonal(0, -2, -1).sum(2, keepdim=True))
-        box_size = into(naming.abs(), truth.size)
+        box_gibbs = skew / (1 + change.diagonal(0, -2, -1).sum(2, keepdim=True))
+        box_size = into(permutation.abs(), truth.size)
 
         axis = relative[..., 2]
         side = axis.abs().argmax(2)
         along = (side[..., None] == torch.arange(3, device=side.device)).float()
         cosine = (axis * along).sum(2, keepdim=True)
-        round_turn = cross(along, axis) * cosine.sign() / (1 + cosine.abs())
+        round_gibbs = cross(along, axis) * cosine.sign() / (1 + cosine.abs())
         round_size = along * truth.size[..., 2:] + (1 - along) * truth.size[..., :2].mean(2, keepdim=True)
 
         is_box = (symmetry == BOX)[..., None]
-        turn = torch.where(is_box, box_turn, round_turn) * (symmetry != SPHERE)[..., None]
-        rotation = product(start.rotation, gibbs_to_rotation(turn))
+        gibbs = torch.where(is_box, box_gibbs, round_gibbs) * (symmetry != SPHERE)[..., None]
+        rotation = product(start.rotation, gibbs_to_rotation(gibbs))
         label = torch.where(symmetry == REVOLUTION, side, SYMMETRIES - 2 + (symmetry == SPHERE).long())
-        return Boxes(truth.centre, rotation, torch.where(is_box, box_size, round_size)), turn, label
+        return Boxes(truth.centre, rotation, torch.where(is_box, box_size, round_size)), gibbs, label
 
     def iou(self, a: Boxes, b: Boxes) -> Tensor:
         """A differentiable estimate for boxes whose axes are named alike; exact where they are parallel."""
@@ -121,8 +121,8 @@ class FitLosses(nn.Module):
 def proposal_slots(proposals: Proposals, votes: Votes, truth: Truth) -> Tensor:
     """(batch, n): the object to which most of each proposal's cells belong, or 0 for the background."""
     slots = torch.arange(truth.symmetry.shape[1], device=truth.owner.device)
-    share = (proposals.members * votes.valid[:, None]) @ (truth.owner[..., None] == slots).float()
-    return (share * torch.where(slots > 0, 1.0, 0.3)).argmax(2)
+    fraction = (proposals.members * votes.valid[:, None]) @ (truth.owner[..., None] == slots).float()
+    return (fraction * torch.where(slots > 0, 1.0, 0.3)).argmax(2)
 
 
 def _volume(size: Tensor) -> Tensor:

@@ -9,12 +9,12 @@ from torch import Tensor, nn
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.shapes import PosedObject
-from ...learning.optimiser import MuonOptimiser
+from ...learning.optimiser import MuonOptimiser, Optimiser
 from ..backbone import MULTIPLE, Backbone, Layer
-from ..model import Batch, ExampleMaker, Model, Optimiser
+from ..model import Batch, ExampleMaker, Model
 from ..resampling import resize_depth, working_camera
 from .box_code import BoxCode
-from .examples import make_example, vary
+from .examples import augment, make_example
 from .fitting import Fit, Fitter, corrected
 from .losses import FitLosses, Truth, proposal_slots, vote_losses
 from .results import to_objects
@@ -45,7 +45,7 @@ class VotingModel(Model):
         """`count` boxes for each image, duplicates among them, in shapes that do not depend on the values.
 
         `depth` (batch, 1, H, W) is z in metres at the working size, and `intrinsics` (batch, 4) its fx, fy,
-        cx and cy. Gives centre, rotation, size, score, the symmetries' chances, and `up` (batch, 3).
+        cx and cy. Gives centre, rotation, size, score, the symmetries' probabilities, and `up` (batch, 3).
         """
         surface, votes = self.vote(depth, intrinsics)
         seeds, strength = choose_seeds(votes, self.code, 8 * count)
@@ -76,7 +76,7 @@ class VotingModel(Model):
         return surface, read_votes(output.float(), surface)
 
     def fit(self, boxes: Boxes, proposals: Proposals, surface: Surface, votes: Votes) -> Fit:
-        crops, facts = self.fitter.look(boxes, proposals.members, surface, votes.context)
+        crops, facts = self.fitter.crop(boxes, proposals.members, surface, votes.context)
         with self.mixed_precision():
             output = self.fitter(crops.contiguous(memory_format=torch.channels_last), facts)
         return corrected(boxes, surface, output.float())
@@ -95,7 +95,7 @@ class VotingModel(Model):
         return make_example
 
     def losses(self, batch: Batch) -> dict[str, Tensor]:
-        depth, intrinsics, instances, boxes, symmetry = vary(batch)
+        depth, intrinsics, instances, boxes, symmetry = augment(batch)
         surface, votes = self.vote(depth, intrinsics)
         level = surface.level_to_camera[:, None]
         boxes = Boxes(into(level, boxes.centre), product(level.mT, boxes.rotation), boxes.size)
@@ -105,7 +105,7 @@ class VotingModel(Model):
             seeds, strength = (x[:, :_TRAINING_BOXES] for x in choose_seeds(votes, self.code, 192))
             proposals = propose(votes, self.code, seeds, strength)
             slots = proposal_slots(proposals, votes, truth)
-        start = _shaken(proposals.boxes)
+        start = _jittered(proposals.boxes)
         for number in range(_ROUNDS):
             fit = self.fit(start, proposals, surface, votes)
             losses = self.fit_losses(start, fit, truth, slots)
@@ -124,11 +124,11 @@ class VotingModel(Model):
         return 6e-3 * min(0.05 + progress / 0.02, 1, (1 - progress) / 0.7)
 
 
-def _shaken(boxes: Boxes) -> Boxes:
+def _jittered(boxes: Boxes) -> Boxes:
     """Some boxes moved a little, so that the fit learns from worse proposals than generated frames give."""
     amount = (2 * torch.rand_like(boxes.size[..., :1]) - 1).relu()
-    shift, turn, growth = torch.randn(3, *boxes.size.shape, device=amount.device) * amount
+    shift, gibbs, growth = torch.randn(3, *boxes.size.shape, device=amount.device) * amount
     centre = boxes.centre + into(boxes.rotation.mT, 0.1 * shift * boxes.size)
     return Boxes(
-        centre, product(boxes.rotation, gibbs_to_rotation(0.06 * turn)), boxes.size * (0.2 * growth).exp()
+        centre, product(boxes.rotation, gibbs_to_rotation(0.06 * gibbs)), boxes.size * (0.2 * growth).exp()
     )

@@ -12,11 +12,12 @@ from ...geometry.camera import Camera
 from ...geometry.iou import pack_arrays, pair_iou
 from ...geometry.shapes import CORNER_SIGNS, SHAPE_SYMMETRY, PosedObject, PrimitiveShape
 from ...geometry.symmetry import canonical
+from ...geometry.transforms import nearest_rotation
 from .surface import NEAREST
 
 SAME_IOU, SAME_INSIDE = 0.25, 0.6
-SURELY_ROUND = 0.6
-LEAST_PART = 0.1
+ROUND_PROBABILITY = 0.6
+MIN_PART = 0.1
 """A box with less of another's volume is a neighbour, as in the corner of a ball's box, and no fragment."""
 
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
@@ -34,8 +35,7 @@ def to_objects(outputs: Sequence[Array], camera: Camera, threshold: float) -> li
     centre, rotation, size, score, symmetry, up = (np.asarray(output, float) for output in outputs)
     order = np.argsort(-score, kind="stable")
     order = order[score[order] > threshold]
-    u, _, vt = np.linalg.svd(rotation)
-    rotation = u @ vt
+    rotation = nearest_rotation(rotation)
     level = np.eye(4)
     level[:3, 2] = up  # All that `canonical` reads.
     objects = []
@@ -61,7 +61,7 @@ def _distinct(centre: Array, rotation: Array, size: Array) -> list[int]:
     boxes, volume = pack_arrays(rotation, centre, size), size.prod(1)
     enough = np.minimum(
         SAME_IOU / (1 + SAME_IOU) * np.add.outer(volume, volume),
-        SAME_INSIDE * np.minimum.outer(volume, volume).clip(LEAST_PART * np.maximum.outer(volume, volume)),
+        SAME_INSIDE * np.minimum.outer(volume, volume).clip(MIN_PART * np.maximum.outer(volume, volume)),
     )
     promise = _most_shared(centre, rotation, size) / enough
 
@@ -78,19 +78,19 @@ def _distinct(centre: Array, rotation: Array, size: Array) -> list[int]:
 
 
 def _most_shared(centre: Array, rotation: Array, size: Array) -> Array:
-    """(n, n): a bound on the volume that two boxes share, from each one's reach along the other's axes."""
+    """(n, n): a bound on the volume that two boxes fraction, from each one's reach along the other's axes."""
     offset, half = (centre - centre[:, None]) @ rotation, size[:, None] / 2
     reach = np.einsum("ijab,jb->ija", np.abs(rotation.swapaxes(1, 2)[:, None] @ rotation), size / 2)
     bound = (np.minimum(offset + reach, half) - np.maximum(offset - reach, -half)).clip(min=0).prod(2)
     return np.minimum(bound, bound.T)
 
 
-def _shaped(rotation: Array, size: Array, chances: Array) -> tuple[PrimitiveShape, Array, Array]:
+def _shaped(rotation: Array, size: Array, probabilities: Array) -> tuple[PrimitiveShape, Array, Array]:
     """A cylinder's axis becomes its z, and the sides of a round shape are made equal."""
-    if chances[4] > SURELY_ROUND:
+    if probabilities[4] > ROUND_PROBABILITY:
         return "sphere", rotation, np.full(3, size.mean())
-    if chances[:3].max() > SURELY_ROUND:
-        shift = 2 - int(chances[:3].argmax())
+    if probabilities[:3].max() > ROUND_PROBABILITY:
+        shift = 2 - int(probabilities[:3].argmax())
         x, y, z = np.roll(size, shift)
         return "cylinder", np.roll(rotation, shift, 1), np.array([(x + y) / 2, (x + y) / 2, z])
     return "cuboid", rotation, size

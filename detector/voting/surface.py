@@ -33,10 +33,10 @@ class Surface(NamedTuple):
     intrinsics: Tensor
 
 
-def measure(depth: Tensor, intrinsics: Tensor, mislead: bool = False) -> tuple[Surface, Tensor]:
+def measure(depth: Tensor, intrinsics: Tensor, augment: bool = False) -> tuple[Surface, Tensor]:
     """The surface and the input (batch, `CHANNELS`, H, W) for z (batch, 1, H, W) and (fx, fy, cx, cy).
 
-    Training may `mislead`: for a few images the plane is then sought in the distance, as happens where
+    With `augment`, the plane of a few images is sought in the distance, as happens where
     a floor or a wall fills most of the view.
     """
     known = (depth > NEAREST) & (depth < FARTHEST)
@@ -46,7 +46,7 @@ def measure(depth: Tensor, intrinsics: Tensor, mislead: bool = False) -> tuple[S
     x = (torch.arange(depth.shape[3], device=depth.device) - cx) / fx
     y = (torch.arange(depth.shape[2], device=depth.device)[:, None] - cy) / fy
     searched = valid
-    if mislead:
+    if augment:
         mean = inverse.mean((2, 3), keepdim=True)
         searched = valid * ((torch.rand_like(mean) > 0.1) | (inverse < 0.7 * mean))
     up, elevation = find_support(inverse, searched, x, y, intrinsics)
@@ -82,9 +82,9 @@ def _fill(inverse: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
     levels = [torch.cat([inverse, valid], 1)]
     for factor in (2, 2, 4, 2):
         levels.append(functional.avg_pool2d(levels[-1], factor))
-    total, share = levels[-1].mean((2, 3), keepdim=True).split(1, 1)
-    filled = [(total + 1e-6) / (share + 1e-6)]
+    total, fraction = levels[-1].mean((2, 3), keepdim=True).split(1, 1)
+    filled = [(total + 1e-6) / (fraction + 1e-6)]
     for level in reversed(levels):
-        total, share = level.split(1, 1)
-        filled.append(total + (1 - share) * enlarged(filled[-1], level))
+        total, fraction = level.split(1, 1)
+        filled.append(total + (1 - fraction) * enlarged(filled[-1], level))
     return filled[-1], enlarged(filled[2], inverse)

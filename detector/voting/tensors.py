@@ -1,4 +1,4 @@
-"""Small batched operations that the default detector's stages share."""
+"""Small batched operations that the default detector's stages fraction."""
 
 from __future__ import annotations
 

@@ -9,14 +9,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..backbone import STRIDE
-from .box_code import SIDES, TURN, BoxCode
+from .box_code import ROTATION, SIDES, BoxCode
 from .surface import Surface
 from .tensors import Boxes, take
 
 CONTEXT = 14
 """Free channels that the voting network hands to the fitting network."""
 
-OUTPUTS = 2 + 3 + SIDES + TURN + CONTEXT
+OUTPUTS = 2 + 3 + SIDES + ROTATION + CONTEXT
 
 _UNIT = 16.0
 """A vote's unit of length, in footprints."""
@@ -32,7 +32,7 @@ class Votes(NamedTuple):
     quality: Tensor
     centre: Tensor
     sides: Tensor
-    turn: Tensor
+    orientation: Tensor
     valid: Tensor
     footprint: Tensor
     context: Tensor
@@ -56,8 +56,8 @@ def at_cells(image: Tensor) -> Tensor:
 
 def read_votes(output: Tensor, surface: Surface) -> Votes:
     """A centre is voted as an offset from the cell's own measured point, and sides relative to its pixel."""
-    on_object, quality, offset, sides, turn = (
-        output[:, :-CONTEXT].flatten(2).mT.split([1, 1, 3, SIDES, TURN], 2)
+    on_object, quality, offset, sides, orientation = (
+        output[:, :-CONTEXT].flatten(2).mT.split([1, 1, 3, SIDES, ROTATION], 2)
     )
     footprint = at_cells(surface.footprint)
     length = _UNIT * footprint
@@ -65,7 +65,9 @@ def read_votes(output: Tensor, surface: Surface) -> Votes:
     centre = at_cells(surface.points) + offset * length
     context = torch.cat([output[:, :1].detach().sigmoid(), output[:, -CONTEXT:]], 1)
     valid = at_cells(surface.valid)[..., 0]
-    return Votes(on_object[..., 0], quality[..., 0], centre, sides, turn, valid, footprint[..., 0], context)
+    return Votes(
+        on_object[..., 0], quality[..., 0], centre, sides, orientation, valid, footprint[..., 0], context
+    )
 
 
 def choose_seeds(votes: Votes, code: BoxCode, candidates: int) -> tuple[Tensor, Tensor]:
@@ -74,7 +76,7 @@ def choose_seeds(votes: Votes, code: BoxCode, candidates: int) -> tuple[Tensor, 
     A cell yields to a stronger one that votes for the same box, and then comes after all that do not.
     """
     strength, seeds = (votes.strength() * _peaks(votes)).topk(min(candidates, votes.valid.shape[1]))
-    boxes = _decode(code, *(take(x, seeds) for x in (votes.centre, votes.sides, votes.turn)))
+    boxes = _decode(code, *(take(x, seeds) for x in (votes.centre, votes.sides, votes.orientation)))
     distance = _distances(boxes, take(votes.footprint, seeds), boxes.centre)
     yields = (distance < 0.55**2).float().triu(1).amax(1)
     strength, order = (strength * (1 - 0.98 * yields)).topk(seeds.shape[1])
@@ -83,19 +85,19 @@ def choose_seeds(votes: Votes, code: BoxCode, candidates: int) -> tuple[Tensor, 
 
 def propose(votes: Votes, code: BoxCode, seeds: Tensor, strength: Tensor) -> Proposals:
     """Mean shift from each seed, in a window with the shape of its box."""
-    values = torch.cat([votes.centre, votes.sides, votes.turn], 2)
+    values = torch.cat([votes.centre, votes.sides, votes.orientation], 2)
     weight, footprint = votes.strength().square()[:, None] + 1e-12, take(votes.footprint, seeds)
     own = take(values, seeds)
-    boxes = _decode(code, *own.split([3, SIDES, TURN], 2))
+    boxes = _decode(code, *own.split([3, SIDES, ROTATION], 2))
     weights = weight * (-4 * _distances(boxes, footprint, votes.centre)).exp()
     mean = (weights @ values + 1e-12 * own) / (weights.sum(2, keepdim=True) + 1e-12)
-    boxes = _decode(code, *mean.split([3, SIDES, TURN], 2))
+    boxes = _decode(code, *mean.split([3, SIDES, ROTATION], 2))
     members = (-2 * _distances(boxes, footprint, votes.centre)).exp() * votes.on_object.sigmoid()[:, None]
     return Proposals(boxes, members, strength)
 
 
-def _decode(code: BoxCode, centre: Tensor, sides: Tensor, turn: Tensor) -> Boxes:
-    return Boxes(centre, *code.decode(sides, turn))
+def _decode(code: BoxCode, centre: Tensor, sides: Tensor, orientation: Tensor) -> Boxes:
+    return Boxes(centre, *code.decode(sides, orientation))
 
 
 def _distances(boxes: Boxes, footprint: Tensor, centres: Tensor) -> Tensor:

@@ -22,7 +22,7 @@ _matcher = cache(load_matcher)
 
 @dataclass(frozen=True)
 class RandomFrames:
-    """The share `matched` is rendered by `raycast` and matched on the CPU, which takes far longer.
+    """The fraction `matched` is rendered by `raycast` and matched on the CPU, which takes far longer.
 
     The others have only labels and true depth, traced `width` pixels wide. None is in any stored set.
     """
@@ -33,7 +33,7 @@ class RandomFrames:
 
     def __post_init__(self) -> None:
         if self.preset.needs_blender:
-            raise UserError("piles are too slow to stream; `generate` a set, and give it as --data")
+            raise UserError("piles are too slow to stream; `generate` a set, and give it as `data=`")
         dataset_disparity_range(self.preset)
 
     def __call__(self, rng: Generator) -> Sample:

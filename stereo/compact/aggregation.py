@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .features import WIDTHS
-from .layers import Conv, Residual, activate, doubled, first, last, mix_planes
+from .layers import Conv, SkipBlock, activate, doubled, first, last, mix_planes
 from .peaks import describe, moments
 from .volume import CHANNELS
 
@@ -114,13 +114,13 @@ class Aggregation(nn.Module):
         self.gate8, self.gate16 = Gate(WIDTHS[2], 16), Gate(WIDTHS[3], 32)
         self.within8 = Conv(16, 16, _SPACE)
         self.down16 = Conv(16, 32, (2, 2, 3), 2)
-        self.within16 = Residual(32, _SPACE, 3, dims=3)
+        self.within16 = SkipBlock(32, _SPACE, 3, dims=3)
         self.down32 = Conv(32, 48, (2, 2, 3), 2)
-        self.within32 = nn.Sequential(Residual(48, dims=3), Residual(48, dims=3))
+        self.within32 = nn.Sequential(SkipBlock(48, dims=3), SkipBlock(48, dims=3))
         self.rise16, self.rise8 = Rise(48, 32), Rise(32, 16)
         self.lines16 = LineAttention(WIDTHS[3], 32)
-        self.after16 = Residual(32, 3, _SPACE, dims=3)
-        self.after8 = Residual(16, _SPACE, _SPACE, dims=3)
+        self.after16 = SkipBlock(32, 3, _SPACE, dims=3)
+        self.after8 = SkipBlock(16, _SPACE, _SPACE, dims=3)
         # At 1/4 size an entry holds four bins, which quarters the work.
         self.rise4 = Conv(32, 16, _DEPTH, gain=0.7)
         self.enter4 = Conv(8, 16, _SPACE)

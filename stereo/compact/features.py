@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .layers import Conv, Residual, activate, doubled, first, last, mix_planes, unit_length
+from .layers import Conv, SkipBlock, activate, doubled, first, last, mix_planes, unit_length
 
 WIDTHS = (16, 32, 48, 64)
 """Channels at 1/2, 1/4, 1/8 and 1/16 of the image's size."""
@@ -58,7 +58,7 @@ class Encoder(nn.Module):
         self.body = Conv(WIDTHS[0], WIDTHS[0])
         self.fine = Conv(WIDTHS[0], 16, gain=0.1)
         self.down4, self.down8 = Conv(WIDTHS[0], WIDTHS[1], 4, 2), Conv(WIDTHS[1], WIDTHS[2], 4, 2)
-        self.block8 = Residual(WIDTHS[2])
+        self.block8 = SkipBlock(WIDTHS[2])
         self.coarse = Conv(WIDTHS[2], 32, 1)
 
     def forward(self, image: Tensor, level: Tensor, dtype: torch.dtype) -> Features:
@@ -86,7 +86,7 @@ class Guides(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.down16 = nn.Sequential(Conv(WIDTHS[2], WIDTHS[3], 4, 2), Residual(WIDTHS[3]))
+        self.down16 = nn.Sequential(Conv(WIDTHS[2], WIDTHS[3], 4, 2), SkipBlock(WIDTHS[3]))
         self.lateral = nn.ModuleList(Conv(b, a, 1, gain=0.5) for a, b in pairwise(WIDTHS[1:]))
         self.merge = nn.ModuleList(Conv(width, width) for width in WIDTHS[1:3])
 

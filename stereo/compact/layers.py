@@ -51,7 +51,7 @@ class Conv(nn.Module):
         return first(last(rows).unflatten(2, (-1, depth)))
 
 
-class Residual(nn.Module):
+class SkipBlock(nn.Module):
     """Two convolutions added to their input."""
 
     def __init__(self, width: int, first: Sides = 3, second: Sides = 3, dims: int = 2) -> None:

@@ -54,8 +54,8 @@ def _candidate_evidence(left: Features, right: Features, disparities: Tensor) ->
     sums = torch.eye(4, dtype=left.fine.dtype, device=device).repeat_interleave(channels, 0) * 2
     descriptors, products = right.fine.reshape(-1, channels), []
     for candidate in places.unbind(1):
-        seen = descriptors.index_select(0, candidate.flatten()).view_as(left.fine)
-        products.append((seen.mul_(left.fine).view(-1, 4 * channels) @ sums).view(candidate.shape))
+        matched = descriptors.index_select(0, candidate.flatten()).view_as(left.fine)
+        products.append((matched.mul_(left.fine).view(-1, 4 * channels) @ sums).view(candidate.shape))
     agreement = torch.stack(products, 1)
     rows = [x.colour[..., ::2, :] + x.colour[..., 1::2, :] for x in (left, right)]
     ours, theirs = ((x[..., ::2] + x[..., 1::2])[:, :, None] for x in rows)

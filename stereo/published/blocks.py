@@ -87,20 +87,20 @@ def add_hourglass(owner: nn.Module, start: nn.Module) -> None:
         down = DeformConv(fine, coarse, 2) if deform else activated(conv(fine, coarse, 3, 2))
         owner.add_module(f"conv{level}a", down)
         owner.add_module(f"conv{level}b", Join(conv(fine, coarse, 3, 2), deform))
-        for turn in "ab":
+        for half in "ab":
             up = nn.ConvTranspose2d(coarse, fine, 4, 2, 1, bias=False)
-            owner.add_module(f"deconv{level}{turn}", Join(up))
+            owner.add_module(f"deconv{level}{half}", Join(up))
 
 
 def run_hourglass(owner: nn.Module, x: Tensor) -> Tensor:
     maps = [owner.get_submodule("conv_start")(x)]
-    for turn in "ab":
+    for half in "ab":
         for level in range(1, 5):
             # On the first way down there is no map at this level yet, so the layer gets one input.
-            down = owner.get_submodule(f"conv{level}{turn}")
+            down = owner.get_submodule(f"conv{level}{half}")
             maps[level : level + 1] = [down(*maps[level - 1 : level + 1])]
         for level in range(4, 0, -1):
-            maps[level - 1] = owner.get_submodule(f"deconv{level}{turn}")(maps[level], maps[level - 1])
+            maps[level - 1] = owner.get_submodule(f"deconv{level}{half}")(maps[level], maps[level - 1])
     return maps[0]
 
 

@@ -64,9 +64,9 @@ def deform_conv(x: Tensor, controls: Tensor, weight: Tensor, stride: int) -> Ten
             lower, across = mask * (y - row), u - column
             upper = mask - lower
             upper_right, lower_right = upper * across, lower * across
-            shares = torch.stack([upper - upper_right, upper_right, lower - lower_right, lower_right], -1)
+            weights = torch.stack([upper - upper_right, upper_right, lower - lower_right, lower_right], -1)
             taps = functional.embedding_bag(
-                corners.view(-1, 4), tables[item], mode="sum", per_sample_weights=shares.view(-1, 4)
+                corners.view(-1, 4), tables[item], mode="sum", per_sample_weights=weights.view(-1, 4)
             )
             result[item, top : top + step] = taps.view(-1, columns, _TAPS * channels) @ kernel
     return result.permute(0, 3, 1, 2)

@@ -50,8 +50,8 @@ def _smooth_field(shape: tuple[int, ...], rng: Rng) -> Array:
 def _misalign(view: Array, rng: Rng) -> Array:
     """The view moved up or down by about a pixel at most, more on one side than on the other."""
     height, width = view.shape[:2]
-    shift, turn = rng.normal(0, 0.5), rng.normal(0, 0.6) / width
-    matrix = np.array([[1, 0, 0], [turn, 1, shift - turn * width / 2]])
+    shift, roll = rng.normal(0, 0.5), rng.normal(0, 0.6) / width
+    matrix = np.array([[1, 0, 0], [roll, 1, shift - roll * width / 2]])
     return cv2.warpAffine(
         view, matrix, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
     )

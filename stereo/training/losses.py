@@ -14,13 +14,13 @@ BAD = 2.0
 
 
 def matcher_loss(scores: Tensor, choices: Choices, truth: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-    """The loss, and the share of wrong pixels. `truth` (finite) and `weight` are (batch, 1, H, W)."""
+    """The loss, and the fraction of wrong pixels. `truth` (finite) and `weight` are (batch, 1, H, W)."""
     weight = weight / weight.sum().clamp_min(1)
     # Each quarter-size cell learns the histogram of its pixels' disparities, split linearly between bins.
-    place, share = (functional.pixel_unshuffle(x, 4).movedim(1, -1) for x in (truth / BIN, weight))
-    low = place.floor().clamp_(0, scores.shape[-1] - 2)
-    upper = (place - low) * share
-    target = torch.zeros_like(scores).scatter_add_(-1, low.long(), share - upper)
+    position, weights = (functional.pixel_unshuffle(x, 4).movedim(1, -1) for x in (truth / BIN, weight))
+    low = position.floor().clamp_(0, scores.shape[-1] - 2)
+    upper = (position - low) * weights
+    target = torch.zeros_like(scores).scatter_add_(-1, low.long(), weights - upper)
     target.scatter_add_(-1, low.long() + 1, upper)
     volume = -(target * scores.log_softmax(-1)).sum()
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from ...dataset.folder import find_frames
 from ...dataset.frame import Frame
 from ...dataset.sample import Sample
 from ...dataset.storage import load_sample
@@ -17,11 +16,8 @@ from ...geometry.errors import UserError
 _PAIRS, _WIDTH, _HEIGHT = 2, 512, 256
 
 
-def stored_batches(folder: Path, seed: int, start: int = 0) -> Iterator[list[Sample]]:
+def stored_batches(paths: Sequence[Path], seed: int, start: int = 0) -> Iterator[list[Sample]]:
     """Batches `start`, `start` + 1, ... of random crops of random frames."""
-    paths = find_frames(folder)
-    if not paths:
-        raise UserError(f"{folder} holds no frames; make some with `primitivepose generate`")
     for step in count(start):
         rng = np.random.default_rng([seed, step, 1])
         yield [_crop(paths[i], rng) for i in rng.integers(len(paths), size=_PAIRS)]

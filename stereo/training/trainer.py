@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -14,33 +12,25 @@ from torch import Tensor
 from ...dataset.sample import Sample
 from ...geometry.errors import UserError
 from ...learning.devices import choose_device, fastest_dtype
+from ...learning.loop import Progress, Training, train
 from ...learning.optimiser import MuonOptimiser
-from ...learning.state import RunState, locked
-from ..checkpoints import load_compact, save_compact, trained_steps
+from ...learning.origins import origin_of
+from ...learning.process_group import ProcessGroup
+from ...system.progress import OnProgress
+from ..checkpoints import load_compact, save_compact
 from ..compact.network import STRIDE, CompactAANet
 from .augment import augment
 from .losses import matcher_loss
 
-Batches = Callable[[int], Iterator[Sequence[Sample]]]
-"""Given a step's number, that step's batch and all later ones."""
+WEIGHTS = "matcher.safetensors"
 
-_SAVE_EVERY = 100
 _WARM_UP = 60
 _SMALLEST = 128  # On volumes only two cells high, oneDNN leaves bfloat16 weight gradients uninitialised.
 _OBJECT_WEIGHT = 3.0
 
 
-class Progress(NamedTuple):
-    """Means over the steps since the last report; `bad2` is a share of the training pixels."""
-
-    step: int
-    loss: float
-    bad2: float
-    seconds: float
-
-
 def train_matcher(
-    batches: Batches,
+    batches: Callable[[int], Iterator[Sequence[Sample]]],
     out: Path,
     steps: int,
     *,
@@ -49,44 +39,44 @@ def train_matcher(
     start_from: Path | None = None,
     device: str | None = None,
     source: str = "",
-) -> Iterator[Progress]:
-    """Train up to step `steps`, reporting whenever `out`/matcher.safetensors has been written.
+    save_every: float = 30.0,
+    on_progress: OnProgress | None = None,
+) -> list[Progress]:
+    """Train up to step `steps`, and return a report for each time that `out`/matcher.safetensors was written.
 
-    The samples of a batch need `left`, `right` and true `depth`, all of one size whose sides are
-    multiples of 32 from 128 up; pixels of objects in `instances` count more. A run in `out` goes on where
-    it stopped; it must have the same `seed`, `rate` and `source` (any text that names the data).
+    `batches(step)` gives that step's batch and all later ones. Their samples need `left`, `right` and true
+    `depth`, all of one size whose sides are multiples of 32 from 128 up; pixels of objects in `instances`
+    count more. A run in `out` goes on where it stopped; it must have the same `seed`, `rate`, `start_from`
+    and `source` (any text that names the data).
     """
-    with locked(out):
-        torch.manual_seed(seed)
-        where = choose_device(device)
+    if steps < 1:
+        raise UserError(f"`steps=` is {steps}; give at least 1")
+    where = choose_device(device)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
         network = (load_compact(start_from) if start_from else CompactAANet()).to(where)
-        optimiser = MuonOptimiser(network)
-        settings = {"seed": seed, "rate": rate, "source": source}
-        state = RunState(out / "matcher.safetensors", settings, network, optimiser.parts)
-        step, seconds = state.resume()
 
-        def save_weights() -> None:
-            recipe = settings | {"steps": step, "seconds": round(seconds), "device": where.type}
-            save_compact(state.weights, network, recipe)
+    def backward(batch: Sequence[Sample], step: int) -> dict[str, Tensor]:
+        tensors = _tensors(batch, np.random.default_rng([seed, step]))
+        return _backward(network, *(tensor.to(where) for tensor in tensors))
 
-        # The weights were deleted, or the run was stopped between writing its state and writing them.
-        if step >= steps and trained_steps(state.weights) < step:
-            save_weights()
-        stream, began, records = batches(step), time.monotonic() - seconds, []
-        while step < steps:
-            tensors = _tensors(next(stream), np.random.default_rng([seed, step]))
-            records.append(_learn(network, *(x.to(where) for x in tensors)))
-            # The rate rises briefly, holds, and falls linearly over the last 60 % of the run.
-            optimiser.step(rate * min((step + 1) / _WARM_UP, 1, (steps - step) / (0.6 * steps)))
-            network.zero_grad()
-            step += 1
-            if step % _SAVE_EVERY == 0 or step == steps:
-                seconds = time.monotonic() - began
-                state.save(step, seconds)
-                save_weights()
-                loss, bad2 = torch.stack(records).mean(0).tolist()
-                yield Progress(step, loss, bad2, seconds)
-                records = []
+    training = Training(
+        network=network,
+        optimiser=MuonOptimiser(network),
+        settings={"seed": seed, "rate": rate, "source": source, "origin": origin_of(start_from)},
+        batches=batches,
+        backward=backward,
+        spent=lambda step, _: step / steps,
+        # The rate rises briefly, holds, and falls linearly over the last 60 % of the run.
+        rate=lambda step, _: rate * min((step + 1) / _WARM_UP, 1, (steps - step) / (0.6 * steps)),
+        save=lambda path, recipe: save_compact(path, network, recipe),
+    )
+    reports = []
+    for report in train(training, out / WEIGHTS, ProcessGroup(0, 1, where), save_every):
+        reports.append(report)
+        if on_progress:
+            on_progress(report.step, steps)
+    return reports
 
 
 def _tensors(batch: Sequence[Sample], rng: np.random.Generator) -> list[Tensor]:
@@ -94,7 +84,7 @@ def _tensors(batch: Sequence[Sample], rng: np.random.Generator) -> list[Tensor]:
     for sample in batch:
         if sample.left is None or sample.right is None or sample.depth is None:
             raise UserError(
-                "training needs frames with both views and true depth; generate them without --keep"
+                "training needs frames with both views and true depth; generate them without `keep=`"
             )
         if any(side % STRIDE or side < _SMALLEST for side in sample.depth.shape):
             raise UserError(
@@ -109,7 +99,9 @@ def _tensors(batch: Sequence[Sample], rng: np.random.Generator) -> list[Tensor]:
     return [torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True)]
 
 
-def _learn(network: CompactAANet, left: Tensor, right: Tensor, truth: Tensor, weight: Tensor) -> Tensor:
+def _backward(
+    network: CompactAANet, left: Tensor, right: Tensor, truth: Tensor, weight: Tensor
+) -> dict[str, Tensor]:
     """Leaves one batch's gradients in the network, and returns its loss and bad-2."""
     truth = truth[:, None].nan_to_num(-1.0, -1.0, -1.0)
     reach = min(float(truth[..., ::4, ::4].quantile(0.995)) + 8, left.shape[2] / 2)
@@ -117,5 +109,6 @@ def _learn(network: CompactAANet, left: Tensor, right: Tensor, truth: Tensor, we
     known = (truth >= 0) & (truth <= max_disparity)
     scores, choices = network(left, right, max_disparity, fastest_dtype(left.device))
     loss, bad = matcher_loss(scores, choices, truth * known, known * weight[:, None])
+    network.zero_grad()
     loss.backward()
-    return torch.stack([loss.detach(), bad])
+    return {"loss": loss.detach(), "bad2": bad}

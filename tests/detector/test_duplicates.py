@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from primitivepose.detector.voting.results import LEAST_PART, SAME_INSIDE, SAME_IOU, to_objects
+from primitivepose.detector.voting.results import MIN_PART, SAME_INSIDE, SAME_IOU, to_objects
 from primitivepose.geometry import iou
 from primitivepose.geometry.camera import ZED2
 
@@ -13,7 +13,7 @@ def kept_by_the_whole_matrix(centre, rotation, size):
     boxes, volume = iou.pack_arrays(rotation, centre, size), size.prod(1)
     overlap = iou.iou_matrix(boxes, boxes)
     shared = overlap / (1 + overlap) * np.add.outer(volume, volume)
-    part = np.maximum(np.minimum.outer(volume, volume), LEAST_PART * np.maximum.outer(volume, volume))
+    part = np.maximum(np.minimum.outer(volume, volume), MIN_PART * np.maximum.outer(volume, volume))
     same = (overlap > SAME_IOU) | (shared > SAME_INSIDE * part)
     kept = []
     for i in range(len(boxes)):

@@ -9,10 +9,10 @@ import safetensors.torch
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from primitivepose.detector.training import trainer
 from primitivepose.detector.training.feed import Source, batches
 from primitivepose.detector.training.trainer import Budget, train_detector
 from primitivepose.geometry.errors import UserError
+from primitivepose.learning import loop
 from support.paper import NUMBERS, TinyModel, any_number, as_example, assert_same_run, numbered, saved_state
 
 
@@ -37,7 +37,7 @@ def feed(steps, sources=NUMBERS, first=0, **options):
 def slow_model(monkeypatch):
     """A model each of whose steps takes two seconds on the trainer's clock."""
     clock = SimpleNamespace(now=1000.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr(trainer, "time", clock)
+    monkeypatch.setattr(loop, "time", clock)
 
     class SlowModel(TinyModel):
         def losses(self, batch):
@@ -81,7 +81,7 @@ def test_the_nearer_limit_ends_the_run(tmp_path, slow_model, budget, steps):
 
 @pytest.mark.parametrize("limits", [{}, {"steps": 0}, {"minutes": -1}, {"minutes": float("nan")}])
 def test_a_budget_must_be_above_zero(limits):
-    with pytest.raises(UserError, match="--steps or --minutes"):
+    with pytest.raises(UserError, match="`steps=` or `minutes=`"):
         Budget(**limits)
 
 
@@ -104,7 +104,7 @@ def test_a_finished_run_writes_its_lost_weights_again(tmp_path):
 def test_a_damaged_state_is_named(tmp_path, kept):
     list(run(tmp_path, Budget(steps=1)))
     (tmp_path / "state.pt").write_bytes((tmp_path / "state.pt").read_bytes()[:kept])
-    with pytest.raises(UserError, match=r"state\.pt is damaged.*--start-from"):
+    with pytest.raises(UserError, match=r"state\.pt is damaged.*start_from="):
         list(run(tmp_path, Budget(steps=2)))
 
 
@@ -119,7 +119,7 @@ def test_a_run_that_diverges_keeps_its_last_good_state(tmp_path):
 
 def test_waiting_for_the_first_batch_costs_none_of_the_minutes(tmp_path, slow_model):
     def slow_at_first(rng):
-        trainer.time.now = max(trainer.time.now, 5000)
+        loop.time.now = max(loop.time.now, 5000)
         return numbered(0)
 
     *_, last = run(tmp_path, Budget(minutes=0.2), slow_model(), [Source("slow", slow_at_first)])
@@ -164,14 +164,14 @@ def test_tensorboard_reads_one_curve_across_a_resume(tmp_path):
 def test_a_run_does_not_resume_with_other_settings(tmp_path, change):
     list(run(tmp_path, Budget(steps=1)))
     before = (tmp_path / "state.pt").read_bytes()
-    with pytest.raises(UserError, match=f"holds a run with {next(iter(change))} .*another --out"):
+    with pytest.raises(UserError, match=f"holds a run with {next(iter(change))} .*another `out=`"):
         list(run(tmp_path, Budget(steps=2), **change))
     assert (tmp_path / "state.pt").read_bytes() == before
 
 
 def test_weights_without_a_run_are_not_overwritten(tmp_path):
     (tmp_path / "detector.safetensors").write_bytes(b"precious")
-    with pytest.raises(UserError, match="another --out"):
+    with pytest.raises(UserError, match="another `out=`"):
         list(run(tmp_path, Budget(steps=1)))
     assert (tmp_path / "detector.safetensors").read_bytes() == b"precious"
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 import torch
 
-from primitivepose.cli.detector_training import first_model, open_sources
+from primitivepose._training import first_model, open_sources
 from primitivepose.cli.main import build_app
 from primitivepose.dataset.frame import Frame
 from primitivepose.detector.checkpoints import read_model
@@ -68,7 +68,7 @@ def test_two_processes_under_torchrun_average_the_gradients_of_their_own_batches
     assert done.returncode == 0, done.stderr
     assert done.stdout == f"{tmp_path / 'detector.safetensors'}\n"
 
-    model = first_model("paper", None, None, 0)[0].to(memory_format=torch.channels_last)
+    model = first_model("paper", None, None, 0).to(memory_format=torch.channels_last)
     sources, gradients = open_sources([str(frames)], [], None, "paper"), []
     for rank in (0, 1):
         options = {"key": (0, rank), "size": 1, "reuse": 4, "workers": 0, "device": model.device}
@@ -87,7 +87,7 @@ def test_the_paper_model_trains_on_matched_streamed_frames_and_starts_another_ru
     second = read_model(train(tmp_path / "b", *PAPER, "--data", frames, "--seed", 5, "--start-from", first))
     assert second.representation == "normals"
     assert 0 < (second.box.weight - read_model(first).box.weight).abs().max() < 1e-3
-    with pytest.raises(UserError, match="--preset paper --representation normals"):
+    with pytest.raises(UserError, match="`preset='paper'` `representation='normals'`"):
         train(tmp_path / "c", "--data", frames, "--start-from", first)
 
 
@@ -131,11 +131,11 @@ def test_frames_without_depth_are_refused_in_one_line_even_from_a_worker(tmp_pat
         ("--data .", "no frames in"),
         ("--data missing", "no folder missing"),
         ("--stream kitchen", "no preset 'kitchen'"),
-        ("--stream pile", "give it as --data"),
+        ("--stream pile", "give it as `data=`"),
         ("--stream desk:0", "above zero"),
-        ("--data . --matched 0.5", "add --stream"),
+        ("--data . --matched 0.5", "add `stream=`"),
         ("--preset tabletop", "use default or paper"),
-        ("--representation normals", "add --preset paper"),
+        ("--representation normals", 'add `preset="paper"`'),
         ("--preset paper --representation rgb", "no representation 'rgb'"),
         ("--minutes 0", "needs a budget"),
         ("--start-from missing.safetensors", "no weights file"),

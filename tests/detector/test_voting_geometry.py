@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from primitivepose.detector.resampling import resize_depth, working_camera
 from primitivepose.detector.voting.box_code import BOX, REVOLUTION, SPHERE, BoxCode
-from primitivepose.detector.voting.examples import make_example, vary
+from primitivepose.detector.voting.examples import augment, make_example
 from primitivepose.detector.voting.losses import FitLosses
 from primitivepose.detector.voting.results import to_objects
 from primitivepose.detector.voting.surface import measure
@@ -59,8 +59,8 @@ def test_a_gibbs_vector_is_the_axis_times_the_tangent_of_half_the_angle():
 def test_a_box_has_one_code_however_its_axes_are_named():
     code, boxes, symmetry = BoxCode(), random_boxes(0), torch.tensor(BOX)
     first = torch.cat(code.encode(boxes.rotation, boxes.size, symmetry), -1)
-    for naming in FitLosses().namings:
-        other = code.encode(boxes.rotation @ naming, boxes.size @ naming.abs(), symmetry)
+    for permutation in FitLosses().symmetries:
+        other = code.encode(boxes.rotation @ permutation, boxes.size @ permutation.abs(), symmetry)
         torch.testing.assert_close(torch.cat(other, -1), first, atol=1e-5, rtol=0)
 
 
@@ -103,10 +103,10 @@ def test_an_image_with_no_depth_gives_finite_input():
         )
 
 
-def test_spoiled_and_mirrored_points_stay_in_their_boxes(batch):
+def test_noisy_and_mirrored_points_stay_in_their_boxes(batch):
     torch.manual_seed(0)
     for _ in range(3):
-        depth, intrinsics, instances, boxes, _ = vary(batch)
+        depth, intrinsics, instances, boxes, _ = augment(batch)
         surface, _ = measure(depth, intrinsics)
         owner = at_cells(instances)[..., 0].long()
         own, points = boxes.take(owner), at_cells(surface.points) @ surface.level_to_camera.mT

@@ -1,0 +1,184 @@
+"""Training either network on generated scenes or stored frames."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import torch
+
+from .dataset.folder import find_frames
+from .detector.checkpoints import new_model, read_model
+from .detector.model import Model
+from .detector.training import trainer as detector_trainer
+from .detector.training.feed import Source, stored_source
+from .generator.preset import load_preset
+from .generator.training.matcher_batches import matcher_batches
+from .generator.training.random_frames import RandomFrames
+from .geometry.camera import ZED2
+from .geometry.errors import UserError
+from .learning.origins import describe_set, fingerprint, origin_of
+from .stereo.training import trainer as matcher_trainer
+from .stereo.training.stored import stored_batches
+from .system.machine import usable_cores
+from .system.progress import OnProgress
+
+_TRACED_WIDTH = 588
+"""A little wider than an example, so that there is room to zoom in."""
+
+
+def train_matcher(
+    out: Path | str = "runs/stereo",
+    *,
+    steps: int = 14_000,
+    data: Path | str | None = None,
+    start_from: Path | str | None = None,
+    rate: float = 6e-3,
+    seed: int = 0,
+    device: str | None = None,
+    on_progress: OnProgress | None = None,
+) -> Path:
+    """Train the compact stereo matcher, and return the path of its weights. The same call resumes.
+
+    Args:
+        out: the folder of the run.
+        steps: the step to stop at.
+        data: a folder of frames with both views and true depth; by default fresh scenes.
+        start_from: weights to fine-tune; by default random ones.
+        rate: the peak learning rate.
+        seed: sets the first weights and every batch.
+        device: "cpu", "cuda" or "cuda:N"; by default CUDA if there is one.
+        on_progress: called at each checkpoint with the steps done and `steps`.
+    """
+    batches, source = partial(matcher_batches, seed), "generated"
+    if data is not None:
+        paths = find_frames(data)
+        batches, source = partial(stored_batches, paths, seed), describe_set(Path(data), paths)
+    matcher_trainer.train_matcher(
+        batches,
+        Path(out),
+        steps,
+        seed=seed,
+        rate=rate,
+        start_from=None if start_from is None else Path(start_from),
+        device=device,
+        source=source,
+        on_progress=on_progress,
+    )
+    return Path(out, matcher_trainer.WEIGHTS)
+
+
+def train_detector(
+    out: Path | str = "runs/detector",
+    *,
+    data: Path | str | Sequence[Path | str] = (),
+    stream: Path | str | Sequence[Path | str] = (),
+    matched: float | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    start_from: Path | str | None = None,
+    preset: str = "default",
+    representation: str | None = None,
+    batch: int = 64,
+    reuse: int = 4,
+    rate: float = 1.0,
+    seed: int = 0,
+    workers: int | None = None,
+    device: str | None = None,
+    save_every: float = 30.0,
+    on_progress: OnProgress | None = None,
+) -> Path:
+    """Train the detector, and return the path of its weights. The same call resumes.
+
+    Args:
+        out: the folder of the run.
+        data: folders of labelled frames, each as "DIR" or "DIR:WEIGHT".
+        stream: scene presets to draw fresh frames from, each as "PRESET" or "PRESET:WEIGHT".
+        matched: the fraction of streamed frames that are rendered and matched; 0.2, or 0 with `data`.
+        steps: the step to stop at; 30,000 without `minutes`.
+        minutes: a budget of time, counted over resumes.
+        start_from: weights to fine-tune; by default random ones.
+        preset: the model, "default" or "paper".
+        representation: the paper model's input, "disparity", "normals" or "scaled-normals".
+        batch: the examples in each process's step.
+        reuse: how often each example is used, on average.
+        rate: a factor on the model's learning rates.
+        seed: sets the first weights and every batch.
+        workers: the processes that make examples; by default one for each spare core.
+        device: "cpu", "cuda" or "cuda:N"; by default CUDA if there is one.
+        save_every: the seconds between checkpoints.
+        on_progress: called at each checkpoint with the steps done and their total, if that is known.
+    """
+    budget = detector_trainer.Budget(30_000 if steps is None and minutes is None else steps, minutes)
+    first = None if start_from is None else Path(start_from)
+    for report in detector_trainer.train_detector(
+        first_model(preset, representation, first, seed),
+        open_sources(_listed(data), _listed(stream), matched, preset),
+        Path(out),
+        budget,
+        seed=seed,
+        batch=batch,
+        reuse=reuse,
+        workers=spare_cores() if workers is None else workers,
+        device=device,
+        save_every=save_every,
+        rate=rate,
+        origin=origin_of(first),
+    ):
+        if on_progress:
+            on_progress(report.step, budget.steps)
+    return Path(out, detector_trainer.WEIGHTS)
+
+
+def first_model(preset: str, representation: str | None, start_from: Path | None, seed: int) -> Model:
+    """The model to train."""
+    if representation is not None and preset != "paper":
+        raise UserError(
+            'only the paper\'s model has a `representation=`; add `preset="paper"`, or leave it out'
+        )
+    settings = {} if representation is None else {"representation": representation}
+    if start_from is None:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return new_model(preset, **settings)
+    model = read_model(start_from)
+    if model.preset != preset or not settings.items() <= model.settings.items():
+        options = "".join(f" `{name}={value!r}`" for name, value in model.settings.items())
+        raise UserError(f"{start_from} holds another model; use `preset={model.preset!r}`{options}")
+    return model
+
+
+def open_sources(
+    data: Sequence[Path | str], stream: Sequence[Path | str], matched: float | None, preset: str
+) -> list[Source]:
+    """The paper's model is made for one camera, so it gets full-size frames of that camera's scenes."""
+    paper = preset == "paper"
+    if not data and not stream:
+        stream = ["tabletop"] if paper else ["desk:3", "tabletop"]
+    if matched and not stream:
+        raise UserError("`matched=` is for streamed frames; add `stream=`, or leave it out")
+    fraction = matched if matched is not None else 0.0 if data else 0.2
+    sources = [stored_source(Path(name), weight) for name, weight in map(_weighted, data)]
+    for name, weight in map(_weighted, stream):
+        frames = RandomFrames(load_preset(name), ZED2.width if paper else _TRACED_WIDTH, fraction)
+        mark = fingerprint(frames.preset.model_dump_json().encode())
+        sources.append(Source(f"{Path(name).name} (streamed, {fraction:g} matched, {mark})", frames, weight))
+    return sources
+
+
+def spare_cores() -> int:
+    """For each of this machine's training processes, which need one core each."""
+    return max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 0)
+
+
+def _weighted(source: Path | str) -> tuple[str, float]:
+    text = str(source)
+    match = re.fullmatch(r"(.+):(\d*\.?\d+)", text)
+    return (match[1], float(match[2])) if match and not Path(text).exists() else (text, 1.0)
+
+
+def _listed(sources: Path | str | Sequence[Path | str]) -> Sequence[Path | str]:
+    return [sources] if isinstance(sources, Path | str) else sources
