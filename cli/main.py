@@ -54,6 +54,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 def main() -> None:
     # OpenCV would print its own account of a damaged file before our one line.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")  # for paths that the terminal cannot spell
     if "--help" in sys.argv:
