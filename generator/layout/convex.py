@@ -13,16 +13,18 @@ from collections.abc import Iterable
 import numpy as np
 from numba import njit
 
+from ...geometry import vectors
 from ...geometry.arrays import Array
 from ...geometry.compiling import cached
 from ...geometry.shapes import Primitive
-from .parts import Vector
+from ...geometry.vectors import Vector
 
 SHAPES = {"cuboid": 0.0, "cylinder": 1.0, "sphere": 2.0}
 TOUCH = 1e-4
 """Solids that are this close, in metres, touch."""
 
-_compiled = cached(njit, error_model="numpy")
+compiled = cached(njit, error_model="numpy")
+dot, cross, plus = map(compiled, (vectors.dot, vectors.cross, vectors.plus))
 
 
 def to_solids(primitives: Iterable[Primitive]) -> Array:
@@ -54,101 +56,86 @@ def moved(solids: Array, rotation: Array, translation: Array) -> Array:
     return np.concatenate([solids[:, :2], affine.reshape(-1, 12)], axis=1)
 
 
-@_compiled
-def _dot(a: Vector, b: Vector) -> float:
-    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-
-
-@_compiled
-def _plus(a: Vector, factor: float, b: Vector) -> Vector:
-    return a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]
-
-
-@_compiled
-def _times(factor: float, a: Vector) -> Vector:
+@compiled
+def times(factor: float, a: Vector) -> Vector:
     return factor * a[0], factor * a[1], factor * a[2]
 
 
-@_compiled
-def _cross(a: Vector, b: Vector) -> Vector:
-    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
-
-
-@_compiled
+@compiled
 def _support(s: Array, d: Vector) -> Vector:
     """The point of a solid that lies farthest along `d`."""
     ex, ey, ez = (s[2], s[6], s[10]), (s[3], s[7], s[11]), (s[4], s[8], s[12])
-    x, y, z = _dot(ex, d), _dot(ey, d), _dot(ez, d)
+    x, y, z = dot(ex, d), dot(ey, d), dot(ez, d)
     if s[0] == 2:
-        u, v, w = _times(1 / (math.sqrt(x * x + y * y + z * z) + 1e-300), (x, y, z))
+        u, v, w = times(1 / (math.sqrt(x * x + y * y + z * z) + 1e-300), (x, y, z))
     else:
         length = math.sqrt(x * x + y * y) + 1e-300
         u, v = (x / length, y / length) if s[0] == 1 else (math.copysign(1.0, x), math.copysign(1.0, y))
         top = 2 * z > (1 - s[1]) * (u * x + v * y)
         u, v, w = (u * s[1], v * s[1], 1.0) if top else (u, v, -1.0)
-    return _plus(_plus(_plus((s[5], s[9], s[13]), u, ex), v, ey), w, ez)
+    return plus(plus(plus((s[5], s[9], s[13]), u, ex), v, ey), w, ez)
 
 
-@_compiled
+@compiled
 def farthest(solids: Array, direction: Vector) -> Vector:
     """The point of any of the solids that lies farthest along `direction`."""
     best = _support(solids[0], direction)
     for i in range(1, len(solids)):
         point = _support(solids[i], direction)
-        if _dot(point, direction) > _dot(best, direction):
+        if dot(point, direction) > dot(best, direction):
             best = point
     return best
 
 
-@_compiled
+@compiled
 def _corner(solids: Array, sign: float) -> Vector:
-    x, y, z = _times(sign, (1.0, 0.0, 0.0)), _times(sign, (0.0, 1.0, 0.0)), _times(sign, (0.0, 0.0, 1.0))
+    x, y, z = times(sign, (1.0, 0.0, 0.0)), times(sign, (0.0, 1.0, 0.0)), times(sign, (0.0, 0.0, 1.0))
     return farthest(solids, x)[0], farthest(solids, y)[1], farthest(solids, z)[2]
 
 
-@_compiled
+@compiled
 def bounds(solids: Array) -> tuple[Vector, Vector]:
     """The lowest and the highest corner of the tight box along the axes."""
     return _corner(solids, -1.0), _corner(solids, 1.0)
 
 
-@_compiled
+@compiled
 def _nearest_on_face(p: Vector, q: Vector, r: Vector) -> tuple[float, float, float]:
     """The squared distance from the origin to a triangle, its side qr aside, and the weights of q and r."""
-    a, b = _plus(q, -1.0, p), _plus(r, -1.0, p)
-    normal = _cross(a, b)
-    area = _dot(normal, normal)
-    if area > 1e-16 * _dot(a, a) * _dot(b, b):
-        u, v = _dot(_cross(b, p), normal) / area, _dot(_cross(p, a), normal) / area
+    a, b = plus(q, -1.0, p), plus(r, -1.0, p)
+    normal = cross(a, b)
+    area = dot(normal, normal)
+    if area > 1e-16 * dot(a, a) * dot(b, b):
+        u, v = dot(cross(b, p), normal) / area, dot(cross(p, a), normal) / area
         if u >= 0 and v >= 0 and u + v <= 1:
-            return _dot(p, normal) ** 2 / area, u, v
-    u = min(max(-_dot(p, a) / (_dot(a, a) + 1e-300), 0.0), 1.0)
-    v = min(max(-_dot(p, b) / (_dot(b, b) + 1e-300), 0.0), 1.0)
-    on_a, on_b = _plus(p, u, a), _plus(p, v, b)
-    if _dot(on_a, on_a) <= _dot(on_b, on_b):
-        return _dot(on_a, on_a), u, 0.0
-    return _dot(on_b, on_b), 0.0, v
+            return dot(p, normal) ** 2 / area, u, v
+    u = min(max(-dot(p, a) / (dot(a, a) + 1e-300), 0.0), 1.0)
+    v = min(max(-dot(p, b) / (dot(b, b) + 1e-300), 0.0), 1.0)
+    on_a, on_b = plus(p, u, a), plus(p, v, b)
+    if dot(on_a, on_a) <= dot(on_b, on_b):
+        return dot(on_a, on_a), u, 0.0
+    return dot(on_b, on_b), 0.0, v
 
 
-@_compiled
-def _gap(a: Array, b: Array, shift: Vector, enough: float) -> tuple[float, Vector, Vector]:
+@compiled
+def separation(a: Array, b: Array, shift: Vector, enough: float) -> tuple[float, Vector, Vector]:
     """The gap between `a` moved by `shift` and `b`, the unit normal from b to a, and b's nearest point.
 
     The gap is 0 where they overlap. The search ends early once it is known to be over `enough`.
     """
     on_b = (b[5], b[9], b[13])
-    v = _plus(_plus((a[5], a[9], a[13]), 1.0, shift), -1.0, on_b)
+    v = plus(plus((a[5], a[9], a[13]), 1.0, shift), -1.0, on_b)
     # The simplex: three corners of a - b, some of them equal, each with its point of b.
     p, q, r = (v, on_b), (v, on_b), (v, on_b)
     gap, normal = 0.0, (0.0, 0.0, 1.0)
     for _ in range(64):
-        length = math.sqrt(_dot(v, v))
+        length = math.sqrt(dot(v, v))
         if length < 1e-7:
             break
         from_b = _support(b, v)
-        w = _plus(_plus(_support(a, _times(-1.0, v)), 1.0, shift), -1.0, from_b)
-        if _dot(v, w) > gap * length:
-            gap, normal = _dot(v, w) / length, _times(1 / length, v)
+        w = plus(plus(_support(a, times(-1.0, v)), 1.0, shift), -1.0, from_b)
+        if dot(v, w) > gap * length:
+            gap, normal = dot(v, w) / length, times(1 / length, v)
         if gap > enough or length - gap < 1e-6 + 1e-4 * gap:
             break
         least, u, t, first, second = math.inf, 0.0, 0.0, p, q
@@ -158,24 +145,24 @@ def _gap(a: Array, b: Array, shift: Vector, enough: float) -> tuple[float, Vecto
                 least, u, t, first, second = square, weight_one, weight_other, one, other
         if least >= length * length:
             break
-        v = _plus(_plus(_times(1 - u - t, w), u, first[0]), t, second[0])
-        on_b = _plus(_plus(_times(1 - u - t, from_b), u, first[1]), t, second[1])
+        v = plus(plus(times(1 - u - t, w), u, first[0]), t, second[0])
+        on_b = plus(plus(times(1 - u - t, from_b), u, first[1]), t, second[1])
         p = (w, from_b)
         q, r = first if u > 0 else p, second if t > 0 else p
     return gap, normal, on_b
 
 
-@_compiled
+@compiled
 def is_clear(solids: Array, others: Array, margin: float) -> bool:
     """Whether every one of `solids` is more than `margin` from every one of `others`."""
     for j in range(len(others)):
         for i in range(len(solids)):
-            if _gap(solids[i], others[j], (0.0, 0.0, 0.0), margin)[0] <= margin:
+            if separation(solids[i], others[j], (0.0, 0.0, 0.0), margin)[0] <= margin:
                 return False
     return True
 
 
-@_compiled
+@compiled
 def sweep(solids: Array, others: Array, direction: Vector, limit: float) -> tuple[float, Vector, Vector]:
     """How far `solids` travel along a unit `direction` until they touch `others`, `limit` at most.
 
@@ -186,9 +173,9 @@ def sweep(solids: Array, others: Array, direction: Vector, limit: float) -> tupl
         for i in range(len(solids)):
             travelled = 0.0
             while travelled < limit:
-                shift = _times(travelled, direction)
-                gap, normal, point = _gap(solids[i], others[j], shift, limit - travelled + TOUCH)
-                closing = -_dot(normal, direction)
+                shift = times(travelled, direction)
+                gap, normal, point = separation(solids[i], others[j], shift, limit - travelled + TOUCH)
+                closing = -dot(normal, direction)
                 if gap > 0 and closing < 1e-9:
                     break
                 if gap <= TOUCH:
@@ -198,34 +185,34 @@ def sweep(solids: Array, others: Array, direction: Vector, limit: float) -> tupl
     return limit, contact, facing
 
 
-@_compiled
-def _unit(a: Vector) -> Vector:
-    return _times(1 / math.sqrt(_dot(a, a) + 1e-300), a)
+@compiled
+def unit(a: Vector) -> Vector:
+    return times(1 / math.sqrt(dot(a, a) + 1e-300), a)
 
 
-@_compiled
+@compiled
 def _lever(solids: Array, centre: Vector, down: Vector, across: Vector, angle: float, tilt: float) -> Vector:
     """From the centre of mass, level, to the point that is lowest after a small tilt towards `angle`."""
-    nudged = _plus(_plus(down, tilt * math.cos(angle), across), tilt * math.sin(angle), _cross(down, across))
-    arm = _plus(farthest(solids, nudged), -1.0, centre)
-    return _plus(arm, -_dot(arm, down), down)
+    nudged = plus(plus(down, tilt * math.cos(angle), across), tilt * math.sin(angle), cross(down, across))
+    arm = plus(farthest(solids, nudged), -1.0, centre)
+    return plus(arm, -dot(arm, down), down)
 
 
-@_compiled
+@compiled
 def settle(solids: Array, centre: Vector, down: Vector) -> Vector:
     """Which way is down once solids with this centre of mass have toppled to rest on a level surface."""
-    step, height = 0.02, _dot(_plus(farthest(solids, down), -1.0, centre), down)
+    step, height = 0.02, dot(plus(farthest(solids, down), -1.0, centre), down)
     for iteration in range(400):
         # It tips over the nearest point of the triangle on which it stands when it is rocked.
-        across = _unit(_cross(down, (0.36, 0.48, 0.8)))
+        across = unit(cross(down, (0.36, 0.48, 0.8)))
         p = _lever(solids, centre, down, across, 2.4 * iteration, 2 * step)
         q = _lever(solids, centre, down, across, 2.4 * iteration + 2.1, 2 * step)
         r = _lever(solids, centre, down, across, 2.4 * iteration + 4.2, 2 * step)
         if _nearest_on_face(q, r, p)[0] < _nearest_on_face(p, q, r)[0]:
             p, q, r = q, r, p
         _, u, v = _nearest_on_face(p, q, r)
-        tipped = _unit(_plus(down, -step, _unit(_plus(_plus(_times(1 - u - v, p), u, q), v, r))))
-        lower = _dot(_plus(farthest(solids, tipped), -1.0, centre), tipped)
+        tipped = unit(plus(down, -step, unit(plus(plus(times(1 - u - v, p), u, q), v, r))))
+        lower = dot(plus(farthest(solids, tipped), -1.0, centre), tipped)
         if lower < height - 1e-12:
             down, height, step = tipped, lower, min(1.5 * step, 0.1)
         elif step > 1e-5:

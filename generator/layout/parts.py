@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from ...geometry.shapes import Primitive
+from ...geometry.vectors import Vector
 
 Span = tuple[float, float]
-Vector = tuple[float, float, float]
 Design = list[list[Primitive]]
 """The parts, in groups that share a material."""
 

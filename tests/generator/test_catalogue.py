@@ -7,7 +7,6 @@ from scipy.sparse.csgraph import connected_components
 from primitivepose.generator.layout.catalogue import KINDS
 from primitivepose.generator.layout.convex import bounds, ellipsoid, is_clear
 from primitivepose.generator.layout.objects.templates import build_template
-from primitivepose.generator.layout.placement.pile import convex_pieces
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.transforms import axis_rotation
 from primitivepose.geometry.visibility import trace_instances
@@ -69,8 +68,8 @@ def test_a_vessel_is_open_at_the_top_and_closed_at_the_bottom(name):
 
 @pytest.mark.parametrize("name", ["ring", "cup", "bowl"])
 def test_the_convex_pieces_of_a_hollow_object_cover_it_and_leave_it_open(name):
-    obj = models(name, 1)[0].obj
-    pieces = convex_pieces(obj)
+    template = models(name, 1)[0]
+    obj, pieces = template.obj, template.pieces
     for point in points_of(obj)[::41].tolist():
         assert not is_clear(ellipsoid(point, (1e-5,) * 3), pieces, 0.0)
     assert is_clear(ellipsoid((0, 0, obj.size[2] / 2), (0.005,) * 3), pieces, 0.0)

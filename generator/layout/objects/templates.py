@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.random import Generator
@@ -11,11 +12,15 @@ from numpy.random import Generator
 from ....geometry.arrays import Array
 from ....geometry.shapes import PosedObject, Primitive
 from ....geometry.transforms import axis_rotation
+from ....geometry.vectors import Vector
 from ...preset import ObjectsSection
 from ..catalogue import KINDS
-from ..convex import bounds, settle, to_solids
-from ..parts import Span, Vector
+from ..convex import bounds, moved, settle, to_solids
+from ..parts import Span
 from ..random_numbers import clamped, integer, log_uniform, uniform, weighted
+
+_STAVE_ERROR = 6e-4
+"""How far the staves that stand in for a hollow cylinder may stand out from it, in metres."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,14 @@ class Template:
     @property
     def length(self) -> float:
         return float(self.obj.size.max())
+
+    @cached_property
+    def pieces(self) -> Array:
+        """Convex solids that cover the object and, unlike `solids`, leave its holes open."""
+        parts = self.obj.primitives()
+        if not any(part.bore for part in parts):
+            return self.solids
+        return np.concatenate([_staves(part) if part.bore else to_solids([part]) for part in parts])
 
     def posed(self, number: int, rotation: Array, translation: Array) -> PosedObject:
         return replace(self.obj, id=number, rotation=rotation, translation=translation)
@@ -76,6 +89,19 @@ def _mass(part: Primitive) -> tuple[float, Array]:
     rise = z * (k * k - 1) / (4 * (1 + k + k * k))
     volume = x * y * z * math.pi / 12 * (1 + k + k * k) * (1 - part.bore**2)
     return volume, part.translation + rise * part.rotation[:, 2]
+
+
+def _staves(tube: Primitive) -> Array:
+    count = max(math.ceil(math.pi * math.sqrt(tube.size[:2].max() / 4 / _STAVE_ERROR)), 6)
+    inner, half_width = tube.bore * math.cos(math.pi / count), math.sin(math.pi / count)
+    middle, narrowing = (1 + inner) / 2, (1 - tube.taper) / 2
+    stave = np.array(
+        [[1 - middle, 0, -middle * narrowing, middle * (1 - narrowing)], [0, half_width, 0, 0], [0, 0, 1, 0]]
+    )
+    rotations = np.array([axis_rotation(2, math.tau * i / count) for i in range(count)])
+    affine = (tube.size[:, None] / 2 * rotations @ stave).reshape(count, 12)
+    solids = np.concatenate([np.tile((0.0, tube.taper), (count, 1)), affine], axis=1)
+    return moved(solids, tube.rotation, tube.translation)
 
 
 def resting_rotation(rng: Generator, template: Template, pose: str) -> Array:

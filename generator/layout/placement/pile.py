@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from ....geometry.arrays import Array
 from ....geometry.errors import UserError
-from ....geometry.shapes import PosedObject, Primitive
+from ....geometry.shapes import PosedObject
 from ....geometry.transforms import axis_rotation, nearest_rotation, rigid
 from ...preset import ObjectsSection, PileSection
 from ..convex import bounds, is_clear, moved, sweep, to_solids
@@ -27,8 +27,6 @@ _ATTEMPTS = 8
 _PIECES = 160
 """Intricate parts come in smaller numbers, so that Blender has about this many convex pieces at most."""
 _DOWN = (0.0, 0.0, -1.0)
-_STAVE_ERROR = 6e-4
-"""How far the staves that stand in for a hollow cylinder may stand out from it, in metres."""
 _OVERLAP = 8e-4
 _HOVER = 1e-3
 _MOTION = 3e-3
@@ -54,7 +52,7 @@ def _try_bin(
     rng: Generator, objects: ObjectsSection, pile: PileSection, blender: BlenderProcess
 ) -> FilledBin | None:
     templates = [sample_template(rng, objects) for _ in range(integer(rng, *pile.models))]
-    shapes = [moved(convex_pieces(template.obj), np.eye(3), -template.centre) for template in templates]
+    shapes = [moved(template.pieces, np.eye(3), -template.centre) for template in templates]
     fewest, most = objects.count
     most = min(most, max(fewest, _PIECES * len(shapes) // sum(map(len, shapes))))
     chosen = [integer(rng, 0, len(templates) - 1) for _ in range(integer(rng, fewest, most))]
@@ -84,24 +82,6 @@ def _try_bin(
     ]
     subject = Subject(math.hypot(x + wall, y + wall), max(height, *tops))
     return placed, Fixture("bin", open_box(x, y, height, wall)), subject
-
-
-def convex_pieces(obj: PosedObject) -> Array:
-    """Solids that cover an object and leave its holes open."""
-    return np.concatenate([_staves(part) if part.bore else to_solids([part]) for part in obj.primitives()])
-
-
-def _staves(tube: Primitive) -> Array:
-    count = max(math.ceil(math.pi * math.sqrt(tube.size[:2].max() / 4 / _STAVE_ERROR)), 6)
-    inner, half_width = tube.bore * math.cos(math.pi / count), math.sin(math.pi / count)
-    middle, narrowing = (1 + inner) / 2, (1 - tube.taper) / 2
-    stave = np.array(
-        [[1 - middle, 0, -middle * narrowing, middle * (1 - narrowing)], [0, half_width, 0, 0], [0, 0, 1, 0]]
-    )
-    rotations = np.array([axis_rotation(2, math.tau * i / count) for i in range(count)])
-    affine = (tube.size[:, None] / 2 * rotations @ stave).reshape(count, 12)
-    solids = np.concatenate([np.tile((0.0, tube.taper), (count, 1)), affine], axis=1)
-    return moved(solids, tube.rotation, tube.translation)
 
 
 def _stack_loosely(rng: Generator, parts: list[Array], x: float, y: float, floor: Array) -> Array:
