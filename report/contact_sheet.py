@@ -8,10 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from ..dataset.frame import read_frame
-from ..dataset.images import write_image
+from ..dataset.images import encode_image
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
-from ..system.files import writing
 from .listing import Listing, list_frames
 from .panels import BACKGROUND, comparison_panels, fitted, font, frame_panels
 
@@ -45,9 +44,9 @@ def write_contact_sheet(
         raise UserError(f"`width=` is {width}; use {WIDTHS[0]} to {WIDTHS[-1]}")
     listing = list_frames(folder, predicted)
     out = listing.root / "contact_sheet.jpg" if out is None else Path(out)
+    listing.guard.check(out)
     sheet = _draw_sheet(listing, [listing.paths[at] for at in listing.choose(n, start)], width)
-    with writing(out):
-        write_image(out, sheet, quality=92)
+    listing.guard.write(out, encode_image(sheet, out.suffix, 92))
     return out
 
 

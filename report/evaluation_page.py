@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..dataset.images import encode_image
+from ..dataset.outputs import OutputGuard
 from ..evaluation.results import HEADLINES, Evaluation
 from ..evaluation.tables import tables
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.shapes import PosedObject
-from ..system.files import write_atomically, writing
 from ..system.wording import counted
 from .pages import render_page
 from .panels import FrameImages, draw_comparison, fitted, scaled
@@ -58,8 +58,7 @@ def write_evaluation_page(
         breakdowns=breakdowns(evaluations),
         worst=[(first.names[at], _draw(results, at)) for at in worst_frames(results, worst)],
     )
-    with writing(out):
-        write_atomically(out, page)
+    OutputGuard("evaluate").write(out, page)
     return out
 
 

@@ -8,15 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from ..dataset.folder import find_frames, nested_folder
+from ..dataset.outputs import OutputGuard
 from ..geometry.errors import UserError
 
 
 @dataclass(frozen=True)
 class Listing:
-    """`paths` lie below `root`. `predicted` is a folder of frames of the same names, or one frame file."""
+    """`paths` lie below `root`. `predicted` is a folder of frames of the same names, or one frame file.
+
+    `guard` keeps what is written from replacing any of them.
+    """
 
     root: Path
     paths: list[Path]
+    guard: OutputGuard
     predicted: Path | None = None
 
     def name(self, path: Path) -> str:
@@ -51,14 +56,15 @@ def list_frames(folder: Path | str | Listing, predicted: Path | str | None = Non
     if predicted is not None:
         if not Path(predicted).exists():
             raise UserError(f"there is no file or folder {predicted}; check the path")
-        if (inner := nested_folder(folder, predicted)) is not None:  # Its frames are not the truth.
+        if (inner := nested_folder(folder, predicted)) is not None:  # Whatever program wrote it.
             paths = [path for path in paths if not path.is_relative_to(folder / inner)]
     if not paths:
         raise UserError(
             f"there is no frame file in {folder}; give a folder that `generate` or `import` wrote"
         )
     root = folder.parent if folder.is_file() else folder
-    listing = Listing(root, paths, None if predicted is None else Path(predicted))
+    guard = OutputGuard("view", inputs=[folder, predicted])
+    listing = Listing(root, paths, guard, None if predicted is None else Path(predicted))
     if predicted is not None and not any(map(listing.prediction, paths)):
         raise UserError(
             f"{predicted} holds no frame named like those of {folder}, such as {listing.name(paths[0])};"

@@ -16,7 +16,7 @@ from ...dataset.frame import read_frame
 from ...dataset.images import encode_image
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
-from ...system.files import write_atomically, writing
+from ...system.files import writing
 from ...system.paths import relative_path
 from ...system.processes import run_in_processes
 from ...system.progress import OnProgress
@@ -59,6 +59,7 @@ def write_gallery(
     out = listing.root / "gallery.html" if out is None else Path(out)
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"cannot write a gallery as {out}; end its name in .html")
+    listing.guard.check(out)
     chosen, store = listing.choose(draw, start), Store(out.with_name(f"{out.stem}_files"))
     names = [listing.name(path) for path in listing.paths]
     report, total = on_progress or (lambda *_: None), len(names)
@@ -104,7 +105,7 @@ def write_gallery(
                 **parts,
             },
         )
-        write_atomically(out, page)
+        listing.guard.write(out, page)
         used = {key for found in drawn.values() for key, _ in found.values() if key}
         store.keep_only(used.union(*parts.values()))
     if on_fault and (fault := _first_fault([listing.paths[at] for at in damaged[:1]], drawn.values())):

@@ -10,7 +10,7 @@ from primitivepose.dataset.storage import save_sample
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.visibility import trace_instances
 from primitivepose.report.contact_sheet import write_contact_sheet
-from primitivepose.report.listing import Listing, list_frames
+from primitivepose.report.listing import list_frames
 from primitivepose.report.panels import frame_panels
 from support.run import primitivepose, two_cubes
 
@@ -58,7 +58,9 @@ def test_frames_are_spread_over_the_folder_or_taken_in_a_row(tmp_path):
         write_frame(path, replace(SAMPLE.frame, camera=camera))
     for start, shown in ((None, paths[::2]), (3, paths[3:])):
         out = write_contact_sheet(tmp_path, tmp_path / "sheet.png", n=3, start=start, width=160)
-        alone = write_contact_sheet(Listing(tmp_path, shown), tmp_path / "alone.png", width=160)
+        alone = write_contact_sheet(
+            replace(list_frames(tmp_path), paths=shown), tmp_path / "alone.png", width=160
+        )
         assert np.array_equal(read_image(out), read_image(alone))
 
 

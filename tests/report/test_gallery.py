@@ -199,7 +199,7 @@ def test_a_second_run_reads_only_what_changed_and_clears_only_its_own_files(tmp_
         ({"draw": -1}, "`draw=` is -1"),
         ({"start": 1}, "`start=` is 1"),
         ({"out": "a.json"}, "html"),
-        ({"out": "a.json/b.html"}, "cannot write a.json/b.html"),
+        ({"out": "a.json/b.html"}, "cannot write to a.json"),
         ({"predicted": "elsewhere"}, "elsewhere holds no frame named like .* a.json"),
         ({"predicted": "nowhere"}, "there is no file or folder nowhere"),
     ],
