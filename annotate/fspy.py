@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..dataset.files import read_json
-from ..dataset.photo_header import exif_orientation, photo_size, photo_suffix
+from ..dataset.photo_header import exif_orientation, photo_size
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
@@ -47,10 +47,6 @@ class FspyProject:
     calibration: Calibration
     photo: bytes
 
-    @property
-    def photo_suffix(self) -> str:
-        return photo_suffix(self.photo)
-
 
 def read_fspy(
     path: Path | str, unit: str | None = None, up: str | None = None, height: float | None = None
@@ -73,8 +69,8 @@ def read_fspy(
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        fault = f"it lacks {error}" if isinstance(error, KeyError) else "a value in it is malformed"
-        raise UserError(f"{path} is not as fSpy writes it ({fault}); save or export it again") from None
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else "a value in it is malformed"
+        raise UserError(f"{path} is not as fSpy writes it ({cause}); save or export it again") from None
 
 
 def read_state(path: Path) -> tuple[State, bytes]:
@@ -167,7 +163,7 @@ def _scale(settings: State | None, unit: str | None) -> tuple[float | None, tupl
 
 
 def _for_upright_photo(camera: Camera, pose: Array, photo: bytes) -> tuple[Camera, Array]:
-    """A solution on a photo's stored pixels, turned as its EXIF tag turns the photo."""
+    """A solution on a photo's stored pixels, rotated as its EXIF tag rotates the photo."""
     orientation = exif_orientation(photo)
     if orientation == 1 or photo_size(photo) != (camera.width, camera.height):
         return camera, pose

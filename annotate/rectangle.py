@@ -15,20 +15,20 @@ from ..geometry.transforms import nearest_rotation, rigid
 from .solving.calibration import (
     FOCAL_GUESSES,
     Calibration,
-    View,
+    CameraOrSize,
     checked_pixels,
     fit_notes,
     judge_focal,
-    judge_turn,
+    judge_tilt,
     unit_camera,
 )
-from .solving.fitting import Fit, fit
+from .solving.fitting import PoseFit, fit
 
 _SQUARE = np.array([[-1.0, -1.0], [1.0, -1.0], [1.0, 1.0], [-1.0, 1.0]])
 _MIN_THICKNESS = 4.0  # pixels
 
 
-def solve_rectangle(corners: ArrayLike, size: ArrayLike, view: View) -> Calibration:
+def solve_rectangle(corners: ArrayLike, size: ArrayLike, view: CameraOrSize) -> Calibration:
     """The camera that best projects a rectangle on the table onto its clicked corners.
 
     `corners` (4, 2) are pixels in order round the rectangle, in either direction. `size` holds the metres
@@ -43,19 +43,19 @@ def solve_rectangle(corners: ArrayLike, size: ArrayLike, view: View) -> Calibrat
     half = sides / sides.max() * (1, _handedness(pixels))
     solved = _fit_rectangle(pixels, half, camera, known)
     error = math.sqrt(solved.cost / 4)
-    cure = "check the corners and the two side lengths" + (", and the camera file" if known else "")
+    hint = "check the corners and the two side lengths" + (", and the camera file" if known else "")
     if error > 2 and sides[0] != sides[1]:
         swapped = _fit_rectangle(pixels, np.abs(half[::-1]) * np.sign(half), camera, known)
         if swapped.cost < solved.cost / 16:
-            cure = "the side lengths look swapped: give first the side from the first corner to the second"
-    notes = fit_notes(error, camera, cure)
+            hint = "the side lengths look swapped: give first the side from the first corner to the second"
+    notes = fit_notes(error, camera, hint)
     interval = None
     if known:
-        notes += judge_turn(solved, "use a larger rectangle, or one nearer the camera")
+        notes += judge_tilt(solved, "use a larger rectangle, or one nearer the camera")
     else:
         focal = camera.fx * math.exp(min(solved.values[0], 50))
         better = "use a larger rectangle, look at it more obliquely, or give the camera's intrinsics"
-        interval, weak = judge_focal(solved, focal, cure if notes else better)
+        interval, weak = judge_focal(solved, focal, hint if notes else better)
         camera, notes = replace(camera, fx=focal, fy=focal), notes + weak
     centre = _centres(solved.values[None], known)[0]
     origin = (centre - solved.rotation[:, :2] @ half) * sides.max() / 2
@@ -84,25 +84,25 @@ def _zooms(values: Array, known: bool) -> Array:
 def _centres(values: Array, known: bool) -> Array:
     """(k, 3) positions of the rectangle's centre.
 
-    The last three values are its place in the image and its apparent size, which change little with the
+    The last three values are its position in the image and its apparent size, which change little with the
     focal length; that keeps the fit close to linear.
     """
     return np.concatenate([values[:, -3:-1], _zooms(values, known)], axis=1) * np.exp(values[:, -1:])
 
 
-def _fit_rectangle(pixels: Array, half: Array, camera: Camera, known: bool) -> Fit:
+def _fit_rectangle(pixels: Array, half: Array, camera: Camera, known: bool) -> PoseFit:
     """Fit a rectangle with corners at +-`half`, whose signs give the direction of travel."""
-    plane, seen = _SQUARE * half, camera.rays(pixels)
+    plane, rays = _SQUARE * half, camera.rays(pixels)
 
     def residuals(rotations: Array, values: Array) -> Array:
         points = plane @ rotations[:, :, :2].transpose(0, 2, 1) + _centres(values, known)[:, None]
         depth = np.where(points[..., 2:] > 0, points[..., 2:], np.nan) / _zooms(values, known)[:, None]
-        return ((points[..., :2] / depth - seen[:, :2]) * (camera.fx, camera.fy)).reshape(len(values), 8)
+        return ((points[..., :2] / depth - rays[:, :2]) * (camera.fx, camera.fy)).reshape(len(values), 8)
 
     # The diagonals of a parallelogram halve each other, which gives the corners' depths up to a scale.
-    depths = np.append(np.linalg.solve(seen[:3].T * (1, -1, 1), seen[3]), 1)
+    depths = np.append(np.linalg.solve(rays[:3].T * (1, -1, 1), rays[3]), 1)
     logs = np.zeros(1) if known else FOCAL_GUESSES
-    points = np.tile(seen * depths[:, None], (len(logs), 1, 1))
+    points = np.tile(rays * depths[:, None], (len(logs), 1, 1))
     points[..., 2] *= np.exp(logs)[:, None]
     axes = points.transpose(0, 2, 1) @ (_SQUARE / half / 4)
     scale = np.sqrt(np.linalg.norm(axes, axis=1).prod(axis=1))[:, None]

@@ -16,14 +16,14 @@ from ..geometry.transforms import nearest_rotation, rigid
 from .solving.calibration import (
     FOCAL_GUESSES,
     Calibration,
-    View,
+    CameraOrSize,
     checked_pixels,
     fit_notes,
     judge_focal,
-    judge_turn,
+    judge_tilt,
     unit_camera,
 )
-from .solving.fitting import Fit, fit
+from .solving.fitting import PoseFit, fit
 
 AXES = ("x", "y", "z")
 MAX_LINES = 1000
@@ -43,7 +43,7 @@ class KnownLength:
 
 
 def solve_vanishing(
-    lines: Mapping[str, ArrayLike], length: KnownLength, view: View, origin: ArrayLike | None = None
+    lines: Mapping[str, ArrayLike], length: KnownLength, view: CameraOrSize, origin: ArrayLike | None = None
 ) -> Calibration:
     """The camera whose axes' vanishing points best fit the lines.
 
@@ -62,11 +62,11 @@ def solve_vanishing(
     notes = fit_notes(error, camera, "check that every line follows its axis, and that the axes are square")
     interval = None
     if isinstance(view, Camera):
-        notes += judge_turn(solved, "draw longer lines, farther apart")
+        notes += judge_tilt(solved, "draw longer lines, farther apart")
     else:
         zoom, dx, dy = _lenses(solved.values[None])[0].tolist()
         focal = camera.fx * zoom
-        interval, weak = judge_focal(solved, focal, _focal_cure(segments, camera))
+        interval, weak = judge_focal(solved, focal, _focal_hint(segments, camera))
         camera = Camera(*view, focal, focal, camera.cx + dx * camera.fx, camera.cy + dy * camera.fx)
         notes += weak
         if len(segments) == 3 and len(solved.values) == 1:
@@ -119,7 +119,7 @@ def _lenses(values: Array) -> Array:
     return lenses
 
 
-def _fit_axes(segments: dict[int, Array], camera: Camera, known: bool) -> Fit:
+def _fit_axes(segments: dict[int, Array], camera: Camera, known: bool) -> PoseFit:
     """Fit the rotation and, unless they are known, the log focal length and perhaps the principal point."""
     rays = camera.rays(np.concatenate(list(segments.values())))
     axis_of = np.repeat(list(segments), [len(drawn) for drawn in segments.values()])
@@ -135,7 +135,7 @@ def _fit_axes(segments: dict[int, Array], camera: Camera, known: bool) -> Fit:
         levers = (points[:, :, None, :2] - points[:, :, None, 2:] * rays[..., :2]) / (camera.fy, camera.fx)
         return (points * normals).sum(axis=2) / np.sqrt((levers**2).sum(axis=(2, 3)))
 
-    def solve(values: Array) -> Fit:
+    def solve(values: Array) -> PoseFit:
         lenses, axes = _lenses(values)[..., None], np.tile(vanishing, (len(values), 1, 1))
         axes[:, :2] = (axes[:, :2] - axes[:, 2:] * lenses[:, 1:]) / lenses[:, :1]
         axes /= np.maximum(np.linalg.norm(axes, axis=1, keepdims=True), 1e-30)
@@ -162,7 +162,7 @@ def orthocentre(points: Array) -> Array:
     return np.linalg.lstsq(terms, (a[:, :2] * b[:, :2]).sum(axis=1), rcond=None)[0][:2]
 
 
-def _focal_cure(segments: dict[int, Array], camera: Camera) -> str:
+def _focal_hint(segments: dict[int, Array], camera: Camera) -> str:
     nearness = {axis: abs(_vanishing_point(camera.rays(drawn))[2]) for axis, drawn in segments.items()}
     axis = min(nearness, key=nearness.__getitem__)
     otherwise = "use a rectangle of known size, or give the camera's intrinsics"

@@ -16,7 +16,7 @@ from ..geometry.errors import UserError
 from ..geometry.shapes import PosedObject
 from ..geometry.transforms import axis_rotation, invert, orbit, transform_points
 from .rectangle import solve_rectangle
-from .solving.calibration import Calibration, View, unit_camera
+from .solving.calibration import Calibration, CameraOrSize, unit_camera
 from .vanishing import KnownLength, solve_vanishing
 
 Points = list[list[float]]
@@ -52,7 +52,7 @@ class Handles:
     def with_points(self, group: str, points: Points) -> Handles:
         return replace(self, points=self.points | {group: points})
 
-    def solve(self, view: View) -> Calibration:
+    def solve(self, view: CameraOrSize) -> Calibration:
         if self.method == "rectangle":
             if not (self.first_side and self.second_side):
                 raise UserError("type the rectangle's two side lengths")
@@ -167,18 +167,18 @@ def carry(obj: PosedObject, old: Viewpoint, new: Viewpoint, resting: bool, drawn
     A resting one stays level, and one whose size came from clicks takes the new scale.
     """
     change = new.camera_to_world @ old.world_to_camera
-    seen = transform_points(old.world_to_camera, obj.translation)
-    if seen[2] <= 0:
+    centre = transform_points(old.world_to_camera, obj.translation)
+    if centre[2] <= 0:
         return obj.transformed(change)
-    ray, height = new.rays(old.camera.project(seen)), obj.translation[2]
-    depth = seen[2] * new.camera.fx / old.camera.fx  # at which it looks as large as before
+    ray, height = new.rays(old.camera.project(centre)), obj.translation[2]
+    depth = centre[2] * new.camera.fx / old.camera.fx  # at which it looks as large as before
     slope = ray[2] - (height / depth if drawn else 0)
     drop = (0 if drawn else height) - new.eye[2]
     if not resting or slope * drop <= 0:
         return replace(obj.transformed(change), translation=new.eye + ray * depth)
-    turn = axis_rotation(2, math.atan2(change[1, 0] - change[0, 1], change[0, 0] + change[1, 1]))
+    yaw = axis_rotation(2, math.atan2(change[1, 0] - change[0, 1], change[0, 0] + change[1, 1]))
     size = obj.size * (drop / slope / depth if drawn else 1)
-    return replace(obj, rotation=turn @ obj.rotation, translation=new.eye + ray * drop / slope, size=size)
+    return replace(obj, rotation=yaw @ obj.rotation, translation=new.eye + ray * drop / slope, size=size)
 
 
 def ground_grid(viewpoint: Viewpoint) -> tuple[Array, float]:

@@ -1,6 +1,7 @@
 """Times the add-on's work at 1920 x 1080 with seven objects: a handle drag, loading, stepping and export."""
 
 import argparse
+import itertools
 import tempfile
 import time
 from dataclasses import replace
@@ -11,7 +12,7 @@ import numpy as np
 from sets import crowded
 
 from primitivepose.annotate.blend import loading
-from primitivepose.annotate.blend.exporting import export_photos
+from primitivepose.annotate.blend.exporting import start_export
 from primitivepose.annotate.blend.project import Project
 from primitivepose.annotate.viewpoint import Handles, Viewpoint, ground_grid
 from primitivepose.dataset.frame import write_frame
@@ -75,8 +76,8 @@ def time_project(folder, count, exported, clock):
         project.show(photo)
         bpy.context.view_layer.update()
     stepped, start = (clock() - start) / len(photos[:10]), clock()
-    results = list(export_photos(photos[:exported], folder / "out"))
-    assert not any(result.problem for result in results), results
+    results = list(itertools.islice(start_export(project, folder / "out")[1], exported))
+    assert not any(results), results
     print(
         f"{count} photos: load {1000 * loaded / count:.1f} ms a frame, step {1000 * stepped:.0f} ms, "
         f"export {(clock() - start) / len(results):.3f} s a photo over {len(results)}"

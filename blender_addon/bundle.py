@@ -10,8 +10,8 @@ from pathlib import Path
 
 import tomllib
 
+from ..dataset.outputs import OutputGuard
 from ..geometry.errors import UserError
-from ..system.files import write_atomically
 
 _ROOT = Path(__file__).resolve().parents[1]
 _MANIFEST = "blender_manifest.toml"
@@ -34,7 +34,7 @@ def build_addon(out: Path | str) -> Path:
         "blender": _OLDEST_BLENDER,
         "location": "3D Viewport > Sidebar > PrimitivePose",
         "description": manifest["tagline"],
-        "category": "3D View",
+        "category": "3D CameraOrSize",
     }
     files = {path.as_posix(): (_ROOT / path).read_bytes() for path in _needed_modules()}
     files[_MANIFEST] = text.encode()
@@ -47,7 +47,7 @@ def build_addon(out: Path | str) -> Path:
             entry = zipfile.ZipInfo(f"{manifest['id']}/{name}")
             entry.external_attr = 0o100644 << 16
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
-    write_atomically(out, buffer.getvalue())
+    OutputGuard("addon").write(out, buffer.getvalue())
     return out
 
 

@@ -22,7 +22,7 @@ from ..annotate.blend import KEY, objects
 from ..annotate.blend.project import Photo, scene_unit
 from ..annotate.objects.placing import MIN_SIDE
 from ..geometry.shapes import Symmetry
-from .operators.base import Session, current_photo, go_to, need_photo
+from .operators.base import Session, current_photo, go_to, need_photo, open_project
 from .operators.calibrating import change_handles, shown_viewpoint
 
 _METHODS = ("rectangle", "lines")
@@ -63,12 +63,10 @@ def _length(name: str) -> Any:
     return accessors | {"unit": "LENGTH", "min": 0, "precision": 4, "step": 0.1}
 
 
-def _flag(owner: int, key: str) -> Any:
-    """A switch in the record of the project (0) or of the photo (1)."""
+def _flag(owner: Callable[[], Any], key: str) -> Any:
+    """A switch in the record of the project or photo that `owner()` gives."""
     return _field(
-        lambda: bool(need_photo()[owner].record.get(key)),
-        lambda value: need_photo()[owner].record.update({key: int(value)}),
-        False,
+        lambda: bool(owner().record.get(key)), lambda value: owner().record.update({key: int(value)}), False
     )
 
 
@@ -97,10 +95,12 @@ class Fields(bpy.types.PropertyGroup):
     photo: IntProperty(
         name="Photo", **_field(lambda: bpy.data.images.find(need_photo()[1].image.name), _choose_photo, -1)
     )
-    done: BoolProperty(name="Done", description="This photo is annotated", **_flag(1, "done"))
-    only_done: BoolProperty(name="Only Photos Marked Done", **_flag(0, "only_done"))
+    done: BoolProperty(name="Done", description="This photo is annotated", **_flag(current_photo, "done"))
+    only_done: BoolProperty(name="Only Photos Marked Done", **_flag(open_project, "only_done"))
     gt_yml: BoolProperty(
-        name="Also _gt.yml", description="Also write the files of the authors' tool", **_flag(0, "gt_yml")
+        name="Also _gt.yml",
+        description="Also write the files of the authors' tool",
+        **_flag(open_project, "gt_yml"),
     )
     method: EnumProperty(
         name="Method",

@@ -114,7 +114,7 @@ class PRIMITIVEPOSE_PT_main(Sidebar, bpy.types.Panel):
         row.menu("PRIMITIVEPOSE_MT_photos", text="", icon="DOWNARROW_HLT")
         views = len(project.sharing(photo, "objects"))
         status = f"Photo {photos.index(photo) + 1} of {len(photos)}, {sum(p.done for p in photos)} done"
-        _paragraphs(layout, context, [status, *[f"{views} cameras see these objects"] * (views > 1)])
+        _paragraphs(layout, context, [status, f"{views} cameras see these objects" if views > 1 else ""])
         row = layout.row(align=True)
         _button(row, "export", icon="EXPORT")
         row.menu("PRIMITIVEPOSE_MT_export", text="", icon="DOWNARROW_HLT")
@@ -154,7 +154,7 @@ class PRIMITIVEPOSE_PT_calibration(Section, bpy.types.Panel):
         served = len(project.sharing(photo, "camera"))
         _paragraphs(layout, context, [viewpoint.problem], alert=True)
         lines = [] if viewpoint.problem else viewpoint.describe()
-        _paragraphs(layout, context, lines + [f"Serves {served} photos"] * (served > 1))
+        _paragraphs(layout, context, [*lines, f"Serves {served} photos" if served > 1 else ""])
 
 
 class PRIMITIVEPOSE_PT_objects(Section, bpy.types.Panel):

@@ -8,6 +8,7 @@ from typing import Any
 
 import bpy
 
+from ...dataset.photo_header import photo_suffix
 from ...geometry.errors import UserError
 from ..fspy import read_fspy
 from ..objects.resting import at_rest
@@ -50,7 +51,8 @@ def adopt_scene() -> Loaded:
             (name,) = names.claim([Path(obj.name, images.path_of(image).name or image.name)], Path(obj.name))
             main = image == backgrounds[0]
             photo = project.add(image.copy(), name, by_size[size], shown[0] if shown and main else None)
-            shown += [photo] * main
+            if main:
+                shown.append(photo)
             loaded.photos.append(photo)
     arrangement = shown[0].arrangement
     for obj in [obj for obj in pool.all_objects if obj.type == "MESH"]:
@@ -76,7 +78,7 @@ def import_fspy(
         if not fspy.photo:
             raise UserError(f"{path.name} holds no photo; load the photos first")
         project = Project.ensure()
-        image = images.new_image(path.with_suffix(fspy.photo_suffix))
+        image = images.new_image(path.with_suffix(photo_suffix(fspy.photo)))
         image.pack(data=fspy.photo, data_len=len(fspy.photo))
         (name,) = Names(project).claim([path], path.parent)
         photo = project.add(image, name, cameras.new_camera(Viewpoint.unknown(size), project.unit))
@@ -102,7 +104,7 @@ def _size(scene: Any, image: Any, loaded: Loaded) -> tuple[int, int]:
     try:
         if images.orientation_of(image) == 1:
             return images.size_of(image)
-        loaded.notes.append(f"{image.name} is turned by its EXIF tag; calibrate it again")
+        loaded.notes.append(f"{image.name} is rotated by its EXIF tag; calibrate it again")
     except UserError as error:
         loaded.notes.append(str(error))
     return scene.render.resolution_x, scene.render.resolution_y

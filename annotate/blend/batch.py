@@ -9,9 +9,8 @@ from pathlib import Path
 import bpy
 
 from ...geometry.errors import UserError, describe_os_error
-from ...system.files import check_writable
 from .adopt import COLLECTION, adopt_scene, can_adopt
-from .exporting import chosen_photos, export_photos
+from .exporting import start_export
 from .project import Project
 
 _PROGRESS_SECONDS = 5
@@ -20,21 +19,20 @@ _PROGRESS_SECONDS = 5
 def run(scene: Path | None, out: Path, only_done: bool = False, gt_yml: bool = False) -> int:
     """Export `scene`, or the open file, and return the exit status. The .blend is not changed."""
     try:
-        check_writable(out)
-        photos = chosen_photos(_open(scene), only_done)
+        total, steps = start_export(_open(scene), out.absolute(), only_done, gt_yml)
         failed, told = 0, time.monotonic()
-        for count, result in enumerate(export_photos(photos, out.absolute(), gt_yml), start=1):
-            if result.problem:
+        for count, problem in enumerate(steps, start=1):
+            if problem:
                 failed += 1
-                print(f"error: {result.problem}", file=sys.stderr)
+                print(f"error: {problem}", file=sys.stderr)
             if time.monotonic() > told + _PROGRESS_SECONDS:
                 told = time.monotonic()
-                print(f"{count} of {len(photos)} photos", file=sys.stderr)
+                print(f"{count} of {total} photos", file=sys.stderr)
     except (UserError, OSError) as error:
         cause = describe_os_error(error) if isinstance(error, OSError) else error
         print(f"error: {cause}", file=sys.stderr)
         return 1
-    print(f"exported {len(photos) - failed} of {len(photos)} photos to {out}", flush=True)
+    print(f"exported {total - failed} of {total} photos to {out}", flush=True)
     return 1 if failed else 0
 
 
@@ -43,8 +41,8 @@ def _open(scene: Path | None) -> Project:
         try:
             bpy.ops.wm.open_mainfile(filepath=str(scene.absolute()), load_ui=False, use_scripts=False)
         except RuntimeError:
-            cure = "check that it is a .blend, and that no later Blender saved it"
-            raise UserError(f"Blender {bpy.app.version_string} cannot open {scene}; {cure}") from None
+            hint = "check that it is a .blend, and that no later Blender saved it"
+            raise UserError(f"Blender {bpy.app.version_string} cannot open {scene}; {hint}") from None
     if not bpy.data.filepath:
         raise UserError("no .blend is open; name it before -P, as in `blender -b scene.blend -P ...`")
     if can_adopt():

@@ -11,6 +11,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ...geometry.camera import Camera
+from ...geometry.lens import set_lens, set_resolution
 from ...geometry.transforms import CV_TO_BLENDER, invert, nearest_rotation, rigid
 from ..viewpoint import Viewpoint
 from . import KEY
@@ -26,7 +27,7 @@ _EXIF = {
     7: (90, True, False),
     8: (-90, False, False),
 }
-"""For each EXIF orientation a background image's clockwise turn, and its flips in x and y before that."""
+"""For each EXIF orientation a background image's clockwise rotation, and its flips in x and y before that."""
 
 
 def new_camera(viewpoint: Viewpoint, unit: float) -> Any:
@@ -46,11 +47,8 @@ def set_viewpoint(obj: Any, viewpoint: Viewpoint, unit: float) -> None:
     pose = viewpoint.camera_to_world @ CV_TO_BLENDER
     pose[:3, 3] /= unit
     obj.matrix_basis = Matrix(pose.tolist())
-    camera, data = viewpoint.camera, obj.data
-    data.sensor_fit, data.sensor_width = "HORIZONTAL", 36.0
-    data.lens = 36.0 * camera.fx / camera.width
-    data.shift_x = ((camera.width - 1) / 2 - camera.cx) / camera.width
-    data.shift_y = (camera.cy - (camera.height - 1) / 2) * camera.fx / camera.fy / camera.width
+    data = obj.data
+    set_lens(data, viewpoint.camera)
     data.clip_start, data.clip_end, data.display_size = 0.01 / unit, 1000 / unit, 0.1 / unit
 
 
@@ -59,19 +57,15 @@ def look_through(scene: Any, obj: Any, image: Any, orientation: int) -> None:
     camera, render = viewpoint_of(obj).camera, scene.render
     scene.camera = obj
     scene.view_settings.view_transform = "Standard"  # any other dims the photo
-    render.resolution_x, render.resolution_y, render.resolution_percentage = camera.width, camera.height, 100
-    render.pixel_aspect_x, render.pixel_aspect_y = (
-        max(camera.fy / camera.fx, 1),
-        max(camera.fx / camera.fy, 1),
-    )
+    set_resolution(render, camera)
     obj.data.show_background_images = True
     obj.data.background_images.clear()
     background = obj.data.background_images.new()
     background.image, background.alpha, background.display_depth = image, 1.0, "BACK"
-    turn, background.use_flip_x, background.use_flip_y = _EXIF[orientation]
-    background.rotation = math.radians(turn)
+    degrees, background.use_flip_x, background.use_flip_y = _EXIF[orientation]
+    background.rotation = math.radians(degrees)
     background.frame_method = "STRETCH"
-    if orientation > 4:  # an image on its side is fitted to the frame before it is turned
+    if orientation > 4:  # an image on its side is fitted to the frame before it is rotated
         shape = camera.width * camera.fy / (camera.height * camera.fx)
         image.display_aspect = render.pixel_aspect_y, render.pixel_aspect_x
         background.frame_method, background.scale = "FIT", max(shape, 1 / shape)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ...dataset.draw import OVERLAY_SUFFIX, draw_objects
-from ...dataset.frame import Frame, read_frame, write_frame
-from ...dataset.gt_yml import write_gt_yml
+from ...dataset.folder import WRITTEN_BY, is_frame_file
+from ...dataset.frame import Frame, read_frame
+from ...dataset.gt_yml import gt_yml_text
+from ...dataset.outputs import OutputGuard
 from ...dataset.photo_header import photo_suffix
 from ...geometry.errors import UserError
 from ...geometry.symmetry import canonical
-from ...system.files import write_atomically
+from ...system.files import check_writable, writing
 from ...system.paths import relative_path
 from ..objects.labelling import measure_objects
 from . import images, objects
@@ -22,31 +25,23 @@ from .loading import check_size
 from .project import Photo, Project
 
 
-@dataclass(frozen=True)
-class Exported:
-    """What became of one photo: `path` was written, unless `problem` says why not."""
+def start_export(
+    project: Project, out: Path, only_done: bool = False, gt_yml: bool = False
+) -> tuple[int, Iterator[str]]:
+    """The number of photos to export, and an iterator that exports one at each step.
 
-    path: Path
-    problem: str = ""
-
-
-def chosen_photos(project: Project, only_done: bool) -> list[Photo]:
-    photos = [photo for photo in project.photos if photo.done or not only_done]
-    if not photos:
+    It yields why a photo could not be exported, or else an empty string. With `only_done`, unfinished frames
+    of an earlier export are removed first, so that they do not pass for truth.
+    """
+    check_writable(out)
+    guard, photos = OutputGuard("export-poses"), project.photos
+    chosen = [photo for photo in photos if photo.done or not only_done]
+    if not chosen:
         raise UserError("no photo is marked as done" if only_done else "the project has no photos; load some")
-    return photos
-
-
-def export_photos(photos: list[Photo], out: Path, gt_yml: bool = False) -> Iterator[Exported]:
-    """Export one photo at each step. One that cannot be exported does not stop the rest."""
-    for photo in photos:
-        path = out / f"{photo.name}.json"
-        try:
-            _export(photo, out, path, gt_yml)
-        except UserError as error:
-            yield Exported(path, f"{photo.name} was not exported: {error}")
-        else:
-            yield Exported(path)
+    for photo in set(photos).difference(chosen):
+        with writing(out):
+            _remove_unfinished(guard, photo, _frame_path(photo, out))
+    return len(chosen), (_try_export(guard, photo, out, gt_yml) for photo in chosen)
 
 
 def photo_frame(photo: Photo) -> Frame:
@@ -61,7 +56,8 @@ def photo_frame(photo: Photo) -> Frame:
         label, posed = objects.label_of(obj), posed.transformed(pose)
         if label.drawn:
             posed = canonical(posed, pose)
-        placed.append(replace(posed, id=posed.id * label.labelled, score=None if photo.done else posed.score))
+        score = None if photo.done else posed.score
+        placed.append(replace(posed, id=posed.id if label.labelled else 0, score=score))
     if placed and not viewpoint.to_scale:
         raise UserError("its fSpy project has no scale; import that again with the camera's height")
     frame = source or Frame(viewpoint.camera)
@@ -75,36 +71,63 @@ def photo_frame(photo: Photo) -> Frame:
     )
 
 
-def _export(photo: Photo, out: Path, path: Path, gt_yml: bool) -> None:
+def _frame_path(photo: Photo, out: Path) -> Path:
+    path = out / f"{photo.name}.json"
     if ".." in Path(photo.name).parts or not path.is_relative_to(out):
-        raise UserError("its name leads out of the export folder; remove the photo and load it again")
+        raise UserError(f"the name {photo.name} leads out of the folder; remove the photo and load it again")
+    return path
+
+
+def _gt_yml_path(path: Path) -> Path:
+    return path.with_name(f"{path.stem}_gt.yml")
+
+
+def _try_export(guard: OutputGuard, photo: Photo, out: Path, gt_yml: bool) -> str:
+    try:
+        _export(guard, photo, _frame_path(photo, out), gt_yml)
+    except UserError as error:
+        return f"{photo.name} was not exported: {error}"
+    return ""
+
+
+def _export(guard: OutputGuard, photo: Photo, path: Path, gt_yml: bool) -> None:
     size, packed = photo.viewpoint.size, photo.image.packed_file
     pixels = np.full((*size[::-1], 4), 96, np.uint8) if photo.blank else images.read_pixels(photo.image)
     check_size((pixels.shape[1], pixels.shape[0]), size, photo.path)
     frame = photo_frame(photo)
     files = {kind: photo.path.parent / name for kind, name in frame.files.items()}
+    beside = {path.stem + OVERLAY_SUFFIX: images.encode_jpeg(draw_objects(pixels, frame))}
     if packed:
         files["left"] = path.with_suffix(f".photo{photo_suffix(packed.data) or photo.path.suffix}")
+        beside[files["left"].name] = packed.data
     frame = replace(frame, files={kind: relative_path(file, path.parent) for kind, file in files.items()})
-    _check_free(path, frame)
-    if packed:
-        write_atomically(files["left"], packed.data)
-    images.write_jpeg(path.with_suffix(OVERLAY_SUFFIX), draw_objects(pixels, frame))
     if gt_yml:
-        write_gt_yml(path.with_name(f"{path.stem}_gt.yml"), frame)
-    write_frame(path, frame)
+        guard.check(_gt_yml_path(path))
+    guard.write_frame(path, frame, beside, source=photo.path, replace_if=partial(_may_replace, photo, path))
+    if gt_yml:
+        guard.write(_gt_yml_path(path), gt_yml_text(frame).encode())
 
 
-def _check_free(path: Path, frame: Frame) -> None:
-    """Only an earlier export of the same photo, or its frame without objects, may be written over."""
-    if not path.exists():
+def _may_replace(photo: Photo, path: Path, old: Frame) -> bool:
+    """Whether a frame is the photo's, and has no objects or is an export from before `written_by`."""
+    return _shows(old, path, photo) and (
+        not old.objects or ("annotation" in old.extra and WRITTEN_BY not in old.extra)
+    )
+
+
+def _shows(frame: Frame, path: Path, photo: Photo) -> bool:
+    left = path.parent / frame.files.get("left", "")
+    unpacked = photo.image.packed_file and left.name.startswith(f"{path.stem}.photo.")
+    return unpacked or not left.is_file() or left.resolve() == photo.path.resolve()
+
+
+def _remove_unfinished(guard: OutputGuard, photo: Photo, path: Path) -> None:
+    """A frame that says it is done stays: a colleague may have exported it from another .blend."""
+    if not (path.is_file() and is_frame_file(path)):
         return
-    try:
-        old = read_frame(path)
-    except UserError:
-        raise UserError(f"{path} exists and is not a frame file; export to another folder") from None
-    left, ours = (path.parent / f.files.get("left", "") for f in (old, frame))
-    if left.exists() and left.resolve() != ours.resolve():
-        raise UserError(f"{path} belongs to another photo; export to another folder")
-    if old.objects and "annotation" not in old.extra:
-        raise UserError(f"{path} holds labels from elsewhere; export to another folder")
+    old = read_frame(path)
+    if old.extra.get("annotation") == {"done": False} and _shows(old, path, photo):
+        guard.check_frame(path, photo.path, partial(_may_replace, photo, path))
+        guard.remove(_gt_yml_path(path))
+        path.with_suffix(OVERLAY_SUFFIX).unlink(missing_ok=True)
+        path.unlink()

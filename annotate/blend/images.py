@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -82,23 +83,19 @@ def turn_upright(pixels: Array, orientation: int) -> Array:
     return pixels[:: -1 if orientation in (3, 4, 7, 8) else 1, :: -1 if orientation in (2, 3, 6, 7) else 1]
 
 
-def write_jpeg(path: Path, pixels: Array) -> None:
-    """Write RGBA uint8, top row first, whole or not at all."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{os.getpid()}.partial.jpg")
+def encode_jpeg(pixels: Array) -> bytes:
+    """RGBA uint8, top row first, as a JPEG. Blender can encode only into a file."""
     image = bpy.data.images.new("Overlay", pixels.shape[1], pixels.shape[0])
     try:
-        image.pixels.foreach_set(np.multiply(pixels[::-1], np.float32(1 / 255), order="C").ravel())
-        image.file_format, image.filepath_raw = "JPEG", str(partial)
-        image.save()
-        partial.replace(path)
+        with tempfile.TemporaryDirectory() as folder:
+            image.pixels.foreach_set(np.multiply(pixels[::-1], np.float32(1 / 255), order="C").ravel())
+            image.file_format, image.filepath_raw = "JPEG", f"{folder}/overlay.jpg"
+            image.save()
+            return Path(image.filepath_raw).read_bytes()
     except RuntimeError:
-        raise OSError(
-            0, "cannot be written; check the folder's permissions and free space", str(path)
-        ) from None
+        raise UserError(f"cannot write to {tempfile.gettempdir()}; free some space there") from None
     finally:
         bpy.data.images.remove(image, do_unlink=False)
-        partial.unlink(missing_ok=True)
 
 
 def _bytes(image: Any, count: int = _HEADER_BYTES) -> bytes:
@@ -108,7 +105,7 @@ def _bytes(image: Any, count: int = _HEADER_BYTES) -> bytes:
         with path_of(image).open("rb") as file:
             return file.read(count)
     except FileNotFoundError:
-        cure = "put it back, or use File > External Data > Find Missing Files"
-        raise UserError(f"the photo {path_of(image)} is missing; {cure}") from None
+        hint = "put it back, or use File > External Data > Find Missing Files"
+        raise UserError(f"the photo {path_of(image)} is missing; {hint}") from None
     except OSError as error:
         raise UserError(f"cannot read {path_of(image)}: {error.strerror}") from None

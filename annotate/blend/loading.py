@@ -29,7 +29,7 @@ MAX_PHOTOS = 20_000
 
 @dataclass
 class Loaded:
-    """The photos that were added or given objects, and one line for each object that went amiss."""
+    """The photos that were added or given objects, and one line for each problem."""
 
     photos: list[Photo] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -189,12 +189,12 @@ class Project:
     def share_calibration(self, photo: Photo, others: Sequence[Photo]) -> int:
         """Let a photo's calibration serve those of the others that its camera can have taken; how many."""
         viewpoint, served = photo.viewpoint, []
-        seen = {p.record.get("objects") for p in self.sharing(photo, "camera")}
+        covered = {p.record.get("objects") for p in self.sharing(photo, "camera")}
         for other in others:
             own, objects = other.viewpoint, other.record.get("objects")
             same_lens = own.camera == viewpoint.camera if own.lens == "given" else own.size == viewpoint.size
-            if other.camera == photo.camera or (same_lens and not (objects and objects in seen)):
-                seen.add(objects)
+            if other.camera == photo.camera or (same_lens and not (objects and objects in covered)):
+                covered.add(objects)
                 served.append(other)
         self._carry(served, viewpoint)
         for other in served:

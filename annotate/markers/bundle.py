@@ -15,7 +15,7 @@ from ...geometry.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Sightings:
+class Observations:
     """n markers seen in photos. `view` and `body` (n,) index one array of poses (k, 4, 4) into the world.
 
     `points` (n, 4, 3) are the corners in the body's frame, `rays` (n, 4, 2) their x/z and y/z in the camera,
@@ -31,21 +31,21 @@ class Sightings:
     def __len__(self) -> int:
         return len(self.view)
 
-    def __getitem__(self, which: Array) -> Sightings:
-        return Sightings(*(getattr(self, field.name)[which] for field in fields(self)))
+    def __getitem__(self, which: Array) -> Observations:
+        return Observations(*(getattr(self, field.name)[which] for field in fields(self)))
 
     def in_camera(self, view_to_world: Array, body_to_world: Array) -> Array:
         """The corners (..., n, 4, 3), given poses that broadcast to (..., n, 4, 4)."""
         world = self.points @ body_to_world[..., :3, :3].swapaxes(-1, -2) + body_to_world[..., None, :3, 3]
         return (world - view_to_world[..., None, :3, 3]) @ view_to_world[..., :3, :3]
 
-    def misses(self, corners: Array) -> Array:
-        """Projected less detected corners (..., n, 4, 2) in pixels."""
+    def residuals(self, corners: Array) -> Array:
+        """Projected minus detected corners (..., n, 4, 2) in pixels."""
         return (corners[..., :2] / np.maximum(corners[..., 2:], 1e-6) - self.rays) * self.focal
 
     def errors(self, view_to_world: Array, body_to_world: Array) -> Array:
         """The RMS distance (..., n) in pixels between each marker's projected and detected corners."""
-        return _rms(self.misses(self.in_camera(view_to_world, body_to_world)))
+        return _rms(self.residuals(self.in_camera(view_to_world, body_to_world)))
 
     def errors_at(self, poses: Array) -> Array:
         return self.errors(poses[self.view], poses[self.body])
@@ -61,7 +61,7 @@ class Sightings:
         by_corner = np.eye(2, 3) - (corners / depth)[..., :2, None] * (0, 0, 1)
         by_world = (by_corner * (self.focal / depth)[..., None]) @ to_camera[:, None]
         levers = np.stack([corners @ to_camera, self.points @ bodies[:, :3, :3].swapaxes(1, 2)])
-        return Linearised(self.misses(corners), by_world, levers, np.stack([self.view, self.body]))
+        return Linearised(self.residuals(corners), by_world, levers, np.stack([self.view, self.body]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,38 +84,38 @@ class Ties:
         return Linearised(self.stiffness * (on_marker - on_body), by_world, levers, nodes)
 
     def errors_at(self, poses: Array) -> Array:
-        return _rms(self.linearised(poses).misses)
+        return _rms(self.linearised(poses).residuals)
 
 
 class Linearised(NamedTuple):
-    """`misses` (n, 4, d) of corners, and their derivatives `by_world` (n, 4, d, 3) by the corners' places.
+    """`residuals` (n, 4, d) of corners, and their derivatives `by_world` (n, 4, d, 3) by position.
 
     The corners move with the second of `nodes` (2, n) and against the first. `levers` (2, n, 4, 3) lead to
     them from each node, in world axes.
     """
 
-    misses: Array
+    residuals: Array
     by_world: Array
     levers: Array
     nodes: Array
 
     def system(self, slots: Array, tolerance: float) -> tuple[sparse.csr_matrix, Array]:
-        """The derivatives by a turn and a shift of each pose with a slot (-1 for none), and the misses.
+        """The Jacobian by the rotation and translation of each pose with a slot (-1: none), and residuals.
 
         Both are weighted for `robust_cost`.
         """
-        weights = 1 / np.hypot(1, _rms(self.misses) / tolerance)[:, None, None]
+        weights = 1 / np.hypot(1, _rms(self.residuals) / tolerance)[:, None, None]
         by_world = np.stack([-self.by_world, self.by_world]) * weights[..., None]
         values = np.concatenate([np.cross(self.levers[..., None, :], by_world), by_world], axis=-1)
         columns = np.broadcast_to(6 * slots[self.nodes][..., None, None, None] + np.arange(6), values.shape)
-        rows = np.broadcast_to(np.arange(self.misses.size).reshape(*self.misses.shape, 1), values.shape)
-        used, shape = columns >= 0, (self.misses.size, 6 * (slots.max() + 1))
+        rows = np.broadcast_to(np.arange(self.residuals.size).reshape(*self.residuals.shape, 1), values.shape)
+        used, shape = columns >= 0, (self.residuals.size, 6 * (slots.max() + 1))
         jacobian = sparse.csr_matrix((values[used], (rows[used], columns[used])), shape)
-        return jacobian, (self.misses * weights).ravel()
+        return jacobian, (self.residuals * weights).ravel()
 
 
-def _rms(misses: Array) -> Array:
-    return np.sqrt((misses**2).sum(axis=(-1, -2)) / 4)
+def _rms(residuals: Array) -> Array:
+    return np.sqrt((residuals**2).sum(axis=(-1, -2)) / 4)
 
 
 def robust_cost(errors: Array, tolerance: float) -> Array:
@@ -124,11 +124,12 @@ def robust_cost(errors: Array, tolerance: float) -> Array:
 
 
 def adjust(
-    terms: Sequence[Sightings | Ties], poses: Array, free: Array, tolerance: float, steps: int = 30
+    terms: Sequence[Observations | Ties], poses: Array, free: Array, tolerance: float, steps: int = 30
 ) -> Array:
     """The poses after moving those with the indices `free` to lower `robust_cost`.
 
     Levenberg-Marquardt; its damping also holds the choice of world frame, which the markers leave open.
+    SciPy's `least_squares` has only an iterative solver for sparse systems, which makes it slower here.
     """
 
     def cost_at(poses: Array) -> float:
@@ -140,7 +141,7 @@ def adjust(
     for _ in range(steps):
         systems = [term.linearised(poses).system(slots, tolerance) for term in terms]
         normal = sparse.csc_matrix(sum(jacobian.T @ jacobian for jacobian, _ in systems))
-        slope = sum(jacobian.T @ misses for jacobian, misses in systems)
+        slope = sum(jacobian.T @ residuals for jacobian, residuals in systems)
         while True:
             damped = normal + sparse.diags(damping * normal.diagonal() + 1e-9, format="csc")
             step = spsolve(damped, -slope, permc_spec="MMD_AT_PLUS_A").reshape(-1, 6)
@@ -159,9 +160,9 @@ def adjust(
     return poses
 
 
-def turn_deviations(seen: Sightings, poses: Array, noise: float) -> Array:
-    """(k,) how far `noise` pixels leave each pose free to turn while the others are held, in radians."""
-    jacobian, _ = seen.linearised(poses).system(np.arange(len(poses)), np.inf)
+def rotation_deviations(observed: Observations, poses: Array, noise: float) -> Array:
+    """(k,) how far `noise` pixels leave each pose free to rotate while the others are held, in radians."""
+    jacobian, _ = observed.linearised(poses).system(np.arange(len(poses)), np.inf)
     normal = (jacobian.T @ jacobian).tocsr()
     blocks = np.array([normal[at : at + 6, at : at + 6].toarray() for at in range(0, 6 * len(poses), 6)])
     return noise * np.sqrt(np.linalg.eigvalsh(np.linalg.inv(blocks + 1e-6 * np.eye(6))[:, :3, :3])[:, -1])

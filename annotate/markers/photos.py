@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from ...dataset.draw import draw_objects
 from ...dataset.folder import find_frames, natural_key
-from ...dataset.frame import Frame, read_frame, write_frame
-from ...dataset.images import IMAGE_SUFFIXES, read_image, write_image
+from ...dataset.frame import Frame, read_frame
+from ...dataset.images import IMAGE_SUFFIXES, encode_image, read_image
+from ...dataset.outputs import OutputGuard
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ...system.files import check_writable
 from ...system.paths import relative_path
+from ...system.progress import OnProgress
 from .detect import detect_markers
 from .layout import Layout
 from .solve import MarkerSolution, MarkerView, solve_markers
@@ -26,8 +27,6 @@ MAX_VIEWS = 5000
 
 Optics = Callable[[tuple[int, int]], tuple[Camera, Callable[[Array], Array] | None]]
 """An image size to its camera and, for raw photos, the function that undistorts them."""
-
-Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 
 _OVERLAY, _UNDISTORTED = "_overlay.jpg", "_undistorted.png"
 
@@ -45,34 +44,40 @@ def annotate_photos(
     layout: Layout,
     sources: Sequence[Path | str],
     out: Path | str,
-    optics: Camera | Optics | None = None,
+    camera: Camera | Optics | None = None,
     *,
     overwrite: bool = False,
-    progress: Progress = lambda items, _: items,
+    on_progress: OnProgress | None = None,
 ) -> MarkerSolution:
     """Write a frame file and an overlay image for each view that could be placed.
 
-    `sources` are photos or folders of them, taken with `optics`; or, without `optics`, frame files or
-    folders of them, whose cameras and files are kept.
+    `sources` are photos or folders of them, taken with `camera`; or, without `camera`, frame files or
+    folders of them, whose cameras and files are kept. `on_progress` counts the views twice: as they are
+    searched for markers, and as they are written.
     """
     out = Path(out)
     check_writable(out)
-    paths = _find([Path(source) for source in sources], frames=optics is None)
+    paths = _find([Path(source) for source in sources], frames=camera is None)
     names = _names(paths)
-    taken = next((target for name in names if (target := out / f"{name}.json").exists()), None)
-    if taken and not overwrite:
-        raise UserError(f"{taken} exists; choose another --out, or give --overwrite")
-    load = functools.partial(_load, optics=functools.cache(optics) if callable(optics) else optics)
+    guard = OutputGuard("markers")
+    for path in (out / f"{name}.json" for name in names):
+        if path.exists() and not overwrite:
+            raise UserError(f"{path} exists; choose another `out=`, or give `overwrite=True`")
+        guard.check_frame(path, replace_if=_is_not_corrected)
+    load = functools.partial(_load, optics=functools.cache(camera) if callable(camera) else camera)
+    report = on_progress or (lambda done, total: None)
     views = []
-    for path, name in progress(list(zip(paths, names, strict=True)), "Finding markers"):
+    for path, name in zip(paths, names, strict=True):
         photo = load(path)
         views.append(MarkerView(name, photo.frame.camera, detect_markers(photo.image, layout)))
+        report(len(views), len(paths))
     solution = solve_markers(layout, views)
-    for index in progress(range(len(views)), "Writing frames"):
+    for index, name in enumerate(names):
         if labelled := solution.frame(index):
-            _write(out / names[index], load(paths[index]), labelled)
-        elif (old := out / f"{names[index]}.json").exists():
+            _write(guard, out / f"{name}.json", load(paths[index]), labelled)
+        elif (old := out / f"{name}.json").exists():
             solution.notes.append(f"{old} is from before and was not replaced; remove it")
+        report(index + 1, len(paths))
     return solution
 
 
@@ -92,7 +97,7 @@ def _find(sources: list[Path], frames: bool) -> list[Path]:
     paths = list(dict.fromkeys(path.absolute() for path in paths))
     if frames and not paths:
         raise UserError(
-            "found no frame files; for plain photos, give their camera's calibration with --camera"
+            "found no frame files; for plain photos, give their camera's calibration as `camera=`"
         )
     if not 2 <= len(paths) <= MAX_VIEWS:
         where = f" in {sources[0]}" if len(sources) == 1 else ""
@@ -133,15 +138,19 @@ def _load(path: Path, optics: Camera | Optics | None) -> _Photo:
     return _Photo(undistort(image) if undistort else image, frame, path.parent)
 
 
-def _write(stem: Path, photo: _Photo, labelled: Frame) -> None:
+def _is_not_corrected(frame: Frame) -> bool:
+    return "annotation" not in frame.extra
+
+
+def _write(guard: OutputGuard, path: Path, photo: _Photo, labelled: Frame) -> None:
     # An instance map from before would no longer match the objects.
     kept = {kind: name for kind, name in photo.frame.files.items() if kind != "instances"}
-    files = {kind: relative_path(photo.folder / name, stem.parent) for kind, name in kept.items()}
+    files = {kind: relative_path(photo.folder / name, path.parent) for kind, name in kept.items()}
+    beside = {path.stem + _OVERLAY: encode_image(draw_objects(photo.image, labelled), ".jpg")}
     if not files:
-        files["left"] = stem.name + _UNDISTORTED
-        write_image(stem.parent / files["left"], photo.image)
-    write_image(f"{stem}{_OVERLAY}", draw_objects(photo.image, labelled))
+        files["left"] = path.stem + _UNDISTORTED
+        beside[files["left"]] = encode_image(photo.image)
     frame = replace(
         photo.frame, objects=labelled.objects, world_to_camera=labelled.world_to_camera, files=files
     )
-    write_frame(f"{stem}.json", frame)
+    guard.write_frame(path, frame, beside, replace_if=_is_not_corrected)

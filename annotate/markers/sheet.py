@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ...dataset.outputs import OutputGuard
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
-from ...system.files import write_atomically
 from .layout import Layout, Marker, ObjectMarker
 
 PAPERS = {"a4": (210.0, 297.0), "letter": (215.9, 279.4), "a3": (297.0, 420.0)}
@@ -46,9 +46,9 @@ def write_sheet(path: Path | str, layout: Layout, paper: str = "a4") -> int:
             f"q 0.6 g {_text(str(marker.id), x + cell, top - outer + 0.08 * cell, 0.45 * cell)} Q"
         )
         pages[-1].append(_text(f"{marker.id}: {owner[:26]}", x, top - outer - 3.5))
-        pages[-1].append(_text(f"{side:g} mm{_place(marker)}", x, top - outer - 7))
+        pages[-1].append(_text(f"{side:g} mm{_position(marker)}", x, top - outer - 7))
         x += max(outer, _MIN_WIDTH) + _GAP
-    write_atomically(Path(path), _pdf(pages, width, height))
+    OutputGuard("markers").write(Path(path), _pdf(pages, width, height))
     return len(pages)
 
 
@@ -63,7 +63,7 @@ def _marker(cells: Array, side: float, left: float, top: float) -> list[str]:
     return [*squares, "f", f"q 0.75 G {left:.4f} {top - outer:.4f} {outer:.4f} {outer:.4f} re S Q"]
 
 
-def _place(marker: Marker) -> str:
+def _position(marker: Marker) -> str:
     if not isinstance(marker, ObjectMarker):
         return ""
     _, up, out = (

@@ -16,14 +16,14 @@ from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import invert, rigid, transform_points
 from ..objects.labelling import measure_objects
-from .bundle import Sightings, turn_deviations
+from .bundle import Observations, rotation_deviations
 from .layout import Layout
 from .reconstruct import MIN_NOISE, largest_group, reconstruct, relax
 
-_MAX_DROPPED = 0.4  # share of the sightings
+_MAX_DROPPED = 0.4  # fraction of the observations
 _POOR_FIT, _NO_FIT = 0.0005, 0.002  # RMS error in long image sides
 _MIN_LIMIT = 1.0  # pixels that a detection may always miss by
-_MAX_TURN = math.radians(0.5)  # standard deviation of a pose that is kept
+_MAX_ROTATION = math.radians(0.5)  # standard deviation of a pose that is kept
 _FLAT = 0.003  # metres between a table marker and the table
 
 
@@ -40,7 +40,7 @@ class MarkerView:
 class MarkerSolution:
     """`objects` are in the world frame, and `world_to_camera` has a pose or None for each of the `views`.
 
-    The world stands on the table only if `has_table`. `error` is the RMS miss in pixels of the `used`
+    The world stands on the table only if `has_table`. `error` (RMS, pixels) is that of the `used`
     detections. `dropped` names the others by view and marker id, and `notes` say what was left out and why.
     """
 
@@ -66,37 +66,37 @@ class MarkerSolution:
 def solve_markers(layout: Layout, views: Sequence[MarkerView]) -> MarkerSolution:
     """Solve all cameras and objects together. Nothing may move between the views but the camera."""
     bodies, first_body = layout.bodies(), len(views)
-    seen, ids = _sightings(bodies, views, layout.dictionary)
-    poses, fitting = reconstruct(seen, first_body + len(bodies))
-    linked = largest_group(seen, np.ones(len(seen), bool))
+    observed, ids = _observations(bodies, views, layout.dictionary)
+    poses, fitting = reconstruct(observed, first_body + len(bodies))
+    linked = largest_group(observed, np.ones(len(observed), bool))
     side = max(max(view.camera.width, view.camera.height) for view in views)
-    poses, errors = relax(seen[fitting], ids[fitting], poses)
+    poses, errors = relax(observed[fitting], ids[fitting], poses)
     typical = max(float(np.median(errors)), MIN_NOISE)
     fitting[fitting] = errors < max(_MIN_LIMIT, 4 * typical)
     check = "check the camera file, the layout, the printed size, and that nothing moved between the photos"
     if fitting.sum() < (1 - _MAX_DROPPED) * linked.sum() or not typical < _NO_FIT * side:
         raise UserError(f"the markers do not fit one rigid arrangement; {check}")
     # A photo in which most markers miss is itself at fault: shaken, zoomed, or of another arrangement.
-    linked &= (2 * np.bincount(seen.view, fitting) > np.bincount(seen.view))[seen.view]
+    linked &= (2 * np.bincount(observed.view, fitting) > np.bincount(observed.view))[observed.view]
     fitting &= linked
-    faults, notes = _inconsistent(seen, ids, linked, fitting, views)
-    used = fitting & ~np.isin(seen.body, list(faults)) & ~np.isin(seen.view, list(faults))
+    rejected, notes = _inconsistent(observed, ids, linked, fitting, views)
+    used = fitting & ~np.isin(observed.body, list(rejected)) & ~np.isin(observed.view, list(rejected))
     while True:
-        used = largest_group(seen, used)
-        if not (seen.body[used] < first_body + len(layout.objects)).any():
-            reason = next(iter(faults.values()), "too few of their markers are seen")
+        used = largest_group(observed, used)
+        if not (observed.body[used] < first_body + len(layout.objects)).any():
+            reason = next(iter(rejected.values()), "too few of their markers are seen")
             raise UserError(f"no object could be placed ({reason}); take several photos that share markers")
-        nodes = np.union1d(seen.view[used], seen.body[used])
-        counts = np.bincount(np.concatenate([seen.view[used], seen.body[used]]), minlength=len(poses))
-        weak = (counts < 2) | (turn_deviations(seen[used], poses, typical) > _MAX_TURN)
+        nodes = np.union1d(observed.view[used], observed.body[used])
+        counts = np.bincount(np.concatenate([observed.view[used], observed.body[used]]), minlength=len(poses))
+        weak = (counts < 2) | (rotation_deviations(observed[used], poses, typical) > _MAX_ROTATION)
         if not weak[nodes].any():
             break
-        used &= ~weak[seen.view] & ~weak[seen.body]
-    poses, errors = relax(seen[used], ids[used], poses)
+        used &= ~weak[observed.view] & ~weak[observed.body]
+    poses, errors = relax(observed[used], ids[used], poses)
     error = float(np.sqrt(np.mean(errors**2)))
     if error > _POOR_FIT * side:
         notes.append(f"the markers are {error:.1f} px off, which is more than usual; {check}")
-    notes += _left_out(layout, views, counts > 0, faults)
+    notes += _left_out(layout, views, counts > 0, rejected)
     on_table = [node for node in nodes if node >= first_body + len(layout.objects)]
     if on_table:
         poses = (
@@ -105,7 +105,7 @@ def solve_markers(layout: Layout, views: Sequence[MarkerView]) -> MarkerSolution
     else:
         notes.append("no marker on the table was placed, so the frames have no `world_to_camera`")
     placed = [index for index in range(len(layout.objects)) if counts[first_body + index]]
-    kept = set(zip(seen.view[used].tolist(), ids[used].tolist(), strict=True))
+    kept = set(zip(observed.view[used].tolist(), ids[used].tolist(), strict=True))
     return MarkerSolution(
         views=views,
         world_to_camera=[invert(poses[index]) if counts[index] else None for index in range(len(views))],
@@ -120,9 +120,9 @@ def solve_markers(layout: Layout, views: Sequence[MarkerView]) -> MarkerSolution
     )
 
 
-def _sightings(
+def _observations(
     bodies: list[dict[int, Array]], views: Sequence[MarkerView], dictionary: str
-) -> tuple[Sightings, Array]:
+) -> tuple[Observations, Array]:
     """The measured detections, and their marker ids. Poses are numbered views first, then bodies."""
     owners = {id: index for index, body in enumerate(bodies) for id in body}
     rows = []
@@ -138,50 +138,56 @@ def _sightings(
             "have a white border, and are at least 20 px wide in the photos"
         )
     ids, *columns = (np.array(column) for column in zip(*rows, strict=True))
-    return Sightings(*columns), ids
+    return Observations(*columns), ids
 
 
 def _inconsistent(
-    seen: Sightings, ids: Array, linked: Array, fitting: Array, views: Sequence[MarkerView]
+    observed: Observations, ids: Array, linked: Array, fitting: Array, views: Sequence[MarkerView]
 ) -> tuple[dict[int, str], list[str]]:
     """The cameras and bodies that cannot be trusted, each with the reason, and notes on outvoted markers."""
-    faults, notes = {}, []
-    for body in np.unique(seen.body[linked & ~fitting]).tolist():
-        own = linked & (seen.body == body)
+    rejected, notes = {}, []
+    for body in np.unique(observed.body[linked & ~fitting]).tolist():
+        own = linked & (observed.body == body)
         agreeing = set(ids[own & fitting].tolist())
         misplaced = sorted(set(ids[own].tolist()) - agreeing)
-        # Sightings that miss, in views where nothing else shows the body to be in its place.
-        strays = own & ~fitting & ~np.isin(ids, misplaced) & ~np.isin(seen.view, seen.view[own & fitting])
-        doubted = Counter(seen.view[strays].tolist())
+        # Observations that miss, in views where nothing else shows the body to be in its place.
+        strays = (
+            own & ~fitting & ~np.isin(ids, misplaced) & ~np.isin(observed.view, observed.view[own & fitting])
+        )
+        doubted = Counter(observed.view[strays].tolist())
         if misplaced and len(misplaced) >= len(agreeing):
-            faults[body] = "its markers contradict each other; check their `side`, `face`, `up` and `centre`"
-        elif len(doubted) > 1 + len(set(seen.view[own])) // 10 or 2 * fitting[own].sum() <= own.sum():
-            faults[body] = "its views contradict each other; check that it was still, and its markers' `side`"
+            rejected[body] = (
+                "its markers contradict each other; check their `side`, `face`, `up` and `centre`"
+            )
+        elif len(doubted) > 1 + len(set(observed.view[own])) // 10 or 2 * fitting[own].sum() <= own.sum():
+            rejected[body] = (
+                "its views contradict each other; check that it was still, and its markers' `side`"
+            )
         else:
             notes += [f"marker {id} is not where the layout says, and was not used" for id in misplaced]
-            for id, view in zip(ids[strays].tolist(), seen.view[strays].tolist(), strict=True):
+            for id, view in zip(ids[strays].tolist(), observed.view[strays].tolist(), strict=True):
                 if doubted[view] > 1:
-                    faults[view] = f"the object with marker {id} has moved in it"
+                    rejected[view] = f"the object with marker {id} has moved in it"
                 else:
                     notes.append(f"marker {id} is out of place in {views[view].name}; check that overlay")
-    return faults, notes
+    return rejected, notes
 
 
 def _left_out(
-    layout: Layout, views: Sequence[MarkerView], placed: Array, faults: dict[int, str]
+    layout: Layout, views: Sequence[MarkerView], placed: Array, rejected: dict[int, str]
 ) -> list[str]:
     names = [view.name for view in views] + [obj.name for obj in layout.objects]
     names += [f"table marker {marker.id}" for marker in layout.table]
     unlinked = "it shares too few good markers with the other photos"
     unseen = "its markers are not seen well enough; add closer photos of it, from two sides"
     return [
-        f"{names[node]} is left out: {faults.get(node, unlinked if node < len(views) else unseen)}"
+        f"{names[node]} is left out: " + rejected.get(node, unlinked if node < len(views) else unseen)
         for node in np.flatnonzero(~placed).tolist()
     ]
 
 
 def _table(poses: Array, bodies: list[dict[int, Array]], notes: list[str]) -> Array:
-    """The frame (4, 4) on the plane through the table's markers, centred on the first and turned like it."""
+    """The frame (4, 4) on the plane through the table's markers, at the first and aligned with it."""
     squares = [square for body in bodies for square in body.values()]
     corners = np.concatenate(
         [transform_points(pose, square) for pose, square in zip(poses, squares, strict=True)]

@@ -36,7 +36,7 @@ def measure_objects(
         total, before = stated[obj.id].occlusion or 0, traced[obj.id] or 0
         if total <= before:
             return obj
-        # The structure hides the same share of whatever the other objects leave visible.
+        # The structure hides the same fraction of whatever the other objects leave visible.
         return replace(obj, occlusion=1 - (1 - obj.occlusion) * (1 - total) / (1 - before))
 
     return tuple(map(with_structure, measured))

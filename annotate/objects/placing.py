@@ -136,12 +136,12 @@ def drop_object(
     return replace(obj, translation=on_level(eye, ray, lift))
 
 
-def turn_towards(obj: PosedObject, eye: Array, ray: Array) -> PosedObject:
-    """`obj` turned about the vertical until its longest level side points at the ray."""
+def rotate_towards(obj: PosedObject, eye: Array, ray: Array) -> PosedObject:
+    """`obj` rotated about the vertical until its longest level side points at the ray."""
     target = on_level(eye, ray, obj.translation[2]) - obj.translation
     axis = obj.rotation[:, np.argmax(obj.size * np.linalg.norm(obj.rotation[:2], axis=0))]
-    turn = math.atan2(target[1], target[0]) - math.atan2(axis[1], axis[0])
-    return replace(obj, rotation=axis_rotation(2, turn) @ obj.rotation)
+    angle = math.atan2(target[1], target[0]) - math.atan2(axis[1], axis[0])
+    return replace(obj, rotation=axis_rotation(2, angle) @ obj.rotation)
 
 
 def pull_side(obj: PosedObject, axis: int, sign: int, eye: Array, ray: Array) -> PosedObject:
@@ -162,8 +162,8 @@ def with_side(obj: PosedObject, axis: int, length: float) -> Array:
 def pick(objects: Sequence[PosedObject], viewpoint: Viewpoint, pixel: Array) -> int | None:
     """The index of the nearest object at a pixel."""
     x, y = np.rint(pixel).astype(int).tolist()
-    seen = (obj.transformed(viewpoint.world_to_camera) for obj in objects)
-    depths = [cast_object(viewpoint.camera, obj, Window(x, y, x + 1, y + 1)).item() for obj in seen]
+    in_camera = (obj.transformed(viewpoint.world_to_camera) for obj in objects)
+    depths = [cast_object(viewpoint.camera, obj, Window(x, y, x + 1, y + 1)).item() for obj in in_camera]
     return int(np.argmin(depths)) if np.isfinite(depths).any() else None
 
 

@@ -75,7 +75,7 @@ def at_rest(objects: Sequence[PosedObject]) -> list[bool]:
 
 
 def levelled(obj: PosedObject) -> PosedObject:
-    """`obj` after the smallest turn that makes one of its axes vertical."""
+    """`obj` after the smallest rotation that makes one of its axes vertical."""
     index = np.argmax(np.abs(obj.rotation[2]))
     axis = obj.rotation[:, index] * np.sign(obj.rotation[2, index])
     cross = np.array([[0, 0, -axis[0]], [0, 0, -axis[1]], [axis[0], axis[1], 0]])

@@ -12,9 +12,9 @@ from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ...geometry.transforms import invert
-from .fitting import Fit
+from .fitting import PoseFit
 
-View = Camera | tuple[int, int]
+CameraOrSize = Camera | tuple[int, int]
 """Known intrinsics, so that only the pose is solved; or (width, height), to solve the focal length too."""
 
 FOCAL_GUESSES = np.linspace(math.log(0.12), math.log(25), 40)
@@ -22,7 +22,7 @@ FOCAL_GUESSES = np.linspace(math.log(0.12), math.log(25), 40)
 
 Z95 = 1.96
 _WEAK_FOCAL, _USELESS_FOCAL = math.log(1.1), math.log(1.35)
-_WEAK_TURN, _USELESS_TURN = math.radians(3), math.radians(10)
+_WEAK_TILT, _USELESS_TILT = math.radians(3), math.radians(10)
 _POOR_FIT, _NO_FIT = 0.003, 0.012  # RMS error in long image sides
 
 
@@ -67,7 +67,7 @@ class Calibration:
         )
 
 
-def unit_camera(view: View) -> Camera:
+def unit_camera(view: CameraOrSize) -> Camera:
     """The known camera, or a centred one with a focal length of one long side, for the solver to scale."""
     if isinstance(view, Camera):
         return view
@@ -89,39 +89,34 @@ def checked_pixels(values: object, shape: tuple[int, ...], camera: Camera, what:
     return pixels
 
 
-def fits_badly(error: float, camera: Camera) -> bool:
-    """Whether an RMS error is more than careless clicks and a little lens distortion explain."""
-    return not error <= max(_NO_FIT * max(camera.width, camera.height), 4)
-
-
-def fit_notes(error: float, camera: Camera, cure: str) -> tuple[str, ...]:
+def fit_notes(error: float, camera: Camera, hint: str) -> tuple[str, ...]:
     """Refuse clicks that no camera explains, and remark on those that the best one explains poorly."""
-    if fits_badly(error, camera):
-        raise UserError(f"no camera fits these points (the best is {error:.0f} px off); {cure}")
+    if not error <= max(_NO_FIT * max(camera.width, camera.height), 4):
+        raise UserError(f"no camera fits these points (the best is {error:.0f} px off); {hint}")
     if error > max(_POOR_FIT * max(camera.width, camera.height), 2):
-        return (f"the points are {error:.1f} px off; {cure}",)
+        return (f"the points are {error:.1f} px off; {hint}",)
     return ()
 
 
-def focal_interval(focal: float, deviation: float, cure: str) -> tuple[tuple[float, float], tuple[str, ...]]:
+def focal_interval(focal: float, deviation: float, hint: str) -> tuple[tuple[float, float], tuple[str, ...]]:
     """The 95 % interval of a focal length, given the standard deviation of its logarithm, and notes."""
     spread = min(Z95 * deviation, 10)
-    note = f"the focal length is uncertain by {100 * math.expm1(spread):.0f} %; {cure}"
+    note = f"the focal length is uncertain by {100 * math.expm1(spread):.0f} %; {hint}"
     return (focal * math.exp(-spread), focal * math.exp(spread)), (note,) if spread > _WEAK_FOCAL else ()
 
 
-def judge_focal(solved: Fit, focal: float, cure: str) -> tuple[tuple[float, float], tuple[str, ...]]:
+def judge_focal(solved: PoseFit, focal: float, hint: str) -> tuple[tuple[float, float], tuple[str, ...]]:
     """`focal_interval` of a fit whose first value is a log focal length; or a refusal."""
     deviation = solved.deviations()[3]
     if not (Z95 * deviation < _USELESS_FOCAL and FOCAL_GUESSES[0] < solved.values[0] < FOCAL_GUESSES[-1]):
-        raise UserError(f"these points do not fix the focal length; {cure}")
-    return focal_interval(focal, deviation, cure)
+        raise UserError(f"these points do not fix the focal length; {hint}")
+    return focal_interval(focal, deviation, hint)
 
 
-def judge_turn(solved: Fit, cure: str) -> tuple[str, ...]:
+def judge_tilt(solved: PoseFit, hint: str) -> tuple[str, ...]:
     """Notes on how well a fit fixes the camera's direction; or a refusal."""
     spread = Z95 * solved.deviations()[:3].max()
-    if not spread < _USELESS_TURN:
-        raise UserError(f"these points do not fix the tilt of the table; {cure}")
-    note = f"the tilt of the table is uncertain by {math.degrees(spread):.0f} degrees; {cure}"
-    return (note,) if spread > _WEAK_TURN else ()
+    if not spread < _USELESS_TILT:
+        raise UserError(f"these points do not fix the tilt of the table; {hint}")
+    note = f"the tilt of the table is uncertain by {math.degrees(spread):.0f} degrees; {hint}"
+    return (note,) if spread > _WEAK_TILT else ()

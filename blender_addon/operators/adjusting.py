@@ -42,9 +42,9 @@ class Adjusting(Tool):
             for axis, sign in itertools.product(range(3), (-1, 1)):
                 normal = sign * obj.rotation[:, axis]
                 middle = obj.translation + normal * obj.size[axis] / 2
-                seen = transform_points(self.viewpoint.world_to_camera, middle)
-                if seen[2] > 0 and not (resting and normal[2] < -0.9):
-                    pixels[axis, sign] = self.viewpoint.camera.project(seen)
+                in_camera = transform_points(self.viewpoint.world_to_camera, middle)
+                if in_camera[2] > 0 and not (resting and normal[2] < -0.9):
+                    pixels[axis, sign] = self.viewpoint.camera.project(in_camera)
         return pixels
 
     def press(self, pixel: Array) -> None:
@@ -93,7 +93,7 @@ class Adjusting(Tool):
 
     def hints(self) -> tuple[str, str]:
         step = "Drag an object to slide it, or one of its rings to move that side."
-        return step, "R: turn · X: delete · Shift: drag finely · Wheel: zoom · Esc: finish"
+        return step, "R: rotate · X: delete · Shift: drag finely · Wheel: zoom · Esc: finish"
 
     def draw(self, view: PhotoView) -> None:
         for pixel in self.handles().values():

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import bpy
 
 from ...annotate.blend.project import Photo, Project
-from ...geometry.errors import UserError
+from ...geometry.errors import UserError, describe_os_error
 from ..viewport.view import look_at_photo
 
 
@@ -109,15 +109,18 @@ class Action(bpy.types.Operator):
             if self.ends_session:
                 Session.end()
             leave_edit_mode()
-            self.run(context)
+            outcome = self.run(context)
         except (UserError, OSError) as error:
-            self.report({"ERROR"}, sentence(error))
+            self.report(
+                {"ERROR"}, sentence(describe_os_error(error) if isinstance(error, OSError) else error)
+            )
             return {"CANCELLED"}
         for area in viewports():
             area.tag_redraw()
-        return {"FINISHED"}
+        return outcome or {"FINISHED"}
 
-    def run(self, context: Any) -> None:
+    def run(self, context: Any) -> set[str] | None:
+        """Do the work. An operator that goes on afterwards returns its state."""
         raise NotImplementedError
 
     def tell(self, summary: str, notes: Sequence[str] = ()) -> None:

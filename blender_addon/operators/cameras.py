@@ -159,4 +159,6 @@ class ShareCalibration(Dialog, Action):
         served = project.share_calibration(photo, wanted)
         skipped = f"{len(wanted) - served} are of another camera, by their size, intrinsics or shared objects"
         go_to(project, photo)
-        self.tell(f"The calibration serves {served} of those photos", [skipped] * (served < len(wanted)))
+        self.tell(
+            f"The calibration serves {served} of those photos", [skipped] if served < len(wanted) else []
+        )

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.props import BoolProperty, StringProperty
 
-from ...annotate.blend.exporting import Exported, chosen_photos, export_photos
+from ...annotate.blend.exporting import start_export
 from ...geometry.errors import UserError
-from .base import Action, Session, leave_edit_mode, need_photo, sentence
+from .base import Action, need_photo
 
 
 def export_folder() -> str:
@@ -38,60 +37,39 @@ class Export(Action):
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
-    def execute(self, context: Any) -> set[str]:
-        Session.end()
-        leave_edit_mode()
-        try:
-            self.steps = self.begin()
-        except UserError as error:
-            self.report({"ERROR"}, sentence(error))
-            return {"CANCELLED"}
+    def run(self, context: Any) -> set[str] | None:
+        project, folder = need_photo()[0], self.directory or export_folder()
+        if not folder:
+            raise UserError("choose a folder to export to")
+        self.out = Path(bpy.path.abspath(folder)).absolute()
+        only_done, gt_yml = (bool(project.record.get(key)) for key in ("only_done", "gt_yml"))
+        self.total, self.steps = start_export(project, self.out, only_done, gt_yml)
+        project.record["out"] = str(self.out)
+        project.make_relative()
+        self.results: list[str] = [] if self.interactive else list(self.steps)
         if not self.interactive:
-            while not (outcome := self.advance()):
-                pass
-            return outcome
+            return self.finish()
         # One photo at each tick keeps the window alive, and lets Esc stop a long export.
         self.timer = context.window_manager.event_timer_add(0.001, window=context.window)
         context.window_manager.modal_handler_add(self)
         return {"RUNNING_MODAL"}
 
-    def begin(self) -> Iterator[Exported]:
-        project, folder = need_photo()[0], self.directory or export_folder()
-        if not folder:
-            raise UserError("choose a folder to export to")
-        photos = chosen_photos(project, bool(project.record.get("only_done")))
-        self.out, self.total = Path(bpy.path.abspath(folder)).absolute(), len(photos)
-        project.record["out"] = str(self.out)
-        project.make_relative()
-        self.results: list[Exported] = []
-        return export_photos(photos, self.out, bool(project.record.get("gt_yml")))
-
-    def advance(self) -> set[str]:
-        """Export a photo. Returns the operator's outcome after the last, and until then nothing."""
-        try:
-            result = next(self.steps, None)
-        except OSError as error:
-            self.report({"ERROR"}, f"{error.filename}: {error.strerror}")
-            return {"CANCELLED"}
-        if result:
-            self.results.append(result)
-            return set()
-        problems = [result.problem for result in self.results if result.problem]
-        self.tell(
-            f"Exported {len(self.results) - len(problems)} of {self.total} photos to {self.out}", problems
-        )
+    def finish(self) -> set[str]:
+        problems = list(filter(None, self.results))
+        exported = len(self.results) - len(problems)
+        self.tell(f"Exported {exported} of {self.total} photos to {self.out}", problems)
         if problems and self.interactive:
             self.report({"ERROR"}, "\n".join(problems[:8]))  # only errors pop up
         return {"FINISHED"}
 
     def modal(self, context: Any, event: Any) -> set[str]:
-        if event.type == "ESC":
-            self.steps = iter(())
-        outcome = self.advance() if event.type in ("TIMER", "ESC") else set()
-        context.workspace.status_text_set(f"Exporting photo {len(self.results)} of {self.total}. Esc stops")
-        if outcome:
+        if event.type == "TIMER":
+            self.results.append(next(self.steps))
+        if event.type == "ESC" or len(self.results) == self.total:
             self.cancel(context)
-        return outcome or {"RUNNING_MODAL"}
+            return self.finish()
+        context.workspace.status_text_set(f"Exporting photo {len(self.results)} of {self.total}. Esc stops")
+        return {"RUNNING_MODAL"}
 
     def cancel(self, context: Any) -> None:
         if hasattr(self, "timer"):

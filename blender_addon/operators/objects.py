@@ -12,6 +12,7 @@ from ...annotate.blend import objects
 from ...annotate.blend.project import scene_unit
 from ...annotate.objects.placing import MIN_SIDE, SHAPE_NAMES, primitive_object
 from ...geometry.errors import UserError
+from ...system.wording import counted
 from .base import Action, need_photo
 from .cameras import Dialog
 from .photos import previous_arrangement
@@ -34,7 +35,7 @@ class CopyPrevious(Action):
         count = photo.arrangement.copy_from(previous_arrangement(project, photo).arrangement)
         if not count:
             raise UserError("the previous photo has no objects to copy, or they are here already")
-        self.tell(f"Copied {count} object{'s' * (count > 1)}")
+        self.tell(f"Copied {counted(count, 'object')}")
 
 
 class UseSelected(Action):

@@ -11,6 +11,7 @@ from bpy.props import BoolProperty, CollectionProperty, IntProperty, StringPrope
 from ...annotate.blend import adopt, loading
 from ...annotate.blend.project import Photo, Project
 from ...geometry.errors import UserError
+from ...system.wording import counted
 from .base import Action, Browse, Session, go_to, need_photo
 from .calibrating import Calibrating
 
@@ -31,7 +32,7 @@ class Loader(Action):
         if not loaded.photos:
             raise UserError(loaded.notes[0] if loaded.notes else "those photos are in the project already")
         go_to(Project.ensure(), loaded.photos[0], refit=True)
-        self.tell(f"Loaded {len(loaded.photos)} photo{'s' * (len(loaded.photos) > 1)}", loaded.notes)
+        self.tell(f"Loaded {counted(len(loaded.photos), 'photo')}", loaded.notes)
 
 
 class Load(Browse, Loader):
@@ -120,7 +121,7 @@ class Look(Action):
         go_to(project, photo, refit=True)
 
 
-class Join(Action):
+class JoinPrevious(Action):
     """This photo shows the previous photo's objects from another place: share them"""
 
     bl_idname, bl_label = "primitivepose.join", "Same Objects, Other Camera"

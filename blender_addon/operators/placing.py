@@ -143,7 +143,7 @@ class Dropping(Placing):
             if not self.clicks:
                 self.preview = placing.drop_object(self.obj, eye, ray, self.supports())
             elif self.preview and np.linalg.norm(pixel - self.clicks[0]) > self.reach / 2:
-                self.preview = placing.turn_towards(self.preview, eye, ray)
+                self.preview = placing.rotate_towards(self.preview, eye, ray)
         except UserError:
             self.preview = self.preview if self.clicks else None
 
@@ -166,7 +166,7 @@ class Dropping(Placing):
         return False
 
     def hints(self) -> tuple[str, str]:
-        step = f"Press where {self.obj.name} fits, then drag along its long side to turn it."
+        step = f"Press where {self.obj.name} fits, then drag along its long side to rotate it."
         return step, "T: tip it onto another side · Ctrl: on the table · Esc: cancel"
 
 
@@ -181,7 +181,7 @@ class Draw(ToolOperator, bpy.types.Operator):
 
 
 class Drop(ToolOperator, bpy.types.Operator):
-    """Put this object on the photo: press to place it, and drag to turn it"""
+    """Put this object on the photo: press to place it, and drag to rotate it"""
 
     bl_idname, bl_label = "primitivepose.drop", "Drop"
     entry: bpy.props.IntProperty(options={"HIDDEN"})

@@ -89,10 +89,10 @@ def wrapped(paragraphs: Sequence[str], width: float) -> list[str]:
     return [row for row in rows if row]
 
 
-def image(image: Any, orientation: int, shares: Array, positions: Array) -> None:
-    """Four points of an upright photo, as shares (4, 2) of its size from the top left, at four positions."""
+def image(image: Any, orientation: int, fractions: Array, positions: Array) -> None:
+    """Four points of an upright photo, as fractions (4, 2) of its size, at four positions."""
     stored = images.turn_upright(np.array([[[0, 1], [1, 1]], [[0, 0], [1, 0]]]), orientation)
-    coordinates = stored[0, 0] + shares @ (np.array([stored[0, 1], stored[1, 0]]) - stored[0, 0])
+    coordinates = stored[0, 0] + fractions @ (np.array([stored[0, 1], stored[1, 0]]) - stored[0, 0])
     shader = gpu.shader.from_builtin("IMAGE")
     shader.bind()
     shader.uniform_sampler("image", gpu.texture.from_image(image))
@@ -102,16 +102,16 @@ def image(image: Any, orientation: int, shares: Array, positions: Array) -> None
 @contextmanager
 def clipped(low: Array, side: int) -> Iterator[None]:
     """Draw only within a square. A smaller viewport does it, since Blender 3.4 has no scissors."""
-    whole = gpu.state.viewport_get()
+    previous = gpu.state.viewport_get()
     projection = Matrix.Diagonal((2 / side, 2 / side, 1, 1)) @ Matrix.Translation((*-(low + side / 2), 0))
     with gpu.matrix.push_pop(), gpu.matrix.push_pop_projection():
         gpu.matrix.load_identity()
         gpu.matrix.load_projection_matrix(projection)
-        gpu.state.viewport_set(whole[0] + int(low[0]), whole[1] + int(low[1]), side, side)
+        gpu.state.viewport_set(previous[0] + int(low[0]), previous[1] + int(low[1]), side, side)
         try:
             yield
         finally:
-            gpu.state.viewport_set(*whole)
+            gpu.state.viewport_set(*previous)
 
 
 def _draw(shader: Any, kind: str, points: Array, indices: Any = None, **more: Any) -> None:

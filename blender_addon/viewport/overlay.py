@@ -59,8 +59,8 @@ def draw_outline(view: PhotoView, viewpoint: Viewpoint, obj: PosedObject, colour
 
 
 def _in_region(view: PhotoView, viewpoint: Viewpoint, segments: Array) -> Array:
-    seen = transform_points(viewpoint.world_to_camera, segments)
-    return view.to_region(project_segments(viewpoint.camera, seen))
+    in_camera = transform_points(viewpoint.world_to_camera, segments)
+    return view.to_region(project_segments(viewpoint.camera, in_camera))
 
 
 def _draw_objects(view: PhotoView, photo: Photo, names: bool) -> None:

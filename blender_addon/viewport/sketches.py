@@ -1,4 +1,4 @@
-"""Small drawings that show where each shape's three clicks go. Coordinates are shares of a square."""
+"""Small drawings that show where each shape's three clicks go. Coordinates are fractions of a square."""
 
 from __future__ import annotations
 

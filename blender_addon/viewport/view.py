@@ -86,15 +86,15 @@ def look_at_photo(area: Any, photo: Photo, refit: bool = False) -> None:
 def zoom_and_pan(area: Any, at: Array, factor: float, shift: Any = (0, 0)) -> None:
     """Enlarge the photo about a position in the region, then move it."""
     region, view = main_region(area), area.spaces.active.region_3d
-    size, share = np.array([region.width, region.height]), (2**0.5 + view.view_camera_zoom / 50) ** 2 / 4
-    factor = float(np.clip(factor * share, 0.2, 40)) / share  # Blender's own limits, nearly
-    centre = size * (0.5 - 2 * share * np.array(view.view_camera_offset))
-    _place(area, at + (centre - at) * factor + shift, share * region.width * factor)
+    size, zoom = np.array([region.width, region.height]), (2**0.5 + view.view_camera_zoom / 50) ** 2 / 4
+    factor = float(np.clip(factor * zoom, 0.2, 40)) / zoom  # Blender's own limits, nearly
+    centre = size * (0.5 - 2 * zoom * np.array(view.view_camera_offset))
+    _place(area, at + (centre - at) * factor + shift, zoom * region.width * factor)
 
 
 def _place(area: Any, centre: Array, width: float) -> None:
     region, view = main_region(area), area.spaces.active.region_3d
     if width > 0 and not bpy.app.background:
-        share = width / region.width
-        view.view_camera_zoom = 50 * (2 * share**0.5 - 2**0.5)
-        view.view_camera_offset = (0.5 - centre / (region.width, region.height)) / (2 * share)
+        zoom = width / region.width
+        view.view_camera_zoom = 50 * (2 * zoom**0.5 - 2**0.5)
+        view.view_camera_offset = (0.5 - centre / (region.width, region.height)) / (2 * zoom)

@@ -9,7 +9,7 @@ import typer
 
 from ...geometry.errors import UserError
 from ..camera_option import CameraCommand, CameraFiles, Rescale
-from ..single_camera import RawPhotos, single_rig
+from .calibrate import RectifiedPhotos
 
 _EXAMPLE = """A layout file looks like this:
 
@@ -37,7 +37,7 @@ def register(app: typer.Typer) -> None:
         ] = None,
         out: Annotated[Path | None, typer.Option(help="The folder for the frames and overlays.")] = None,
         camera: CameraFiles = None,
-        raw: RawPhotos = None,
+        rectified: RectifiedPhotos = None,
         rescale: Rescale = False,
         overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace frames that exist.")] = False,
         sheet: Annotated[Path | None, typer.Option(help="Write the markers to this PDF, to print.")] = None,
@@ -46,27 +46,29 @@ def register(app: typer.Typer) -> None:
         from ...annotate.markers.layout import read_layout
         from ...annotate.markers.photos import annotate_photos
         from ...annotate.markers.sheet import write_sheet
-        from ..progress import terminal_bar
+        from ...stereo.rig import load_single_rig
+        from ..progress import show_progress
 
         def optics(size: tuple[int, int]) -> Any:
-            rig = single_rig(camera or [], size, raw, rescale)
+            rig = load_single_rig(camera or [], size, rectified=rectified, rescale=rescale)
             return rig.camera, rig.undistort if rig.lenses else None
-
-        def progress(items: Any, task: str) -> Any:
-            with terminal_bar() as bar:
-                yield from bar.track(items, description=task)
 
         if bool(photos) != bool(out) or not (photos or sheet):
             raise UserError(
                 "give --sheet FILE.pdf to print the markers, or photos and --out DIR to label them"
             )
+        if not camera and (rescale or rectified is not None):
+            raise UserError(
+                "--rescale, --raw and --rectified describe the photos of a --camera; give that too"
+            )
         plan = read_layout(layout)
         if sheet:
             typer.echo(f"Wrote {write_sheet(sheet, plan, paper)} page(s) to {sheet}. Print them at 100 %.")
         if photos and out:
-            found = annotate_photos(
-                plan, photos, out, optics if camera else None, overwrite=overwrite, progress=progress
-            )
+            with show_progress("photos") as show:
+                found = annotate_photos(
+                    plan, photos, out, optics if camera else None, overwrite=overwrite, on_progress=show
+                )
             for note in found.notes:
                 typer.echo(f"note: {note}", err=True)
             views = sum(pose is not None for pose in found.world_to_camera)

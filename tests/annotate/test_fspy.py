@@ -109,7 +109,7 @@ def test_a_portrait_project_from_fspy_gives_its_published_intrinsics_and_its_pho
     assert (camera.fx, camera.cx + 0.5, camera.cy + 0.5) == pytest.approx(
         (1972.543, 823.387, 1801.734), abs=1e-3
     )
-    assert found.photo_suffix == ".png" and Image.open(io.BytesIO(found.photo)).size == (1728, 2592)
+    assert Image.open(io.BytesIO(found.photo)).size == (1728, 2592)
 
 
 @pytest.mark.parametrize("reference", range(3))
@@ -118,7 +118,7 @@ def test_a_project_without_a_solution_is_solved(tmp_path, reference, azimuth):
     pose = orbit((0.3, 0.3, 0), 1.4, azimuth, 0.6)
     found = read_fspy(project(tmp_path, state_of(pose=pose, reference=reference)))
     assert_same(found.calibration, pose=pose)
-    assert found.photo == photo() and found.photo_suffix == ".jpg" and not found.calibration.notes
+    assert found.photo == photo() and not found.calibration.notes
     assert found.calibration.focal_interval[0] < 480 < found.calibration.focal_interval[1]
 
 

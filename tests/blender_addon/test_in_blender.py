@@ -128,6 +128,15 @@ def test_the_script_names_a_missing_photo_exports_the_rest_and_fails(folder):
     assert len(list((folder / "out").glob("*.json"))) == 3
 
 
+def test_the_command_keeps_a_gt_yml_that_it_did_not_write(folder):
+    theirs = folder / "out" / "img1_gt.yml"
+    theirs.parent.mkdir()
+    theirs.write_text("%YAML:1.0\n")
+    done = export_poses(folder / "format1.blend", "--out", folder / "out", "--gt-yml")
+    assert done.returncode == 1 and "img1_gt.yml" in done.stderr and "3 of 4" in done.stdout
+    assert theirs.read_text() == "%YAML:1.0\n" and not (folder / "out" / "img1.json").exists()
+
+
 def test_a_file_that_is_no_blend_gives_one_line(folder):
     done = export_poses(folder / "upright.npy", "--out", folder / "out")
     assert done.returncode == 1 and "cannot open" in done.stderr and "Traceback" not in done.stderr

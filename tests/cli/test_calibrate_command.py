@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from primitivepose.cli.flags import as_flags
 from primitivepose.cli.main import build_app
 from primitivepose.dataset.frame import camera_to_dict, frame_from_dict, read_frame
 from primitivepose.dataset.images import read_image, write_image
@@ -85,7 +86,7 @@ def test_one_camera_without_a_baseline_is_enough(photo, tmp_path):
         calibrate(*words, "--out", tmp_path / "frames" / "a.json")
     frame = read_frame(tmp_path / "frames" / "a.json")
     assert frame.camera == CAMERA and frame.files == {"left": "../tisch ü.png"}
-    with pytest.raises(UserError, match="holds more than a calibration"):
+    with pytest.raises(UserError, match="also an input"):
         calibrate(*words, "--out", tmp_path / "camera.json")
 
 
@@ -112,8 +113,11 @@ def test_clicks_on_a_raw_photo_are_undistorted(photo, tmp_path):
         (["--corners", "1,5,2,5", *typed(CORNERS[:3]), "--size", 1, 1], "decimal points"),
         (["--corners", *typed(CORNERS), "--size", 600, 400], "give --unit"),
         (["--corners", *typed(CORNERS), "--size", 0.6, 0.4, "--camera", "zed2"], "896x512"),
+        (["--corners", *typed(CORNERS), "--size", 0.6, 0.4, "--upright"], "--corners with --size"),
+        (["--corners", *typed(CORNERS), "--size", 0.6, 0.4, "--rescale"], "of a --camera"),
     ],
 )
 def test_a_mistake_names_its_cure(photo, words, message):
-    with pytest.raises(UserError, match=message):
+    with pytest.raises(UserError) as refusal:
         calibrate(photo, *words)
+    assert message in as_flags(str(refusal.value))

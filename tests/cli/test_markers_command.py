@@ -75,7 +75,7 @@ def test_frames_keep_their_camera_and_files_and_shared_names_do_not_collide(phot
     frame = read_frame(tmp_path / "out" / "a_2.json")
     assert (frame.files["depth"], frame.depth_scale) == ("../in/1/depth.png", 0.001)
     assert (SCENE.errors(1, frame) < (2, 1)).all()
-    with pytest.raises(UserError, match="--camera"):
+    with pytest.raises(UserError, match="`camera=`"):
         annotate_photos(layout, [photos], tmp_path / "other")
     with pytest.raises(UserError, match="size"):
         annotate_photos(layout, [photos], tmp_path / "other", CAMERA.resized(640, 360))

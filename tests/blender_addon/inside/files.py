@@ -147,6 +147,23 @@ def names_never_collide_and_nothing_of_others_is_written_over(folder):
     assert (folder / "frames" / "wall.json").read_bytes() == truth
 
 
+def exporting_only_done_photos_removes_the_unfinished_frames_of_an_earlier_export(folder):
+    begin(folder)
+    fields().gt_yml = True
+    draw(solid())
+    ops.step(done=True)
+    draw(solid())
+    assert len(export(folder / "out")) == 3
+    fields().only_done = True
+    assert list(export(folder / "out")) == ["img1"]
+    names = sorted(path.name for path in (folder / "out").glob("[!.]*"))
+    assert names == ["img1.json", "img1.overlay.jpg", "img1_gt.yml"]
+    fields().done = True
+    ops.step(by=-1)
+    fields().done = False
+    assert sorted(export(folder / "out")) == ["img1", "img2 ü 写真"]  # a finished frame may be a colleague's
+
+
 def a_damaged_photo_or_frame_does_not_stop_the_rest(folder):
     (folder / "photos" / "broken.png").write_bytes(b"not an image")
     (folder / "photos" / "._img1.png").write_bytes(b"left by macOS")
