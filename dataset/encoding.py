@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from .frame import KINDS, Frame, frame_to_json
-from .images import decode_image, encode_image, encode_scaled
+from .images import encode_image, encode_scaled
 from .sample import Sample
 
 SAMPLE_KINDS = (*KINDS, "confidence")
@@ -65,19 +65,13 @@ class SampleEncoder:
     def __init__(self, name: str, *, png: bool = False) -> None:
         self._name, self._png = name, png
         self._images: dict[str, bytes] = {}
-        self._jpegs: dict[str, bytes] = {}
 
-    def as_stored(self, left: Array, right: Array) -> tuple[Array, Array]:
-        """The views as a reader will get them. `add_sample` then stores these very bytes."""
-        if self._png:
-            return left, right
-        self._jpegs = _encode_jpegs({"left": left, "right": right})
-        return decode_image(self._jpegs["left"]), decode_image(self._jpegs["right"])
-
-    def add_sample(self, sample: Sample, kinds: Collection[str]) -> Frame:
+    def add_sample(
+        self, sample: Sample, kinds: Collection[str], jpegs: Mapping[str, bytes] | None = None
+    ) -> Frame:
         """Encode the sample's images of `kinds`, each the same whichever others are among them.
 
-        Returns its frame with their scales.
+        `jpegs` are its views from `encode_jpegs`, if the caller has them. Returns its frame with the scales.
         """
         present = {kind: image for kind in SAMPLE_KINDS if (image := getattr(sample, kind)) is not None}
         kept = [kind for kind in present if kind in kinds]
@@ -88,7 +82,7 @@ class SampleEncoder:
         if self._png:
             files |= {kind: encode_image(view) for kind, view in views.items() if kind in kept}
         elif any(kind in needed for kind in views):
-            files |= self._jpegs or _encode_jpegs(views)
+            files |= jpegs or encode_jpegs(views)
         if "depth" in needed:
             files["depth"], scales["depth"] = _encode_depth(present["depth"])
         if "instances" in needed:
@@ -124,7 +118,7 @@ def _allowance(image: Array, reference_bytes: int) -> float:
     return reference_bytes * max(image.shape[0] * image.shape[1] / _REFERENCE_PIXELS, 1)
 
 
-def _encode_jpegs(views: dict[str, Array]) -> dict[str, bytes]:
+def encode_jpegs(views: dict[str, Array]) -> dict[str, bytes]:
     """All at one quality, so that the eyes stay alike."""
     room = sum(_allowance(view, _VIEW_BYTES) for view in views.values())
     for quality in JPEG_QUALITIES:

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, get_worker_info
 from torch.utils.data._utils.collate import default_collate_fn_map
 
 from ..geometry.arrays import Array
@@ -33,7 +33,7 @@ Representation = Callable[[Sample], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class Objects:
+class ObjectTensors:
     """The n objects of a frame. In a batch each tensor gains a first axis and is padded with zeros.
 
     `id` (n,) is int64 and 0 only in padding; `shape` and `symmetry` (n,) index `SHAPES` and `SYMMETRIES`.
@@ -50,20 +50,20 @@ class Objects:
     occlusion: Tensor
     truncation: Tensor
 
-    def to(self, *args: Any, **kwargs: Any) -> Objects:
+    def to(self, *args: Any, **kwargs: Any) -> ObjectTensors:
         """`Tensor.to` for each tensor."""
-        return Objects(*(getattr(self, field.name).to(*args, **kwargs) for field in fields(self)))
+        return ObjectTensors(*(getattr(self, field.name).to(*args, **kwargs) for field in fields(self)))
 
 
-def _objects_to_tensors(objects: Sequence[PosedObject]) -> Objects:
+def _objects_to_tensors(objects: Sequence[PosedObject]) -> ObjectTensors:
     def floats(name: str, *shape: int) -> Tensor:
         values = np.full((len(objects), *shape), np.nan, np.float32)
-        for place, obj in enumerate(objects):
+        for index, obj in enumerate(objects):
             if (value := getattr(obj, name)) is not None:
-                values[place] = value
+                values[index] = value
         return torch.from_numpy(values)
 
-    return Objects(
+    return ObjectTensors(
         id=torch.tensor([obj.id for obj in objects], dtype=torch.int64),
         shape=torch.tensor([SHAPES.index(obj.shape) for obj in objects], dtype=torch.int64),
         symmetry=torch.tensor([SYMMETRIES.index(obj.symmetry) for obj in objects], dtype=torch.int64),
@@ -98,14 +98,24 @@ def sample_to_item(
         if (image := getattr(sample, kind)) is not None:
             item[kind] = _image_to_tensor(image)
         elif kinds is not None:
-            raise UserError(f"the frame has no `{kind}`; leave it out of `kinds`")
+            raise UserError(f"the frame has no `{kind}`; leave it out of `kinds=`")
     if representation is not None:
         item["representation"] = _image_to_tensor(representation(sample))
     return item
 
 
 class StoredFrames(Dataset[Item]):
-    """Every frame under `folder`, in natural order, as `sample_to_item` gives it."""
+    """Every frame under a folder, in natural order, as a torch `Dataset` that a plain DataLoader batches.
+
+    An item is a dictionary: `frame`; `objects`, as `ObjectTensors`; `intrinsics`, K (3, 3); `left` and
+    `right`, RGB uint8 (3, height, width); and (height, width) maps: `depth` in metres, `disparity` in
+    pixels and `confidence` as float32, and `instances` as int32.
+
+    Args:
+        folder: A data set.
+        kinds: The images to read, such as ["left", "depth"]; by default those that each frame has.
+        representation: A function from a `Sample` to an image, which becomes the item's `representation`.
+    """
 
     def __init__(
         self,
@@ -128,6 +138,7 @@ class StoredFrames(Dataset[Item]):
         return Path(os.fsdecode(self._paths[index]))
 
     def __getitem__(self, index: int) -> Item:
+        no_opencv_threads_in_worker()
         path, kinds = self.path(index), self._kinds
         if kinds is not None and self._representation is not None:
             kinds = [*kinds, "disparity"]
@@ -138,23 +149,17 @@ class StoredFrames(Dataset[Item]):
             return sample_to_item(sample, self._kinds, self._representation)
 
 
-def _collate_objects(batch: list[Objects], **_: Any) -> Objects:
-    columns = ([getattr(objects, field.name) for objects in batch] for field in fields(Objects))
-    return Objects(*(pad_sequence(column, batch_first=True) for column in columns))
+def _collate_objects(batch: list[ObjectTensors], **_: Any) -> ObjectTensors:
+    columns = ([getattr(objects, field.name) for objects in batch] for field in fields(ObjectTensors))
+    return ObjectTensors(*(pad_sequence(column, batch_first=True) for column in columns))
 
 
-def _pause_opencv() -> None:
-    """OpenCV's thread pool does not survive a fork, and a worker that touches it may hang."""
-    _opencv_threads.append(cv2.getNumThreads())
-    cv2.setNumThreads(1)
+def no_opencv_threads_in_worker() -> None:
+    """In a DataLoader's worker, stop using OpenCV's thread pool, which does not survive a fork."""
+    if get_worker_info() is not None:
+        cv2.setNumThreads(0)  # 1 would wait for ever to join the pool's threads.
 
-
-_opencv_threads: list[int] = []
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_pause_opencv, after_in_parent=lambda: cv2.setNumThreads(_opencv_threads.pop())
-    )
 
 # torch's documented way to teach `default_collate` a type, so that a plain DataLoader works.
-default_collate_fn_map[Objects] = _collate_objects
+default_collate_fn_map[ObjectTensors] = _collate_objects
 default_collate_fn_map[Frame] = lambda batch, **_: list(batch)

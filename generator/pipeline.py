@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -35,27 +34,34 @@ def make_sample(
     *,
     camera: Camera | None = None,
     blender: BlenderProcess | None = None,
-    as_stored: Callable[[Array, Array], tuple[Array, Array]] | None = None,
 ) -> Sample:
     """Frame number `index`: its labels, its views if there is an `engine`, and its disparity by `matcher`.
 
-    `camera` replaces the preset's own, and `blender` serves the presets that need one. `as_stored` maps
-    the views to what a reader of their files will get, so that the matcher sees exactly that.
+    `camera` replaces the preset's own, and `blender` serves the presets that need one.
     The frame's `extra` holds `seed`, `index` and `max_disparity`, the range of the whole data set.
     """
     scene = sample_scene(preset, seed, index, camera, blender)
+    return add_disparity(render_sample(scene, preset, seed, index, engine, camera), matcher, scene)
+
+
+def render_sample(
+    scene: Scene, preset: Preset, seed: int, index: int, engine: Engine | None, camera: Camera | None
+) -> Sample:
+    """The first half of `make_sample`: the labels and the views of that frame's `scene`."""
     sample = label_scene(scene)
     extra = {"seed": seed, "index": index, "max_disparity": dataset_disparity_range(preset, camera)}
     sample = replace(sample, frame=replace(sample.frame, extra=sample.frame.extra | extra))
     if engine is None:
         return sample
     left, right = apply_sensor(*engine.render(scene), preset.sensor, frame_rng(seed, index, "sensor"))
-    if as_stored is not None:
-        left, right = as_stored(left, right)
-    sample = replace(sample, left=left, right=right)
-    if matcher is None:
+    return replace(sample, left=left, right=right)
+
+
+def add_disparity(sample: Sample, matcher: Matcher | None, scene: Scene) -> Sample:
+    """The second half, where there are views and a matcher."""
+    if matcher is None or sample.left is None or sample.right is None:
         return sample
-    disparity, confidence = match_scene(matcher, left, right, scene)
+    disparity, confidence = match_scene(matcher, sample.left, sample.right, scene)
     return replace(sample, disparity=disparity, confidence=confidence)
 
 

@@ -11,23 +11,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import cv2
 import torch
 from torch import distributed
 from torch.utils.data import IterableDataset, get_worker_info
 
 from ..dataset.sample import Sample
 from ..dataset.storage import checked_kinds
-from ..dataset.torch_frames import Item, sample_to_item
+from ..dataset.torch_frames import Item, no_opencv_threads_in_worker, sample_to_item
 from ..geometry.arrays import Array
-from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..stereo.matcher import load_matcher
 from ..stereo.representations import check_representation, sample_representation
+from ..stereo.rig import CameraSource
 from .blender.process import BlenderProcess
 from .pipeline import make_sample
 from .preset import Preset, load_preset
 from .raycast.render import cuda_number, render_pair
+from .run.settings import resolve_camera
 from .sampling import dataset_disparity_range
 from .scene import Scene
 
@@ -48,12 +48,26 @@ class _Renderer:
 
 
 class FrameStream(IterableDataset[Item]):
-    """Frames `start`, `start + 1`, ... of a preset and seed, as `sample_to_item` gives them.
+    """Endless frames of a preset and seed, rendered on demand, as a torch `IterableDataset`.
 
-    DataLoader workers and distributed ranks share the frames out, and a second loop over the stream goes
-    on with new ones. `shard` (rank, ranks) overrides what torch.distributed or torchrun says. `matcher`
-    (`aanet` or `sgbm`) adds `disparity`. `device` renders and matches; the tensors are on the CPU.
-    `representation`, one of `REPRESENTATIONS`, is made from that disparity, or else from true depth.
+    Items are those of `StoredFrames`. DataLoader workers and distributed ranks divide the frames among
+    them, and a second loop over the stream goes on with new ones.
+
+    Args:
+        preset: The kind of scene: a preset's name, a YAML file or a `Preset`.
+        seed: Another seed gives other scenes.
+        camera: A stereo camera in place of the preset's, of any kind that `load_rig` takes.
+        size: (width, height) in pixels, to which the camera is scaled.
+        baseline: The distance between the eyes in metres, in place of the camera's.
+        matcher: "aanet" or "sgbm" adds `disparity`, float32 (height, width) in pixels.
+        weights: A weights file for "aanet", in place of the shipped one.
+        kinds: The images wanted, such as ["left", "depth"]; by default all.
+        representation: "disparity", "normals" or "scaled-normals" adds `representation`, uint8
+            (3, height, width), from the matcher's disparity or else from true depth.
+        antialias: Cast four rays for each pixel on an outline.
+        device: Where to render and match. The tensors are on the CPU.
+        start: The first frame's index; by default beyond any stored set.
+        shard: (rank, ranks), in place of what torch.distributed or torchrun says.
     """
 
     def __init__(
@@ -61,7 +75,9 @@ class FrameStream(IterableDataset[Item]):
         preset: Preset | Path | str = "tabletop",
         seed: int = 0,
         *,
-        camera: Camera | None = None,
+        camera: CameraSource | None = None,
+        size: tuple[int, int] | None = None,
+        baseline: float | None = None,
         matcher: str | None = None,
         weights: Path | str | None = None,
         kinds: Collection[str] | None = None,
@@ -72,7 +88,8 @@ class FrameStream(IterableDataset[Item]):
         shard: tuple[int, int] | None = None,
     ) -> None:
         self._preset = preset if isinstance(preset, Preset) else load_preset(preset)
-        self._seed, self._start, self._shard, self._camera = seed, start, shard, camera
+        self._seed, self._start, self._shard = seed, start, shard
+        self._camera = resolve_camera(self._preset, camera, size, baseline)
         self._matcher, self._weights = None if matcher == "none" else matcher, weights
         self._kinds = None if kinds is None else checked_kinds(kinds)
         self._representation, self._renderer = representation, _Renderer(antialias, str(device))
@@ -85,15 +102,15 @@ class FrameStream(IterableDataset[Item]):
         cuda_number(self._renderer.device)
         dataset_disparity_range(self._preset, self._camera)
         if self._seed < 0 or self._start < 0:
-            raise UserError("`seed` and `start` must be 0 or more")
+            raise UserError("`seed=` and `start=` must be 0 or more")
         if self._shard is not None and not 0 <= self._shard[0] < self._shard[1]:
-            raise UserError(f"`shard` is {self._shard}; give (rank, ranks) with the rank counted from 0")
+            raise UserError(f"`shard=` is {self._shard}; give (rank, ranks) with the rank counted from 0")
         if self._representation is not None:
             check_representation(self._representation)
         if self._matcher is not None:
             load_matcher(self._matcher, self._weights, "cpu")
         elif self._weights is not None or _MATCHED.intersection(self._kinds or ()):
-            raise UserError('`weights`, `disparity` and `confidence` need a matcher; add matcher="aanet"')
+            raise UserError('weights, disparity and confidence need a matcher; add `matcher="aanet"`')
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker is outside the process group, so it must be told its rank.
@@ -107,13 +124,12 @@ class FrameStream(IterableDataset[Item]):
 
     def samples(self) -> Iterator[Sample]:
         """The same stream in NumPy arrays."""
-        if get_worker_info() is not None:
-            cv2.setNumThreads(1)
+        no_opencv_threads_in_worker()
         matcher = None
         if self._matcher is not None:
             matcher = load_matcher(self._matcher, self._weights, self._renderer.device)
-        pictured = matcher is not None or self._kinds is None or bool({"left", "right"} & {*self._kinds})
-        engine = self._renderer if pictured else None
+        rendered = matcher is not None or self._kinds is None or bool({"left", "right"} & {*self._kinds})
+        engine = self._renderer if rendered else None
         with BlenderProcess(threads=1) if self._preset.needs_blender else contextlib.nullcontext() as blender:
             for index in self._indices():
                 yield make_sample(
@@ -132,9 +148,9 @@ class FrameStream(IterableDataset[Item]):
         # Loops with another number of workers dealt the frames differently: go on past all of theirs.
         others = max(progress[: workers - 1].max(initial=0), progress[workers:].max(initial=0))
         first = int(max(own[worker], others))
-        for place in itertools.count(first + (worker - first) % workers, workers):
-            own[worker] = max(own[worker], place + 1)
-            yield self._start + place * ranks + rank
+        for position in itertools.count(first + (worker - first) % workers, workers):
+            own[worker] = max(own[worker], position + 1)
+            yield self._start + position * ranks + rank
 
 
 def _group_shard() -> tuple[int, int] | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 import re
 from collections.abc import Iterator
@@ -12,29 +11,23 @@ from pathlib import Path
 import psutil
 
 
-def usable_cores(root: Path = Path("/")) -> int:
-    """`root` holds `proc` and `sys`."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")  # Not every cluster enforces it.
-    if granted.isdecimal() and int(granted) > 0:
-        cores = min(cores, int(granted))
-    for group in _control_groups(root, "cpu"):
-        quota = _numbers(group, "cpu.max") or _numbers(group, "cpu.cfs_quota_us", "cpu.cfs_period_us")
-        if len(quota) == 2 and min(quota) > 0:
-            cores = min(cores, math.ceil(quota[0] / quota[1]))
-    return cores
+def usable_cores() -> int:
+    """Within the affinity mask, a container's quota, and Slurm's grant, which not every cluster enforces."""
+    import loky
+
+    cores: int = loky.cpu_count()
+    granted = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return min(cores, int(granted) or cores) if granted.isdecimal() else cores
 
 
 def usable_memory(root: Path = Path("/")) -> int:
-    """In bytes."""
-    groups = _control_groups(root, "memory")
-    left = [
-        limit - _memory_in_use(group)
-        for group in groups
-        for name in ("memory.max", "memory.high", "memory.limit_in_bytes")
-        for limit in _numbers(group, name)
-    ]
-    return max(min([psutil.virtual_memory().available, *left]), 0)
+    """In bytes. `root` holds `proc` and `sys`."""
+    left = [psutil.virtual_memory().available]
+    for group in _memory_groups(root):
+        for name in ("memory.max", "memory.high", "memory.limit_in_bytes"):
+            with contextlib.suppress(OSError, ValueError):  # No such file, or no limit.
+                left.append(int((group / name).read_text()) - _memory_in_use(group))
+    return max(min(left), 0)
 
 
 def _memory_in_use(group: Path) -> int:
@@ -45,19 +38,11 @@ def _memory_in_use(group: Path) -> int:
     return 0
 
 
-def _control_groups(root: Path, controller: str) -> Iterator[Path]:
+def _memory_groups(root: Path) -> Iterator[Path]:
     """The folders of this process's control group and those above it, in versions 1 and 2."""
     with contextlib.suppress(OSError):
         for line in (root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, name = line.split(":", 2)
-            if not controllers or controller in controllers.split(","):
+            if not controllers or "memory" in controllers.split(","):
                 group = Path(name.lstrip("/"))
                 yield from (root / "sys/fs/cgroup" / controllers / part for part in (group, *group.parents))
-
-
-def _numbers(folder: Path, *names: str) -> list[int]:
-    """Empty where there is no such file, or no limit."""
-    try:
-        return [int(word) for name in names for word in (folder / name).read_text().split()]
-    except (OSError, ValueError):
-        return []

@@ -18,11 +18,11 @@ from ...system.files import commit_files
 from ...system.wording import counted
 
 REPLACED = ".replaced"
-"""The hidden folder of a set that keeps the files which mending has replaced."""
+"""The hidden folder of a set that keeps the files that a repair has replaced."""
 
 _BLOCK = 4096
 _THREADS = 4
-_RESERVE_SHARE = 0.02
+_RESERVE_FRACTION = 0.02
 _RESERVE_MOST = 500_000_000
 _RESUME = "then run the same command to resume"
 
@@ -55,7 +55,7 @@ class FrameWriter:
         self.collect(leave=2 * _THREADS)
         size, space = sum(sizes.values()), shutil.disk_usage(self.out)
         promised = sum(size for _, size in self._pending)
-        if space.free - promised - size < min(space.total * _RESERVE_SHARE, _RESERVE_MOST):
+        if space.free - promised - size < min(space.total * _RESERVE_FRACTION, _RESERVE_MOST):
             raise UserError(
                 f"the disk of {self.out} is almost full ({decimal(space.free)} free); "
                 f"free some space or move the folder, {_RESUME}"
@@ -86,8 +86,8 @@ class FrameWriter:
         ]
         images = [f"{kind} {decimal(size)}" for kind, size in need.items() if kind]
         if images:
-            jpeg = ", or drop --png" if png else ""
-            lines.append(f"to store less, leave kinds out with --keep ({', '.join(images)}){jpeg}")
+            jpeg = ", or drop `png=`" if png else ""
+            lines.append(f"to store less, leave kinds out with `keep=` ({', '.join(images)}){jpeg}")
         if total - self._bytes.total() > free:
             lines.append(
                 f"warning: only about {self.measured + free * frames // total:,} frames fit; "

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...geometry.camera import Camera
 from ...geometry.errors import UserError
+from ...stereo.rig import CameraSource
 from ...system.files import check_writable
+from ...system.progress import OnProgress
 from ...system.progress_bar import Reporter, duration
 from ...system.wording import counted
 from ..preset import Preset
@@ -19,8 +20,8 @@ from .inventory import Inventory, take_inventory
 from .locks import folder_lock, shard_lock
 from .manifest import Tools, check_folder, record
 from .settings import MAX_FRAMES, Job, Shard, make_settings
-from .workers.pool import Crew, WorkerPool
-from .workers.process import LocalCrew
+from .workers.pool import Backend, WorkerPool
+from .workers.process import LocalBackend
 from .workers.ray_session import ray_session
 from .workers.resources import plan_workers
 
@@ -43,8 +44,10 @@ class Summary:
 
     def __str__(self) -> str:
         total = counted(self.made + self.found, "frame")
-        kept = f"; replaced files ({self.replaced:,}) are kept in {self.out / REPLACED}" * bool(self.replaced)
-        return f"{self.out}: {total}, {self.made:,} new in {duration(self.seconds)}{kept}"
+        text = f"{self.out}: {total}, {self.made:,} new in {duration(self.seconds)}"
+        if self.replaced:
+            text += f"; replaced files ({self.replaced:,}) are kept in {self.out / REPLACED}"
+        return text
 
 
 def generate(
@@ -53,7 +56,7 @@ def generate(
     *,
     seed: int = 0,
     preset: Preset | str | Path = "tabletop",
-    camera: Camera | str | Path | Sequence[str | Path] | None = None,
+    camera: CameraSource | None = None,
     size: tuple[int, int] | None = None,
     baseline: float | None = None,
     engine: str | None = None,
@@ -67,24 +70,50 @@ def generate(
     blender: Path | str | None = None,
     device: str | None = None,
     quiet: bool = False,
+    on_progress: OnProgress | None = None,
 ) -> Summary:
-    """Make the frames 0 to `n` - 1 that `out` lacks. The arguments are the options of the command.
+    """Render stereo pairs, match them and write a labelled data set. The same call resumes it.
 
-    It may be stopped in any way and called again. Raises `UserError`, without changing the set, if that
-    was made in another way or another run is making the same frames; and when the disk is almost full.
+    It may be stopped in any way. The work is done in processes of its own.
+
+    Args:
+        n: Frames in the whole set. Those that `out` lacks are made, so a larger number extends a set.
+        out: A new or empty folder, or the set to resume.
+        seed: Another seed gives other scenes.
+        preset: The kind of scene: a preset's name, a YAML file or a `Preset`.
+        camera: A stereo camera in place of the preset's, of any kind that `load_rig` takes.
+        size: (width, height) in pixels, to which the camera is scaled.
+        baseline: The distance between the eyes in metres, in place of the camera's.
+        engine: "workbench", "eevee", "cycles" or "raycast"; by default the preset's.
+        matcher: "aanet", "sgbm" or "none".
+        weights: A weights file for "aanet", in place of the shipped one.
+        keep: The kinds of image to store, such as ["left", "depth"]; or "default", "all" or "none".
+        png: Store the two eyes' images as PNG instead of JPEG.
+        workers: Processes on each computer; by default one a core, as far as the memory goes.
+        shard: "I/N" makes only part I of N, counted from 0. The parts may run at once, into one `out`.
+        ray: The Ray cluster to work on: "auto" or "HOST:PORT".
+        blender: Blender's executable; by default the bpy module.
+        device: Where "aanet" runs: "cpu", "cuda" or "cuda:N"; by default every GPU.
+        quiet: Print no progress and no notes on standard error.
+        on_progress: Called now and then with the frames that are on disk and their total.
+
+    Returns:
+        A `Summary` with the folder `out`, the frames `made` and `found`, and the `seconds` taken.
+
+    Raises:
+        UserError: If the set was made in another way or another run is making the same frames, which
+            leaves it unchanged; and when the disk is almost full.
     """
     start, out = time.monotonic(), Path(out).expanduser()
     if not 1 <= n <= MAX_FRAMES:
-        raise UserError(f"--n is {n}; ask for 1 to {MAX_FRAMES:,} frames")
+        raise UserError(f"`n=` is {n}; ask for 1 to {MAX_FRAMES:,} frames")
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
-        raise UserError(f"--workers is {workers}; use 1 to {MAX_WORKERS}, or leave it out for one a core")
+        raise UserError(f"`workers=` is {workers}; use 1 to {MAX_WORKERS}, or leave it out for one a core")
     shard = Shard.parse(shard) if isinstance(shard, str) else shard
     settings = make_settings(seed, preset, camera, size, baseline, engine, matcher, keep, png, weights)
-    if weights is not None and settings.matcher != "aanet":
-        raise UserError(f"--matcher {settings.matcher} takes no weights; leave out one of the two options")
     job = Job(settings, None if weights is None else Path(weights).expanduser(), blender, device)
     if ray is not None and device not in (None, "cpu", "cuda"):
-        raise UserError(f"--device is {device!r}, but Ray hands out the GPUs; use cpu or cuda")
+        raise UserError(f"`device=` is {device!r}, but Ray hands out the GPUs; use cpu or cuda")
 
     with contextlib.ExitStack() as stack:
         folder = _Folder(out, job, shard, n, stack)
@@ -92,18 +121,18 @@ def generate(
         reporter = stack.enter_context(Reporter(total - missing, total, quiet=quiet))
         # With nothing to make, one worker still checks that the weights and Blender are the set's own.
         most = max(missing, 1)
-        crew: Crew
+        backend: Backend
         if ray is None:
-            crew = LocalCrew(plan_workers(job, workers, most))
+            backend = LocalBackend(plan_workers(job, workers, most))
         else:
             stack.enter_context(ray_session(ray))
-            from .workers.ray_backend import RayCrew
+            from .workers.ray_backend import RayBackend
 
-            crew = RayCrew(job, workers, most, reporter.say)
-        _announce(reporter, folder, job, crew)
+            backend = RayBackend(job, workers, most, reporter.say)
+        _announce(reporter, folder, job, backend)
         lost = LostFrames(shard, reporter.say)
-        with WorkerPool(crew, folder.check, lost.add, reporter.say) as pool:
-            replaced = _write_frames(pool, folder, reporter, settings.png)
+        with WorkerPool(backend, folder.check, lost.add, reporter.say) as pool:
+            replaced = _write_frames(pool, folder, reporter, on_progress)
     lost.check()
     return Summary(out, missing, total - missing, time.monotonic() - start, replaced)
 
@@ -138,7 +167,7 @@ class _Folder:
 
     def __init__(self, out: Path, job: Job, shard: Shard, n: int, stack: contextlib.ExitStack) -> None:
         self.out, self.shard = out, shard
-        self._settings, self._n, self._stack = job.settings, n, stack
+        self.settings, self._n, self._stack = job.settings, n, stack
         self._tools: Tools | None = None
         self._resumed = check_folder(out, job.settings) is not None
         check_writable(out)
@@ -149,7 +178,7 @@ class _Folder:
 
     def check(self, tools: Tools) -> None:
         if self._tools is None:
-            check_folder(self.out, self._settings, tools)
+            check_folder(self.out, self.settings, tools)
             self._tools = tools
         elif tools != self._tools:
             raise UserError(
@@ -162,33 +191,33 @@ class _Folder:
         if not self._resumed:
             self._stack.enter_context(shard_lock(self.out, self.shard))
         with folder_lock(self.out):
-            record(self.out, self._settings, self._tools, self._n)
+            record(self.out, self.settings, self._tools, self._n)
         for path in self.inventory.debris:
             path.unlink(missing_ok=True)
 
 
-def _announce(reporter: Reporter, folder: _Folder, job: Job, crew: Crew) -> None:
+def _announce(reporter: Reporter, folder: _Folder, job: Job, backend: Backend) -> None:
     shard = f" (shard {folder.shard})" if folder.shard.count > 1 else ""
     found = f", {reporter.done:,} already there" if reporter.done else ""
     reporter.say(
         f"{folder.out}{shard}: {counted(len(folder.inventory), 'frame')} to make{found}; "
-        f"engine {job.settings.engine}, matcher {job.settings.matcher}, {crew}"
+        f"engine {job.settings.engine}, matcher {job.settings.matcher}, {backend}"
     )
     if folder.inventory.damaged:
         reporter.say(f"damaged frames are made again: {folder.inventory.damaged:,}")
 
 
-def _write_frames(pool: WorkerPool, folder: _Folder, reporter: Reporter, png: bool) -> int:
+def _write_frames(
+    pool: WorkerPool, folder: _Folder, reporter: Reporter, on_progress: OnProgress | None
+) -> int:
     """Returns how many files were set aside."""
     found, missing = reporter.done, len(folder.inventory)
-    writer, forecast_due = FrameWriter(folder.out), True
+    writer = FrameWriter(folder.out)
 
-    def forecast() -> None:
-        nonlocal forecast_due
-        if forecast_due and writer.measured:
-            forecast_due = False
-            for line in writer.forecast(missing, png):
-                reporter.say(line)
+    def report() -> None:
+        reporter.update(found + writer.written, found + missing)
+        if on_progress:
+            on_progress(found + writer.written, found + missing)
 
     try:
         with writer:
@@ -197,16 +226,15 @@ def _write_frames(pool: WorkerPool, folder: _Folder, reporter: Reporter, png: bo
                     if not writer.measured:
                         folder.claim()
                     writer.write(*made)
-                if writer.measured >= _FORECAST_FRAMES:
-                    forecast()
+                    if writer.measured == min(_FORECAST_FRAMES, missing):
+                        for line in writer.forecast(missing, folder.settings.png):
+                            reporter.say(line)
                 writer.collect()
-                reporter.update(found + writer.written, found + missing)
+                report()
             writer.collect(leave=0)
+        report()
     finally:
-        with contextlib.suppress(OSError):
-            forecast()
-        reporter.done = found + writer.written
         if writer.measured:
-            stopped = "stopped at " if writer.written < missing else ""
-            reporter.say(stopped + reporter.status())
+            reporter.done = found + writer.written
+            reporter.say(("stopped at " if writer.written < missing else "") + reporter.status())
     return writer.replaced

@@ -11,7 +11,7 @@ from pathlib import Path
 from ...dataset.encoding import NEGATIVE, image_ending
 from ...dataset.folder import DAMAGED, FRAMES_PER_FOLDER, frame_path
 from ...system.files import PARTIAL
-from .settings import Settings, Shard
+from .settings import RunSettings, Shard
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Inventory:
         return (index for run in self.missing for index in run)
 
 
-def take_inventory(out: Path, settings: Settings, shard: Shard, n: int) -> Inventory:
+def take_inventory(out: Path, settings: RunSettings, shard: Shard, n: int) -> Inventory:
     """The frames of `shard` below `n` that lack a file, or that `verify` has marked as damaged."""
     endings = [".json", *(image_ending(kind, png=settings.png) for kind in settings.keep)]
     optional = image_ending(NEGATIVE, png=True)

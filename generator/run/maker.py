@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import replace
 
-import cv2
-
-from ...dataset.encoding import SampleEncoder, rounded_as_stored
+from ...dataset.encoding import VIEWS, SampleEncoder, encode_jpegs, rounded_as_stored
 from ...dataset.folder import frame_path
+from ...dataset.images import decode_image
 from ...stereo.matcher import Matcher, load_matcher
 from ...stereo.representations import sample_representation
 from ...system.tuning import keep_freed_memory
 from ..blender.process import BlenderProcess
 from ..engines import Engine, open_engine
-from ..pipeline import make_sample
-from ..sampling import dataset_disparity_range
+from ..pipeline import add_disparity, render_sample
+from ..sampling import dataset_disparity_range, sample_scene
 from .manifest import Tools
 from .settings import REPRESENTATION_KINDS, Job
 
@@ -37,15 +35,12 @@ class FrameMaker:
             self._blender.close()
 
     def start(self) -> Tools:
-        """Load what the settings need, each on one thread: sums then add up in the same order everywhere."""
+        """Load what the settings need."""
         job, settings = self._job, self._job.settings
-        cv2.setNumThreads(1)
         keep_freed_memory()
         max_disparity = dataset_disparity_range(settings.preset, settings.camera)
         if settings.matches:
             self._matcher = load_matcher(settings.matcher, job.weights, job.device)
-        if "torch" in sys.modules:
-            sys.modules["torch"].set_num_threads(1)
         if settings.needs_blender:
             self._blender = BlenderProcess(job.blender, threads=job.blender_threads)
         if settings.renders:
@@ -61,18 +56,16 @@ class FrameMaker:
     def files(self, index: int) -> dict[str, bytes]:
         """The contents of each file by name, the frame file last."""
         settings = self._job.settings
+        preset, seed, camera = settings.preset, settings.seed, settings.camera
+        scene = sample_scene(preset, seed, index, camera, self._blender)
+        sample = render_sample(scene, preset, seed, index, self._engine, camera)
+        jpegs = None
+        if self._matcher and not settings.png:  # It must see what a reader of the files will get.
+            jpegs = encode_jpegs({kind: getattr(sample, kind) for kind in VIEWS})
+            sample = replace(sample, left=decode_image(jpegs["left"]), right=decode_image(jpegs["right"]))
+        sample = add_disparity(sample, self._matcher, scene)
         encoder = SampleEncoder(frame_path("", index).name, png=settings.png)
-        sample = make_sample(
-            settings.preset,
-            settings.seed,
-            index,
-            self._engine,
-            self._matcher,
-            camera=settings.camera,
-            blender=self._blender,
-            as_stored=encoder.as_stored if self._matcher else None,
-        )
-        frame = encoder.add_sample(sample, settings.keep)
+        frame = encoder.add_sample(sample, settings.keep, jpegs)
         wanted = [kind for kind in settings.keep if kind in REPRESENTATION_KINDS]
         if wanted:
             disparity = rounded_as_stored(sample.disparity, frame.disparity_scale)

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from ...dataset.folder import MANIFEST, MANIFEST_FORMAT, read_manifest
 from ...geometry.errors import UserError
 from ...system.files import commit_files
-from .settings import Settings
+from .settings import RunSettings
 
-_CURE = "repeat the settings in its dataset.json to resume it, or choose another --out"
+_HINT = "repeat the settings in its dataset.json to resume it, or choose another `out=`"
 
 
 class Tools(NamedTuple):
@@ -23,36 +23,36 @@ class Tools(NamedTuple):
     weights_sha256: str | None
 
 
-def check_folder(out: Path, settings: Settings, tools: Tools | None = None) -> dict[str, Any] | None:
+def check_folder(out: Path, settings: RunSettings, tools: Tools | None = None) -> dict[str, Any] | None:
     """The manifest of a set made in the same way, or None for an empty folder. Refuses any other."""
     if out.exists() and not out.is_dir():
-        raise UserError(f"{out} is a file; give --out a folder")
+        raise UserError(f"{out} is a file; give `out=` a folder")
     other = next((path.name for path in out.glob("[!.]*") if path.name != "lost+found"), None)
     manifest = read_manifest(out)
     if manifest is None:
         if other is not None:
             raise UserError(
                 f"{out} holds other files, such as {other}, and is no generated data set; "
-                "give --out a new or empty folder"
+                "give `out=` a new or empty folder"
             )
         return None
     difference = _difference(manifest.get("settings"), json.loads(json.dumps(settings.to_dict())), "")
     if difference:
-        raise UserError(f"{out} was made with {difference}; {_CURE}")
+        raise UserError(f"{out} was made with {difference}; {_HINT}")
     if tools is not None and manifest.get("weights_sha256") != tools.weights_sha256:
         raise UserError(
             f"{out} was made with other weights (SHA-256 {manifest.get('weights_sha256')!s:.12}, not "
-            f"{tools.weights_sha256!s:.12}); give those with --weights, or choose another --out"
+            f"{tools.weights_sha256!s:.12}); give those with `weights=`, or choose another `out=`"
         )
     if tools is not None and manifest.get("blender_version") != tools.blender_version:
         raise UserError(
             f"{out} was made with Blender {manifest.get('blender_version')}, not {tools.blender_version}; "
-            "resume it with that Blender (--blender), or choose another --out"
+            "resume it with that Blender (`blender=`), or choose another `out=`"
         )
     return manifest
 
 
-def record(out: Path, settings: Settings, tools: Tools, n: int) -> None:
+def record(out: Path, settings: RunSettings, tools: Tools, n: int) -> None:
     """Write the manifest of a new set, or raise the `n` of one made in the same way."""
     known = check_folder(out, settings, tools)
     if known is not None and known["n"] >= n:
@@ -76,9 +76,5 @@ def _difference(stored: Any, asked: Any, key: str) -> str | None:
     if stored == asked:
         return None
     if key == ".camera":
-        return (
-            "the preset's own camera"
-            if stored is None
-            else "a camera given by --camera, --size or --baseline"
-        )
+        return "the preset's own camera" if stored is None else "a camera given by `camera=` or `size=`"
     return f"{key[1:] or 'settings'} {json.dumps(stored):.80}, not {json.dumps(asked):.80}"

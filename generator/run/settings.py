@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from ...geometry.camera import NAMED_CAMERAS, Camera
 from ...geometry.errors import UserError
 from ...stereo.match import is_published
 from ...stereo.matcher import MATCHERS
+from ...stereo.rig import CameraSource, load_camera
 from ..engines import BLENDER_ENGINES, ENGINES
 from ..preset import Preset, load_preset
 
@@ -26,7 +27,7 @@ REPRESENTATION_KINDS = {
     "normals": "normals",
     "scaled_normals": "scaled-normals",
 }
-"""The paper's representations: their names in `--keep` and `files`, and in `stereo.representations`."""
+"""The paper's representations: their names in `keep` and `files`, and in `stereo.representations`."""
 
 ALL_KINDS = (*SAMPLE_KINDS, *REPRESENTATION_KINDS)
 _MATCHED_KINDS = ("disparity", "confidence")
@@ -50,7 +51,7 @@ class Shard:
     def parse(cls, text: str) -> Shard:
         numbers = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
         if numbers is None:
-            raise UserError(f"--shard is {text!r}; write it as I/N, such as 0/4 for the first of four")
+            raise UserError(f"`shard=` is {text!r}; write it as I/N, such as 0/4 for the first of four")
         return cls(int(numbers[1]), int(numbers[2]))
 
     def frames(self, n: int) -> range:
@@ -61,7 +62,7 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunSettings:
     """Everything that the frames' files depend on, apart from Blender's version and the weights."""
 
     seed: int
@@ -101,7 +102,7 @@ class Settings:
 class Job:
     """What a worker is started with: the settings, and the means on this computer."""
 
-    settings: Settings
+    settings: RunSettings
     weights: Path | None = None
     blender: Path | str | None = None
     device: str | None = None
@@ -117,7 +118,7 @@ class Job:
 def make_settings(
     seed: int,
     preset: Preset | str | Path,
-    camera: Camera | str | Path | Sequence[str | Path] | None,
+    camera: CameraSource | None,
     size: tuple[int, int] | None,
     baseline: float | None,
     engine: str | None,
@@ -125,22 +126,17 @@ def make_settings(
     keep: str | Iterable[str] | None,
     png: bool,
     weights: Path | str | None = None,
-) -> Settings:
-    """Check the options of `generate`, and read the files that they name."""
+) -> RunSettings:
+    """Check the arguments of `generate`, and read the files that they name."""
     if not 0 <= seed <= MAX_SEED:
-        raise UserError(f"--seed is {seed}; use a whole number from 0 to {MAX_SEED}")
+        raise UserError(f"`seed=` is {seed}; use an integer from 0 to {MAX_SEED}")
     preset = preset if isinstance(preset, Preset) else load_preset(preset)
     engine = _choice("engine", preset.engine if engine is None else engine, ENGINES)
     matcher = _choice("matcher", matcher, (*MATCHERS, "none"))
-    return Settings(
-        seed,
-        preset,
-        _camera(preset, camera, size, baseline),
-        engine,
-        matcher,
-        _kinds(keep, matcher, weights),
-        png,
-    )
+    if weights is not None and matcher != "aanet":
+        raise UserError(f'`matcher="{matcher}"` takes no weights; leave out `weights=`')
+    camera = resolve_camera(preset, camera, size, baseline)
+    return RunSettings(seed, preset, camera, engine, matcher, _kinds(keep, matcher, weights), png)
 
 
 def _choice(option: str, value: str, choices: Sequence[str]) -> str:
@@ -150,54 +146,39 @@ def _choice(option: str, value: str, choices: Sequence[str]) -> str:
     return name
 
 
-def _camera(
-    preset: Preset,
-    source: Camera | str | Path | Sequence[str | Path] | None,
-    size: tuple[int, int] | None,
-    baseline: float | None,
+def resolve_camera(
+    preset: Preset, source: CameraSource | None, size: tuple[int, int] | None, baseline: float | None
 ) -> Camera | None:
-    """None for the preset's own, however it was asked for."""
-    rig = preset.camera
-    varies = bool(rig.field_of_view or rig.baselines)
-    if not source and size is None and baseline is None:
+    """The stereo camera to render with, or None for the preset's own, however it was asked for."""
+    varies = bool(preset.camera.field_of_view or preset.camera.baselines)
+    if source is None and size is None and baseline is None:
         return None
-    if not source and varies:
-        raise UserError("this preset draws a camera for each scene; give --size or --baseline with --camera")
-    from ...stereo.rig import load_camera, load_rig
-
-    source = source or rig.name
-    if isinstance(source, Camera):
-        camera = source if size is None else source.resized(*size)
-    elif baseline is None and _is_name(source):
-        camera = load_camera(source, size)
-    else:
-        camera = load_rig(source, size, baseline=baseline, rescale=True).camera
-    camera = camera if baseline is None else replace(camera, baseline=baseline)
+    if source is None and varies:
+        raise UserError(
+            "this preset draws a camera for each scene; give `size=` and `baseline=` with `camera=`"
+        )
+    source = preset.camera.name if source is None else source
+    camera = load_camera(source, size, baseline=baseline, rescale=True)
     if camera.width * camera.height > MAX_PIXELS:
         raise UserError(
             f"the camera has {camera.width} x {camera.height} pixels, and the limit is {MAX_PIXELS:,}; "
-            "give a smaller --size"
+            "give a smaller `size=`"
         )
     if camera.baseline is None:
-        raise UserError("--camera is a single camera; give the calibration of both eyes, or add --baseline")
-    return None if camera == NAMED_CAMERAS[rig.name] and not varies else camera
-
-
-def _is_name(source: str | Path | Sequence[str | Path]) -> bool:
-    words = [source] if isinstance(source, str | Path) else source
-    return all(str(word).lower() in NAMED_CAMERAS for word in words)
+        raise UserError("`camera=` is a single camera; give the calibration of both eyes, or add `baseline=`")
+    return None if camera == NAMED_CAMERAS[preset.camera.name] and not varies else camera
 
 
 def _kinds(keep: str | Iterable[str] | None, matcher: str, weights: Path | str | None) -> tuple[str, ...]:
-    maker, absent = "--matcher none", set(_MATCHED_KINDS if matcher == "none" else ())
+    maker, absent = '`matcher="none"`', set(_MATCHED_KINDS if matcher == "none" else ())
     if matcher == "aanet" and is_published(weights):
         maker, absent = "the published AANet", {"confidence"}
     groups = {"default": {*SAMPLE_KINDS} - absent, "all": {*ALL_KINDS} - absent, "none": set()}
     text = "default" if keep is None else keep if isinstance(keep, str) else ",".join(keep) or "none"
     kinds: set[str] = set()
     for word in text.replace("-", "_").replace(",", " ").split() or [text]:
-        name = _choice("kind for --keep", word, (*ALL_KINDS, *groups))
+        name = _choice("kind for `keep=`", word, (*ALL_KINDS, *groups))
         if name in absent:
-            raise UserError(f"{maker} makes no {name}; take it out of --keep, or choose another matcher")
+            raise UserError(f"{maker} makes no {name}; take it out of `keep=`, or choose another matcher")
         kinds |= groups.get(name, {name})
     return tuple(kind for kind in ALL_KINDS if kind in kinds)

@@ -54,7 +54,7 @@ def test_the_default_pipeline_gives_the_same_files_with_any_number_of_workers(tm
     assert len(recorded["weights_sha256"]) == 64
     assert len(load_sample(frame_files(tmp_path / "1")[0]).frame.files) == 6
     log = capsys.readouterr().err
-    assert all(words in log for words in ("needed for 6 frames", "--keep (", "6/6 frames"))
+    assert all(words in log for words in ("needed for 6 frames", "`keep=` (", "6/6 frames"))
 
 
 def test_other_weights_are_refused_even_when_nothing_is_left_to_make(tmp_path):
@@ -90,6 +90,12 @@ def test_a_larger_n_extends_a_set_and_a_smaller_one_leaves_it(tmp_path, original
     assert contents(tmp_path) == contents(original)
 
 
+def test_progress_counts_the_frames_that_were_there(out):
+    calls = []
+    generate(7, out, quiet=True, on_progress=lambda *call: calls.append(call), **SMALL)
+    assert (calls[0], calls[-1], calls) == ((5, 7), (7, 7), sorted(calls))
+
+
 def test_what_a_killed_run_left_is_cleared_and_other_files_stay(out, original):
     (out / "000/000001.json").unlink()
     for name in (".000001.json.partial", ".000007_left.jpg.partial", "000008_depth.png", "000008_mine.png"):
@@ -107,7 +113,7 @@ def test_what_a_killed_run_left_is_cleared_and_other_files_stay(out, original):
         ({"keep": "left"}, "keep"),
         ({"png": True}, "png false, not true"),
         ({"size": (128, 64)}, "camera.width 112, not 128"),
-        ({"size": None}, "a camera given by --camera"),
+        ({"size": None}, "a camera given by `camera=`"),
         ({"preset": "household", "camera": "zed2"}, "preset"),
     ],
 )
@@ -142,17 +148,17 @@ def test_a_run_that_cannot_start_says_why_in_a_line_and_leaves_no_folder(tmp_pat
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"n": 0}, "--n is 0"),
-        ({"seed": -1}, "--seed is -1"),
-        ({"workers": 0}, "--workers is 0"),
+        ({"n": 0}, "`n=` is 0"),
+        ({"seed": -1}, "`seed=` is -1"),
+        ({"workers": 0}, "`workers=` is 0"),
         ({"shard": "4/4"}, "shards count from 0"),
         ({"shard": "1"}, "write it as I/N"),
-        ({"keep": "left,dept"}, "no kind for --keep 'dept'"),
-        ({"keep": ""}, "no kind for --keep"),
+        ({"keep": "left,dept"}, "no kind for `keep=` 'dept'"),
+        ({"keep": ""}, "no kind for `keep=`"),
         ({"keep": "disparity", "matcher": "none"}, "makes no disparity"),
         ({"weights": "a.pth", "matcher": "sgbm"}, "takes no weights"),
         ({"engine": "luxcore"}, "no engine 'luxcore'"),
-        ({"preset": "household", "size": (64, 64)}, "with --camera"),
+        ({"preset": "household", "size": (64, 64)}, "with `camera=`"),
     ],
 )
 def test_a_bad_option_is_named(tmp_path, options, message):

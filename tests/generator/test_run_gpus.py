@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from primitivepose.generator.run.settings import Job, make_settings
 from primitivepose.generator.run.workers import resources
 from primitivepose.generator.run.workers.pool import Messages
-from primitivepose.generator.run.workers.process import LocalCrew
+from primitivepose.generator.run.workers.process import LocalBackend
 
 JOB = Job(make_settings(0, "tabletop", None, None, None, None, "aanet", None, False))
 ROWS = ["0, GPU-aaa, 80000", "1, GPU-bbb, 80000", "2, GPU-ccc, 3300", "3, GPU-ddd, 100", "4, GPU-eee, [N/A]"]
@@ -27,8 +27,8 @@ def server(tmp_path, monkeypatch):
     script.chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    monkeypatch.setattr(resources, "usable_cores", lambda root: 64)
-    monkeypatch.setattr(resources, "usable_memory", lambda root: 1 << 40)
+    monkeypatch.setattr(resources, "usable_cores", lambda: 64)
+    monkeypatch.setattr(resources, "usable_memory", lambda: 1 << 40)
     monkeypatch.setattr(importlib.metadata, "version", lambda name: "2.13.0")
 
 
@@ -69,22 +69,22 @@ def test_gpus_limit_nothing_where_torch_cannot_use_them(server, monkeypatch):
 
 
 def test_a_worker_sees_only_its_own_gpu():
-    crew = LocalCrew([replace(JOB, gpu="GPU-bbb")])
-    worker = crew.start(0, Messages())
+    backend = LocalBackend([replace(JOB, gpu="GPU-bbb")])
+    worker = backend.start(0, Messages())
     try:
         assert psutil.Process(worker.process.pid).environ()["CUDA_VISIBLE_DEVICES"] == "GPU-bbb"
     finally:
-        crew.end([worker])
+        backend.end([worker])
 
 
 @given(st.integers(1, 256), st.integers(0, 8), st.integers(1, 2000), st.none() | st.integers(1, 300))
 def test_the_workers_of_a_ray_node_fit_on_it(cpus, gpus, gigabytes, workers):
-    crew = pytest.importorskip("primitivepose.generator.run.workers.ray_backend")
-    share = crew.share_node(JOB, {"CPU": cpus, "GPU": gpus, "memory": gigabytes << 30}, workers)
-    assert share.workers * share.cpus <= cpus + 1e-9
-    assert share.workers * share.memory <= gigabytes << 30
-    assert bool(share.gpus) == bool(gpus)
+    backend = pytest.importorskip("primitivepose.generator.run.workers.ray_backend")
+    plan = backend.plan_node(JOB, {"CPU": cpus, "GPU": gpus, "memory": gigabytes << 30}, workers)
+    assert plan.workers * plan.cpus <= cpus + 1e-9
+    assert plan.workers * plan.memory <= gigabytes << 30
+    assert bool(plan.gpus) == bool(gpus)
     if gpus:
-        assert int(1 / share.gpus + 1e-9) * gpus >= share.workers
+        assert int(1 / plan.gpus + 1e-9) * gpus >= plan.workers
     if workers is None and gigabytes > 2 * cpus:
-        assert share.workers == min(cpus, 8 * gpus or cpus)
+        assert plan.workers == min(cpus, 8 * gpus or cpus)

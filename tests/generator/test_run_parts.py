@@ -1,7 +1,5 @@
 """The arithmetic of a run: shards, workers, progress and disk space."""
 
-import os
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +10,7 @@ from primitivepose.generator.run.disk import FrameWriter
 from primitivepose.generator.run.generate import LostFrames
 from primitivepose.generator.run.inventory import take_inventory
 from primitivepose.generator.run.settings import Job, Shard, make_settings
-from primitivepose.generator.run.workers.resources import plan_workers
+from primitivepose.generator.run.workers import resources
 from primitivepose.geometry.errors import UserError
 from primitivepose.system.machine import usable_cores, usable_memory
 from primitivepose.system.progress_bar import Reporter
@@ -50,28 +48,13 @@ def test_naming_the_presets_own_camera_changes_nothing():
 
 
 @pytest.mark.parametrize(
-    ("groups", "files"),
-    [
-        ("0::/job/step", {"job/cpu.max": "50000 100000", "job/step/cpu.max": "max 100000"}),
-        (
-            "2:cpu,cpuacct:/x",
-            {"cpu,cpuacct/cpu.cfs_quota_us": "1000", "cpu,cpuacct/cpu.cfs_period_us": "1000"},
-        ),
-    ],
-)
-def test_the_cores_follow_a_control_groups_quota(tmp_path, groups, files):
-    assert usable_cores(tmp_path) == len(os.sched_getaffinity(0))
-    write_groups(tmp_path, groups, files)
-    assert usable_cores(tmp_path) == 1
-
-
-@pytest.mark.parametrize(
     ("groups", "name"), [("0::/job", "job/memory.max"), ("4:memory:/", "memory/memory.limit_in_bytes")]
 )
-def test_little_memory_means_one_worker(tmp_path, groups, name):
+def test_little_memory_means_one_worker(tmp_path, groups, name, monkeypatch):
     write_groups(tmp_path, groups, {name: "300000000"})
     assert usable_memory(tmp_path) == 300_000_000
-    assert len(plan_workers(Job(SETTINGS), None, 100, tmp_path)) == 1
+    monkeypatch.setattr(resources, "usable_memory", lambda: usable_memory(tmp_path))
+    assert len(resources.plan_workers(Job(SETTINGS), None, 100)) == 1
 
 
 def test_what_a_container_holds_already_is_not_offered(tmp_path):
@@ -118,7 +101,7 @@ def test_the_forecast_warns_of_a_set_that_will_not_fit(tmp_path):
         writer.write(0, {"000000_left.png": bytes(409_600), "000000.json": b"{}"})
     need, shrink, warning = writer.forecast(10**10, png=True)
     assert "about 4.1 PB needed" in need
-    assert "--keep (left 4.1 PB), or drop --png" in shrink
+    assert "`keep=` (left 4.1 PB), or drop `png=`" in shrink
     assert "frames fit" in warning
     assert len(writer.forecast(1, png=False)) == 2
 

@@ -1,3 +1,4 @@
+import json
 import pickle
 from functools import partial
 from itertools import islice
@@ -9,6 +10,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from primitivepose.dataset.folder import frame_path
+from primitivepose.dataset.frame import camera_to_dict
 from primitivepose.dataset.storage import save_sample
 from primitivepose.dataset.torch_frames import StoredFrames
 from primitivepose.generator import stream
@@ -19,6 +21,7 @@ from primitivepose.generator.stream import FIRST_INDEX, FrameStream
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.representations import sample_representation
+from primitivepose.stereo.rig import load_rig
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 
@@ -36,6 +39,18 @@ def test_a_stream_gives_the_pipelines_frames():
     np.testing.assert_array_equal(item["right"].permute(1, 2, 0), sample.right)
     np.testing.assert_array_equal(item["instances"], sample.instances)
     assert item["objects"].id.tolist() == [obj.id for obj in sample.frame.objects]
+
+
+def test_a_stream_takes_every_kind_of_camera(tmp_path):
+    (tmp_path / "camera.json").write_text(json.dumps(camera_to_dict(SMALL)))
+    sources = [
+        {"camera": tmp_path / "camera.json"},
+        {"camera": load_rig(SMALL)},
+        {"camera": "zed2", "size": (112, 64)},
+        {"camera": SMALL.matrix, "size": (112, 64), "baseline": SMALL.baseline},
+    ]
+    for source in sources:
+        assert next(FrameStream(kinds=["depth"], **source).samples()).frame.camera == SMALL
 
 
 def test_by_default_a_stream_starts_beyond_the_frames_of_stored_sets():

@@ -43,7 +43,7 @@ class LoopbackCluster:
         return self
 
     def __exit__(self, *_):
-        kill_family(psutil.Process(self._process.pid))
+        kill_tree(psutil.Process(self._process.pid))
         self._process.communicate()
         self._home.cleanup()
 
@@ -54,14 +54,14 @@ class LoopbackCluster:
         return psutil.Process(pid)
 
 
-def kill_family(root):
+def kill_tree(root):
     """As a power cut would: no process has the time to say goodbye."""
     kill_all([root, *root.children(recursive=True)])
 
 
-def kill_all(family):
+def kill_all(processes):
     for action in (psutil.Process.suspend, psutil.Process.kill):
-        for process in family:
+        for process in processes:
             with contextlib.suppress(psutil.NoSuchProcess):
                 action(process)
 

@@ -15,7 +15,7 @@ _QUERY = ("nvidia-smi", "--query-gpu=index,uuid,memory.free", "--format=csv,nohe
 _QUERY_SECONDS = 30
 
 
-def gpu_turns(device: str | None, need: int) -> Sequence[str | None]:
+def gpu_slots(device: str | None, need: int) -> Sequence[str | None]:
     """A GPU's name once for each worker of `need` bytes that fits on it, the GPUs taking turns.
 
     Empty if there is no GPU. The name is None where `device` picks the GPU already.
@@ -23,10 +23,10 @@ def gpu_turns(device: str | None, need: int) -> Sequence[str | None]:
     free = _free_memory()
     room = {name: WORKERS_ON_A_GPU if size is None else size // need for name, size in free.items()}
     if chosen := re.fullmatch(r"cuda:([0-9]+)", device or ""):
-        at = int(chosen[1])
-        return [None] * max(list(room.values())[at], 1) if at < len(room) else []
-    turns = [name for turn in range(max(room.values(), default=0)) for name in room if turn < room[name]]
-    return turns or sorted(room, key=lambda name: -(free[name] or 0))[:1]
+        number = int(chosen[1])
+        return [None] * max(list(room.values())[number], 1) if number < len(room) else []
+    slots = [name for turn in range(max(room.values(), default=0)) for name in room if turn < room[name]]
+    return slots or sorted(room, key=lambda name: -(free[name] or 0))[:1]
 
 
 def _free_memory() -> dict[str, int | None]:

@@ -16,8 +16,6 @@ ATTEMPTS = 3
 
 TICK_SECONDS = 0.25
 
-_DEPARTURES = 10  # A frame that has lost this many machines is taken for the cause.
-
 Made = tuple[int, dict[str, bytes]]
 
 
@@ -25,12 +23,13 @@ class Worker:
     """Makes one frame at a time, that of `index`, and tells of it in `Messages`.
 
     Its events are `ready` with its `Tools`; `made` with the files; `refused` with the reason; `failed` with
-    the reason and a traceback; `died`; and `gone` when its machine is out of reach. The last three end it.
+    the reason and a traceback; and `gone` when its machine is out of reach. The last two end it.
     """
 
+    slot: Hashable
     ready = False
     index: int | None = None
-    place = ""
+    prefix = ""
     """What messages about a worker on another computer begin with."""
 
     def give(self, index: int) -> None:
@@ -39,27 +38,23 @@ class Worker:
     def kill_if_hung(self) -> None:
         """Called often while it is starting or busy."""
 
-    def fate(self) -> str:
-        """Why it ended without a word."""
-        return "a worker was lost"
-
 
 Messages = queue.SimpleQueue[tuple[Worker, str, Any]]
 
 
-class Crew(Protocol):
+class Backend(Protocol):
     """Where workers run. As text, it says how many there are."""
 
-    def seats(self) -> Collection[Hashable]:
+    def slots(self) -> Collection[Hashable]:
         """One name for each worker that there is room for now."""
 
-    def start(self, seat: Any, messages: Messages) -> Worker: ...
+    def start(self, slot: Any, messages: Messages) -> Worker: ...
 
     def end(self, workers: Collection[Any]) -> None: ...
 
 
 class WorkerPool:
-    """Makes frames with the workers of a `crew`; use it in a `with`.
+    """Makes frames with the workers of a `backend`; use it in a `with`.
 
     `on_ready` sees the tools of every worker before any of its frames, and may refuse them by raising.
     `on_lost` is told the number of a frame that cannot be made, and why.
@@ -67,39 +62,37 @@ class WorkerPool:
 
     def __init__(
         self,
-        crew: Crew,
+        backend: Backend,
         on_ready: Callable[[Tools], None],
         on_lost: Callable[[int, str], None],
         report: Callable[[str], None],
     ) -> None:
-        self._crew, self._on_ready, self._on_lost, self._report = crew, on_ready, on_lost, report
+        self._backend, self._on_ready, self._on_lost, self._report = backend, on_ready, on_lost, report
         self._messages = Messages()
-        self._workers: dict[Worker, Hashable] = {}
-        self._seats: Collection[Hashable] = ()
+        self._workers: dict[Hashable, Worker] = {}
         self._again: list[int] = []
         self._failures: Counter[int | None] = Counter()
-        self._departures: Counter[int] = Counter()
         self._started = False
 
     def __enter__(self) -> WorkerPool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._crew.end(self._workers)
+        self._backend.end(self._workers.values())
 
     def make(self, indices: Iterable[int]) -> Iterator[Made | None]:
         """Frames in the order in which they are finished, and None now and then while there is none.
 
-        A frame is with one worker at a time, and a dismissed worker is not heard, so none comes twice.
+        A frame is with one worker at a time, and a replaced worker's events are ignored, so none comes twice.
         """
         fresh = iter(indices)
         upcoming = next(fresh, None)
         while not self._started or upcoming is not None or self._again or self._busy():
-            self._fill_seats()
+            self._fill_slots()
             made = None
             with contextlib.suppress(queue.Empty):
                 made = self._handle(*self._messages.get(timeout=TICK_SECONDS))
-            for worker in self._workers:
+            for worker in self._workers.values():
                 if worker.ready and worker.index is None:
                     if self._again:
                         worker.index = self._again.pop()
@@ -112,29 +105,25 @@ class WorkerPool:
             yield made
 
     def _busy(self) -> bool:
-        return any(worker.index is not None for worker in self._workers)
+        return any(worker.index is not None for worker in self._workers.values())
 
-    def _fill_seats(self) -> None:
-        seats = self._crew.seats()
-        if seats == self._seats and len(seats) == len(self._workers):
-            return
-        self._seats = seats
-        for worker in [worker for worker, seat in self._workers.items() if seat not in seats]:
-            self._handle(worker, "gone", None)
-        taken = set(self._workers.values())
-        for seat in seats:
-            if seat not in taken:
-                self._workers[self._crew.start(seat, self._messages)] = seat
+    def _fill_slots(self) -> None:
+        slots = self._backend.slots()
+        for slot in [slot for slot in self._workers if slot not in slots]:
+            self._handle(self._workers[slot], "gone", None)
+        for slot in slots:
+            if slot not in self._workers:
+                self._workers[slot] = self._backend.start(slot, self._messages)
 
     def _handle(self, worker: Worker, event: str, content: Any) -> Made | None:
-        if worker not in self._workers:
+        if self._workers.get(worker.slot) is not worker:
             return None
         index = worker.index
         if event == "ready":
             try:
                 self._on_ready(content)
             except UserError as error:
-                raise UserError(f"{worker.place}{error}") from None
+                raise UserError(f"{worker.prefix}{error}") from None
             worker.ready = self._started = True
             del self._failures[None]
         elif event in ("made", "refused"):
@@ -144,28 +133,21 @@ class WorkerPool:
                 return index, content
             self._on_lost(index, content)
         else:
-            self._crew.end([worker])
-            del self._workers[worker]
+            self._backend.end([worker])
+            del self._workers[worker.slot]
             if event != "gone":
-                self._count_failure(worker, content)
+                self._count_failure(worker, *content)
             elif index is not None:
-                self._count_departure(index)
+                self._again.append(index)
         return None
 
-    def _count_departure(self, index: int) -> None:
-        self._departures[index] += 1
-        if self._departures[index] < _DEPARTURES:
-            self._again.append(index)
-        else:
-            self._on_lost(index, f"{_DEPARTURES} workers were lost while they made it")
-
-    def _count_failure(self, worker: Worker, explanation: tuple[str, str] | None) -> None:
-        reason, trace = explanation or (worker.fate(), "")
-        reason, index = worker.place + reason, worker.index
+    def _count_failure(self, worker: Worker, reason: str, trace: str | None) -> None:
+        """`trace` is None for a worker that died. An error at the very start would only come again."""
+        reason, index = worker.prefix + reason, worker.index
         if index is not None or not worker.ready:
             self._failures[index] += 1
         last = self._failures[index] >= ATTEMPTS
-        if last or (explanation and not self._started):
+        if last or (trace is not None and not self._started):
             if trace:
                 self._report(trace.rstrip())
             if index is None:

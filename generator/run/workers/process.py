@@ -14,6 +14,8 @@ from collections.abc import Collection, Sequence
 
 import psutil
 
+from ....system.tuning import WORKER_ENVIRONMENT
+from ....system.watchdog import Watchdog, process_tree
 from ..settings import Job
 from .pool import Messages, Worker
 
@@ -22,11 +24,9 @@ STALL_SECONDS = 60.0
 
 _LIMIT_SECONDS = 3600.0
 _EXIT_SECONDS = 3.0
-_ONE_THREAD = ("OMP", "MKL", "OPENBLAS", "NUMBA")
-_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _ONE_THREAD} | {"VECLIB_MAXIMUM_THREADS": "1"}
 
 
-class LocalCrew:
+class LocalBackend:
     """One process for each of `jobs`."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
@@ -36,66 +36,49 @@ class LocalCrew:
         gpus = len({job.gpu for job in self._jobs})
         return f"workers {len(self._jobs)}" + (f" on {gpus} GPUs" if gpus > 1 else "")
 
-    def seats(self) -> range:
+    def slots(self) -> range:
         return range(len(self._jobs))
 
-    def start(self, seat: int, messages: Messages) -> WorkerProcess:
-        return WorkerProcess(self._jobs[seat], messages)
+    def start(self, slot: int, messages: Messages) -> WorkerProcess:
+        return WorkerProcess(self._jobs[slot], messages, slot)
 
     def end(self, workers: Collection[WorkerProcess]) -> None:
         end_processes(workers)
 
 
 class WorkerProcess(Worker):
-    """One process that runs `worker.py`."""
+    """One process that runs `worker.py`, on one thread: sums then add up in the same order everywhere."""
 
-    def __init__(self, job: Job, messages: Messages) -> None:
+    def __init__(self, job: Job, messages: Messages, slot: int = 0) -> None:
+        self.slot = slot
         self._hung = False
-        self._used = 0.0
-        self._since = self._active = self._looked = time.monotonic()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ENVIRONMENT | ({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {}),
+            env=os.environ | WORKER_ENVIRONMENT | ({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {}),
             process_group=0 if os.name == "posix" else None,  # Ctrl-C is for the parent to act on.
         )
+        self._watchdog = Watchdog(self.process.pid, _LIMIT_SECONDS, STALL_SECONDS)
         threading.Thread(target=self._listen, args=(messages,), daemon=True).start()
         self._send(pickle.dumps(job))
 
     def give(self, index: int) -> None:
-        self._since = self._active = self._looked = time.monotonic()
+        self._watchdog = Watchdog(self.process.pid, _LIMIT_SECONDS, STALL_SECONDS)
         self._send(index)
 
-    def family(self) -> list[psutil.Process]:
-        """The process and all below it."""
-        with contextlib.suppress(psutil.Error):
-            if self.process.poll() is None:
-                process = psutil.Process(self.process.pid)
-                return [process, *process.children(recursive=True)]
-        return []
-
     def kill_if_hung(self) -> None:
-        now = time.monotonic()
-        if now - self._looked < STALL_SECONDS / 10:
-            return
-        self._looked = now
-        with contextlib.suppress(psutil.Error):
-            used = sum(sum(process.cpu_times()[:4]) for process in self.family())
-            if abs(used - self._used) > 0.05:
-                self._active, self._used = now, used
-        if now - self._active > STALL_SECONDS or now - self._since > _LIMIT_SECONDS:
+        if self._watchdog.hung():
             self._hung = True
             self.process.kill()
 
-    def fate(self) -> str:
-        """Why the process ended without a word."""
-        status = self.process.returncode
+    def _exit_reason(self) -> str:
+        status = self.process.wait()
         if self._hung:
             return "a worker hung"
         if status >= 0:
             return f"a worker ended with status {status}"
-        hint = " (if memory ran out, use fewer --workers)" if status == -signal.SIGKILL else ""
+        hint = " (if memory ran out, lower `workers=`)" if status == -signal.SIGKILL else ""
         return f"a worker was ended by signal {-status}{hint}"
 
     def _send(self, message: object) -> None:
@@ -110,12 +93,13 @@ class WorkerProcess(Worker):
             while True:
                 event, content = pickle.load(replies)
                 messages.put((self, event, content))
-        messages.put((self, "died", None))
+        messages.put((self, "failed", (self._exit_reason(), None)))
 
 
 def end_processes(workers: Collection[WorkerProcess]) -> None:
     """Ask the workers to leave, then see to it that they and their Blenders have."""
-    family = [process for worker in workers for process in worker.family()]
+    running = [worker.process.pid for worker in workers if worker.process.poll() is None]
+    processes = [process for pid in running for process in process_tree(pid)]
     for worker in workers:
         assert worker.process.stdin is not None
         with contextlib.suppress(OSError):
@@ -127,9 +111,9 @@ def end_processes(workers: Collection[WorkerProcess]) -> None:
         worker.process.kill()
         worker.process.wait()
     deadline = time.monotonic() + _EXIT_SECONDS  # Blender's guard clears up once its worker has gone.
-    while (family := list(filter(_alive, family))) and time.monotonic() < deadline:
+    while (processes := list(filter(_alive, processes))) and time.monotonic() < deadline:
         time.sleep(0.01)
-    for process in family:
+    for process in processes:
         with contextlib.suppress(psutil.Error):
             process.kill()
 

@@ -12,17 +12,18 @@ from typing import Any
 
 from ..settings import Job
 from .pool import TICK_SECONDS, Messages
-from .process import WorkerProcess, end_processes
+from .process import WorkerProcess
 
 
-class WorkerKeeper:
-    """Each method returns the worker's next event and its content. The worker ends when the actor does."""
+class WorkerActor:
+    """The worker ends when the actor does. `weights` are the contents of `job.weights`."""
 
-    def start(self, job: Job, weights: bytes | None, version: str) -> tuple[str, Any]:
-        """`weights` are the contents of `job.weights`, which need not exist on this node."""
+    def __init__(self, job: Job, weights: bytes | None, version: str) -> None:
         ours = importlib.metadata.version("primitivepose")
         if ours != version:
-            return "failed", (f"it has primitivepose {ours}, not {version}; install the same everywhere", "")
+            reason = f"it has primitivepose {ours}, not {version}; install the same everywhere"
+            self._first_event: tuple[str, Any] = "failed", (reason, "")
+            return
         self._messages = Messages()
         with tempfile.TemporaryDirectory(prefix="primitivepose-") as folder:
             if job.weights is not None and weights is not None:
@@ -30,19 +31,17 @@ class WorkerKeeper:
                 copy.write_bytes(weights)
                 job = replace(job, weights=copy)
             self._worker = WorkerProcess(job, self._messages)
-            return self._next_event()
+            self._first_event = self._next_event()
 
-    def make(self, index: int) -> tuple[str, Any]:
+    def answer(self, index: int | None) -> tuple[str, Any]:
+        """The worker's event for frame `index`; or that of its start, if that failed or there is no index."""
+        if index is None or self._first_event[0] != "ready":
+            return self._first_event
         self._worker.give(index)
         return self._next_event()
 
     def _next_event(self) -> tuple[str, Any]:
         while True:
             with contextlib.suppress(queue.Empty):
-                _, event, content = self._messages.get(timeout=TICK_SECONDS)
-                break
+                return self._messages.get(timeout=TICK_SECONDS)[1:]
             self._worker.kill_if_hung()
-        if event != "died":
-            return event, content
-        end_processes([self._worker])
-        return "died", self._worker.fate()

@@ -26,7 +26,7 @@ def ray_session(address: str) -> Iterator[None]:
 
     A connection that the calling program has made is used, and left open.
     """
-    require_extra("ray", "--ray")
+    require_extra("ray", "`ray=`")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
 
@@ -54,7 +54,7 @@ def ray_session(address: str) -> Iterator[None]:
 
 def _reachable(address: str) -> str:
     """Refuses at once what Ray would retry for minutes, or take as a wish for a new cluster."""
-    source = "--ray"
+    source = "`ray=`"
     if address == "auto" and os.environ.get("RAY_ADDRESS"):
         source, address = "RAY_ADDRESS", os.environ["RAY_ADDRESS"]
     if address != "auto":

@@ -4,27 +4,26 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import replace
-from pathlib import Path
 
 from ....geometry.camera import ZED2
 from ....system.machine import usable_cores, usable_memory
 from ..settings import Job
-from .gpus import gpu_turns
+from .gpus import gpu_slots
 
 _MEGABYTE = 1 << 20
 
 
-def plan_workers(job: Job, workers: int | None, most: int, root: Path = Path("/")) -> list[Job]:
-    """A job for each of `workers`, up to `most`. `root` holds `proc` and `sys`.
+def plan_workers(job: Job, workers: int | None, most: int) -> list[Job]:
+    """A job for each of `workers`, up to `most`.
 
     By default there is one for each usable core, as far as the memory goes, and that of the GPUs.
     """
-    cores = usable_cores(root)
-    turns = gpu_turns(job.device, gpu_memory(job)) if job.wants_gpu else []
-    workers = workers or min(cores, usable_memory(root) // worker_memory(job), len(turns) or cores)
+    cores = usable_cores()
+    slots = gpu_slots(job.device, gpu_memory(job)) if job.wants_gpu else []
+    workers = workers or min(cores, usable_memory() // worker_memory(job), len(slots) or cores)
     workers = max(min(workers, most), 1)
     job = replace(job, blender_threads=max(cores // workers, 1))
-    return [replace(job, gpu=gpu) for gpu in itertools.islice(itertools.cycle(turns or [None]), workers)]
+    return [replace(job, gpu=gpu) for gpu in itertools.islice(itertools.cycle(slots or [None]), workers)]
 
 
 def worker_memory(job: Job) -> int:

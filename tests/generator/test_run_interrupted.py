@@ -46,13 +46,13 @@ def test_stopped_in_every_way_and_resumed_it_equals_an_unbroken_run(tmp_path, un
             tmp_path, ENDLESS, "--workers", 1 + (number == signal.SIGKILL), process_group=0
         ) as run:
             wait_for_frames(run, tmp_path, len(frame_files(tmp_path)) + 2)
-            family = descendants(run)
+            processes = descendants(run)
             (os.killpg if number == signal.SIGINT else os.kill)(run.pid, number)
             log = run.communicate()[1]
         if number == signal.SIGKILL:
-            wait_until(lambda family=family: not living(family))
+            wait_until(lambda processes=processes: not living(processes))
         else:
-            assert (run.returncode, living(family)) == (128 + number, [])
+            assert (run.returncode, living(processes)) == (128 + number, [])
             assert f"stopped at {len(frame_files(tmp_path))}/1,000,000" in log
         assert "Traceback" not in log
         assert not verify_folder(tmp_path).problems
@@ -83,8 +83,10 @@ def test_a_dead_or_hung_worker_is_replaced(tmp_path, unbroken, monkeypatch, caps
     def strike():
         wait_until(lambda: frame_files(tmp_path))
         (worker,) = set(psutil.Process().children()) - before
-        worker.send_signal(number)
         monkeypatch.setattr(process, "STALL_SECONDS", 0.5)
+        before_change = len(frame_files(tmp_path))
+        wait_until(lambda: len(frame_files(tmp_path)) > before_change + 2)
+        worker.send_signal(number)
         wait_until(lambda: not living([worker]))
         monkeypatch.setattr(process, "STALL_SECONDS", 60.0)
 

@@ -15,8 +15,8 @@ from pathlib import Path
 import pytest
 
 from primitivepose.stereo.checkpoints import SHIPPED
-from support import ordeals
-from support.cluster import LoopbackCluster, kill_family, private_environment
+from support import disruptions
+from support.cluster import LoopbackCluster, kill_tree, private_environment
 from support.run import (
     CHECKOUT,
     SMALL_OPTIONS,
@@ -36,7 +36,7 @@ needs_ray = pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="the 
 @pytest.fixture(scope="module")
 def reference(tmp_path_factory):
     out = tmp_path_factory.mktemp("set")
-    ordeals.finish(out, OPTIONS)
+    disruptions.finish(out, OPTIONS)
     return contents(out)
 
 
@@ -47,16 +47,16 @@ def cluster():
 
 
 def test_every_frame_is_whole_after_each_sigkill_and_a_rerun_completes_the_set(tmp_path, reference):
-    faults, _ = ordeals.kill_often(tmp_path, OPTIONS, reference, 6, random.Random(0))
-    ordeals.finish(tmp_path, OPTIONS)
-    assert (faults, ordeals.differences(tmp_path, reference)) == ({}, {})
+    faults, _ = disruptions.kill_often(tmp_path, OPTIONS, reference, 6, random.Random(0))
+    disruptions.finish(tmp_path, OPTIONS)
+    assert (faults, disruptions.differences(tmp_path, reference)) == ({}, {})
 
 
 def test_a_disk_that_another_program_fills_leaves_whole_frames(tmp_path, reference):
-    with ordeals.small_disk(tmp_path, 20_000_000) as mounted:
+    with disruptions.small_disk(tmp_path, 20_000_000) as mounted:
         if not mounted:
             pytest.skip("mounting a small disk needs root")
-        message, faults, differences = ordeals.fill_the_disk(tmp_path, OPTIONS, reference)
+        message, faults, differences = disruptions.fill_the_disk(tmp_path, OPTIONS, reference)
     assert "run the same command to resume" in message
     assert (faults, differences) == ({}, {})
 
@@ -72,8 +72,8 @@ def test_four_tasks_of_the_manuals_slurm_job_make_the_frames_of_one_process(tmp_
             )
             for task in "0123"
         ]
-        assert list(map(ordeals.frames_made, tasks)) == [FRAMES // 4] * 4
-    assert not ordeals.differences(tmp_path / "data/primitives", reference)
+        assert list(map(disruptions.frames_made, tasks)) == [FRAMES // 4] * 4
+    assert not disruptions.differences(tmp_path / "data/primitives", reference)
 
 
 def test_the_comparison_notices_each_kind_of_harm(tmp_path):
@@ -81,38 +81,54 @@ def test_the_comparison_notices_each_kind_of_harm(tmp_path):
     (tmp_path / "000").mkdir()
     (tmp_path / "000/000000.json").write_bytes(b"x")
     (tmp_path / "000/.000001.json.partial").touch()
-    assert ordeals.differences(tmp_path, reference) == {"different": 1, "torn": 1, "lost": 2, "surplus": 1}
+    assert disruptions.differences(tmp_path, reference) == {
+        "different": 1,
+        "torn": 1,
+        "lost": 2,
+        "surplus": 1,
+    }
 
 
 @needs_ray
 def test_a_ray_node_that_dies_midway_costs_no_frame(tmp_path, reference, cluster):
-    written, log = ordeals.kill_a_node(tmp_path, OPTIONS, cluster, after=10)
+    written, log = disruptions.kill_a_node(tmp_path, OPTIONS, cluster, after=10)
     assert "workers 2 on 2 nodes" in log
-    assert (written, ordeals.differences(tmp_path, reference)) == (FRAMES, {})
+    assert (written, disruptions.differences(tmp_path, reference)) == (FRAMES, {})
 
 
 @needs_ray
 def test_a_ray_run_outlives_its_workers_takes_in_new_nodes_and_stops_in_good_order(tmp_path, cluster):
     options = ["--n", 1_000_000, *SMALL_OPTIONS, "--ray", cluster.address]
-    with ordeals.generating(tmp_path, options, env=cluster.environment) as run:
+    with disruptions.generating(tmp_path, options, env=cluster.environment) as run:
 
         def hear(words):
             assert any(words in line for line in run.stderr)
 
         wait_for_frames(run, tmp_path, 1)
-        ordeals.wait_for_work(cluster.head).kill()
+        disruptions.wait_for_work(cluster.head).kill()
         hear("a worker was ended by signal 9")
         node = cluster.add_node()
         hear("has joined; workers 2 on 2 nodes")
-        ordeals.wait_for_work(node)
-        kill_family(node)
+        disruptions.wait_for_work(node)
+        kill_tree(node)
         hear("has gone; the others make its frames")
-        worker = ordeals.wait_for_work(cluster.head)
+        worker = disruptions.wait_for_work(cluster.head)
         run.terminate()
         hear("stopped by SIGTERM")
         assert run.wait() == 128 + signal.SIGTERM
     wait_until(lambda: not living([worker]))
     assert primitivepose("verify", tmp_path).returncode == 0
+
+
+@needs_ray
+def test_ray_restarts_a_lost_actor_and_no_frame_is_lost(tmp_path, reference, cluster):
+    with disruptions.generating(
+        tmp_path, [*OPTIONS, "--ray", cluster.address], env=cluster.environment
+    ) as run:
+        wait_for_frames(run, tmp_path, 5)
+        disruptions.wait_for_work(cluster.head).parent().kill()
+        assert disruptions.frames_made(run) == FRAMES
+    assert not disruptions.differences(tmp_path, reference)
 
 
 @needs_ray
@@ -133,7 +149,7 @@ def test_ray_nodes_get_the_weights_and_render_with_blender_as_one_process_does(t
         environment = cluster.environment if more else None
         result = primitivepose(*options, "--out", out, *more, cwd=tmp_path, env=environment)
         assert result.returncode == 0, result.stderr
-    assert not ordeals.differences(tmp_path / "there", contents(tmp_path / "here"))
+    assert not disruptions.differences(tmp_path / "there", contents(tmp_path / "here"))
 
 
 @needs_ray

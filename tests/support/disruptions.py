@@ -1,6 +1,6 @@
 """Harm that a run must survive, for the tests and for `benchmarks/survival.py`.
 
-Each ordeal takes `options` for `generate` and the `reference`, the contents of an unbroken run with them.
+Each disruption takes `options` for `generate` and the `reference`, the contents of an unbroken run with them.
 """
 
 import contextlib
@@ -14,7 +14,7 @@ from collections import Counter
 
 import psutil
 
-from .cluster import kill_family
+from .cluster import kill_tree
 from .run import COMMAND, PATIENCE, contents, frame_files, primitivepose, started, wait_for_frames
 
 
@@ -64,7 +64,7 @@ def kill_often(out, options, reference, kills, rng):
                     _wait_for_a_write(out)
             if rng.random() < 0.5:
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    kill_family(psutil.Process(run.pid))
+                    kill_tree(psutil.Process(run.pid))
             run.kill()
         if run.returncode != -signal.SIGKILL:  # The set was complete first: that kill does not count.
             assert run.returncode == 0
@@ -131,7 +131,7 @@ def kill_a_node(out, options, cluster, after):
     with generating(out, [*options, "--ray", cluster.address], env=cluster.environment) as run:
         wait_for_frames(run, out, after)
         wait_for_work(node)
-        kill_family(node)
+        kill_tree(node)
         by_then = len(frame_files(out))
         result, log = run.communicate(timeout=PATIENCE)
     assert run.returncode == 0, log
@@ -142,7 +142,7 @@ def kill_a_node(out, options, cluster, after):
 
 
 def wait_for_work(node):
-    """Until the worker on a node has sent frames to its keeper. Returns that worker."""
+    """Until the worker on a node has sent frames to its actor. Returns that worker."""
     deadline = time.monotonic() + PATIENCE
     while time.monotonic() < deadline:
         for process in node.children(recursive=True):
