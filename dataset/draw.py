@@ -35,10 +35,16 @@ def object_colour(id: int) -> Colour:
 def draw_objects(
     image: Array, frame: Frame, *, thickness: float | None = None, colour: Colour | None = None
 ) -> Array:
-    """A copy of a uint8 RGB, RGBA or grey image with each object's box in the colour of its id.
+    """Draw each object's box on a copy of an image. The edges at the back of a box are fainter.
 
-    The edges at the back of a box are fainter. The image may be a scaled version of the frame's image.
-    `thickness` is in pixels and by default follows the image size; `colour` replaces the colours by id.
+    Args:
+        image: uint8 RGB, RGBA or grey, (height, width[, channels]): the frame's image, at any scale.
+        frame: The camera and the objects.
+        thickness: Of the lines, in pixels; by default it follows the image's size.
+        colour: RGB from 0 to 255 for all boxes; by default each id has its own.
+
+    Returns:
+        The drawing, uint8 (height, width, 3 or 4).
     """
     canvas = np.array(image if image.ndim == 3 else np.stack([image] * 3, axis=2), order="C")
     camera = frame.camera.resized(canvas.shape[1], canvas.shape[0])
@@ -53,7 +59,7 @@ def draw_objects(
 
 
 def _front_edges(box: Box) -> Array:
-    """(12,) whether each edge borders a face that is turned to the camera."""
+    """(12,) whether each edge borders a face that points to the camera."""
     return (_EDGE_FACES * (-box.translation @ box.rotation) > box.size / 2).any(axis=1)
 
 
@@ -64,10 +70,12 @@ def project_segments(camera: Camera, segments: Array) -> Array:
     planes = np.array([[1, 0, -left], [-1, 0, right], [0, 1, -top], [0, -1, bottom], [0, 0, 1]])
     a, b = (segments @ planes.T - (0, 0, 0, 0, NEAR)).transpose(1, 0, 2)  # positive inside
     crossing = a / np.where(a == b, 1, a - b)
-    shares = np.stack([np.where(a < 0, crossing, 0).max(axis=1), np.where(b < 0, crossing, 1).min(axis=1)], 1)
-    kept = (shares[:, 0] <= shares[:, 1]) & (np.maximum(a, b) >= 0).all(axis=1)
+    fractions = np.stack(
+        [np.where(a < 0, crossing, 0).max(axis=1), np.where(b < 0, crossing, 1).min(axis=1)], 1
+    )
+    kept = (fractions[:, 0] <= fractions[:, 1]) & (np.maximum(a, b) >= 0).all(axis=1)
     start, end = segments[kept, :1], segments[kept, 1:]
-    return camera.project(start + shares[kept, :, None] * (end - start))
+    return camera.project(start + fractions[kept, :, None] * (end - start))
 
 
 def draw_segments(
@@ -89,8 +97,10 @@ def draw_segments(
     run = int(reach * 2**0.5 + 0.5)
     across = np.rint(v0 + (along - u0) * dv / np.where(du == 0, 1, du)).astype(int) + np.arange(-run, run + 1)
     u, v = along - u0, across - v0
-    share = np.clip((u * du + v * dv) / np.maximum(du**2 + dv**2, 1e-12), 0, 1)
-    cover = np.minimum(reach - np.sqrt((u - share * du) ** 2 + (v - share * dv) ** 2), min(thickness, 1))
+    fraction = np.clip((u * du + v * dv) / np.maximum(du**2 + dv**2, 1e-12), 0, 1)
+    cover = np.minimum(
+        reach - np.sqrt((u - fraction * du) ** 2 + (v - fraction * dv) ** 2), min(thickness, 1)
+    )
     x, y = np.where(steep[owner, None], across, along), np.where(steep[owner, None], along, across)
     inked = (cover > 0) & (x >= 0) & (x < width) & (y >= 0) & (y < height)
     # Where segments meet, a pixel is blended once, with the largest cover: the last in sorted order.

@@ -43,12 +43,12 @@ def read_json(path: Path | str, limit: int = MAX_TEXT_BYTES) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        raise UserError(f"{path} is not valid JSON: {_json_fault(error)}") from None
+        raise UserError(f"{path} is not valid JSON: {_json_problem(error)}") from None
     except (ValueError, RecursionError):
         raise UserError(f"{path} is not valid JSON: it has a huge number or is nested too deeply") from None
 
 
-def _json_fault(error: json.JSONDecodeError) -> str:
+def _json_problem(error: json.JSONDecodeError) -> str:
     before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :].strip("\0 \t\n")
     if not before and not after:
         return "it is empty; restore or delete it"

@@ -142,7 +142,7 @@ def _role(path: Path) -> _Role:
             if not head.strip(b"\0 \t\r\n"):  # What a failed copy leaves of a frame; `read_frame` says so.
                 return "other" if path.name == MANIFEST else "frame"
             if not _FRAME_MARK.search(head):
-                # Without its zero bytes, a frame in UTF-16 is found too, and `read_frame` names the fault.
+                # Without its zero bytes, a frame in UTF-16 is found too, and `read_frame` says so.
                 head = (head + file.read(_PEEK_BYTES)).replace(b"\0", b"")
     except OSError as error:
         raise UserError(f"cannot read {describe_os_error(error, path)}") from None

@@ -35,10 +35,13 @@ class OutputGuard:
     """Checks and writes the outputs of one run of `command`, which reads the files and folders `inputs`.
 
     An input folder stands for its frames and the files they list or, if it has no frames, for all its files.
+    With `any_source`, for a frame file that the user named, it replaces its own result for another input too.
     """
 
-    def __init__(self, command: str, inputs: Iterable[Path | str | None] = ()) -> None:
-        self.command = command
+    def __init__(
+        self, command: str, inputs: Iterable[Path | str | None] = (), any_source: bool = False
+    ) -> None:
+        self.command, self._any_source = command, any_source
         paths = {Path(path).resolve() for path in inputs if path is not None}
         self._input_folders = {path for path in paths if path.is_dir()}
         self._input_files = paths - self._input_folders
@@ -50,14 +53,18 @@ class OutputGuard:
         for index, path in enumerate(named):
             if path.resolve() in map(Path.resolve, named[:index]):
                 raise UserError(f"{path} is named for two outputs; give each its own name")
-            check_writable(path.parent)
-            self._check(path)
+            if not _is_stream(path):
+                check_writable(path.parent)
+                self._check(path)
 
     def write(self, path: Path, data: bytes) -> None:
         """Check a file that is no frame file, and write it atomically."""
+        if _is_stream(path):
+            path.write_bytes(data)
+            return
         self._check(path)
         with writing(path):
-            write_atomically(path, data)
+            write_atomically(path.resolve(), data)
             if _kind_of_work(path) or self._input_folder_holding(path):
                 write_atomically(_receipt(path), self._receipt_text(data))
 
@@ -73,10 +80,8 @@ class OutputGuard:
             return
         self._refuse_input(path)
         if (earlier := self.own_frame(path)) is not None:
-            other = earlier.get(WRITTEN_BY, {}).get("source")
-            other = other and (path.parent / other).resolve()
-            if source and other and other.exists() and other != source.resolve():
-                raise UserError(f"{path} is the result for {other}; remove it, or write somewhere else")
+            if source and not self._any_source:
+                _refuse_other_source(path, earlier, source)
         elif not (replace_if and is_frame_file(path) and replace_if(read_frame(path))):
             raise self._not_own(path, _kind_of_work(path) or "a file")
 
@@ -162,6 +167,8 @@ class OutputGuard:
         )
 
     def _input_folder_holding(self, path: Path) -> Path | None:
+        if path.suffix.lower() == ".html":  # No command reads pages.
+            return None
         holding = self._input_folders.intersection(path.resolve().parents)
         return next((folder for folder in holding if not find_frames(folder)), None)
 
@@ -198,6 +205,13 @@ def listed_files(path: Path) -> set[Path]:
     return set()
 
 
+def _refuse_other_source(path: Path, earlier: dict[str, Any], source: Path) -> None:
+    if name := earlier.get(WRITTEN_BY, {}).get("source"):
+        other = (path.parent / name).resolve()
+        if other.exists() and other != source.resolve():
+            raise UserError(f"{path} is the result for {other}; remove it, or write somewhere else")
+
+
 def _frames_by_file(frames: Iterable[Path]) -> dict[Path, Path]:
     return {file: frame for frame in frames for file in listed_files(frame)}
 
@@ -219,6 +233,11 @@ def _kind_of_work(path: Path) -> str | None:
         if header.startswith(b"\x89PNG") and header[24:] == b"\x10":  # The last byte is the bit depth.
             return "a depth or disparity map"
     return None
+
+
+def _is_stream(path: Path) -> bool:
+    """Such as /dev/stdout, which is written to and not replaced."""
+    return path.is_char_device() or path.is_fifo()
 
 
 def _receipt(path: Path) -> Path:

@@ -21,7 +21,7 @@ def photo_suffix(data: bytes) -> str:
 
 
 def photo_size(data: bytes) -> tuple[int, int]:
-    """(width, height) as stored, before any EXIF turn."""
+    """(width, height) as stored, before any EXIF rotation."""
     try:
         width, height = _stored_size(data)
     except struct.error:
@@ -46,10 +46,10 @@ def check_photo(data: bytes, name: object) -> None:
                 raise UserError(f"{name} is damaged; copy or save it again")
         # The search starts after the EXIF block, whose thumbnail has an end mark of its own.
         header = sum(4 + len(body) for _, body in _jpeg_segments(data))
-        whole = suffix != ".jpg" or data.rfind(b"\xff\xd9", header) >= 0
+        complete = suffix != ".jpg" or data.rfind(b"\xff\xd9", header) >= 0
     except struct.error:
-        whole = False
-    if not whole:
+        complete = False
+    if not complete:
         raise UserError(f"{name} is cut short; copy or save it again")
 
 

@@ -17,7 +17,15 @@ from .sample import Sample
 
 
 def load_sample(path: Path | str, kinds: Collection[str] | None = None) -> Sample:
-    """A frame file with its images, or only those of `kinds`. A kind that the frame lacks is None."""
+    """Read a frame file with its images.
+
+    Args:
+        path: The frame file.
+        kinds: Which of "left", "right", "disparity", "depth", "instances" and "confidence"; by default all.
+
+    Returns:
+        The frame and its arrays, as `Sample` describes them. A kind that the frame lacks is None.
+    """
     frame = read_frame(path)
     wanted = [kind for kind in checked_kinds(kinds) if kind in frame.files]
     return Sample(frame, **{kind: load_image(Path(path), frame, kind) for kind in wanted})
@@ -50,9 +58,16 @@ def load_image(path: Path, frame: Frame, kind: str) -> Array:
 def save_sample(
     path: Path | str, sample: Sample, kinds: Collection[str] | None = None, *, png: bool = False
 ) -> Frame:
-    """Write the frame file `path` and the sample's images, or those of `kinds`, whole or not at all.
+    """Write the frame file `path` and the sample's images beside it: all of them or none.
 
-    Views are JPEG unless `png`. Returns the frame as written, with its `files` and scales.
+    Args:
+        path: The frame file, such as "set/000000.json".
+        sample: The frame and its arrays.
+        kinds: Which images to write, as in `load_sample`; by default all that the sample has.
+        png: Store the views losslessly, and not as JPEG.
+
+    Returns:
+        The frame as written, with its `files` and scales.
     """
     encoder = SampleEncoder(Path(path).name, png=png)
     frame = encoder.add_sample(sample, checked_kinds(kinds))

@@ -61,25 +61,25 @@ def read_validated(path: Path | str, model: type[_Model]) -> _Model:
     except ValidationError as error:
         assert root is not None
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        raise UserError(f"{path}{_describe(root, fault)}") from None
+        problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise UserError(f"{path}{_describe(root, problem)}") from None
 
 
-def _describe(node: yaml.Node, fault: Any) -> str:
-    for step in fault["loc"]:
+def _describe(node: yaml.Node, problem: Any) -> str:
+    for step in problem["loc"]:
         if isinstance(node, yaml.MappingNode):
             node = next((value for key, value in node.value if key.value == step), node)
         elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
             node = node.value[step]
-    key = next((step for step in reversed(fault["loc"]) if isinstance(step, str)), None)
-    message = fault["msg"].removeprefix("Value error, ")
+    key = next((step for step in reversed(problem["loc"]) if isinstance(step, str)), None)
+    message = problem["msg"].removeprefix("Value error, ")
     if key is None:
         return f": {message}"
-    if fault["type"] == "extra_forbidden":
+    if problem["type"] == "extra_forbidden":
         message = f"the key `{key}` is unknown; correct or remove it"
-    elif fault["type"] == "missing":
-        message = f"`{key}` is missing" if fault["loc"][-1] == key else f"`{key}` has too few values"
-    elif not isinstance(fault["input"], dict):
-        value = repr(fault["input"])[:60] if isinstance(fault["input"], str) else "wrong"
+    elif problem["type"] == "missing":
+        message = f"`{key}` is missing" if problem["loc"][-1] == key else f"`{key}` has too few values"
+    elif not isinstance(problem["input"], dict):
+        value = repr(problem["input"])[:60] if isinstance(problem["input"], str) else "wrong"
         message = f"`{key}` is {value}: {message[0].lower()}{message[1:]}"
     return f", line {node.start_mark.line + 1}: {message}"

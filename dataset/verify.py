@@ -1,11 +1,10 @@
-"""Checking a folder of frames: that every file is there and whole, and that the labels agree with it."""
+"""Checking a folder of frames: that every file is there and intact, and that the labels agree with it."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import zlib
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,10 +14,12 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
+from ..system.progress import OnProgress
 from .encoding import CHECKSUMS, SAMPLE_KINDS
 from .files import read_json
 from .folder import MANIFEST, damage_mark, frame_path, json_files, read_manifest
 from .frame import Frame, read_frame
+from .images import read_bytes
 from .storage import load_image
 
 _BATCH = 64
@@ -30,7 +31,7 @@ _BOX_SLACK = 0.0005
 class Verdict:
     """`problems` has one line for each damaged file; `missing` counts what generated sets still lack.
 
-    `marked` counts the problems that the next run of `generate` will mend.
+    `marked` counts the problems that the next run of `generate` will repair.
     """
 
     frames: int = 0
@@ -45,7 +46,7 @@ def verify_folder(
     quick: bool = False,
     mark: bool = True,
     threads: int | None = None,
-    on_progress: Callable[[int, int], None] | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Verdict:
     """Check every frame under `folder`. With `quick`, images are only looked for, and not read.
 
@@ -78,7 +79,7 @@ def verify_folder(
     verdict.missing = sum(wanted.values()) - present
 
     def check(path: Path) -> tuple[str | None, bool]:
-        """The frame's fault, and whether it is marked."""
+        """The frame's problem, and whether it is marked."""
         manifest = sets.manifest_of(path)
         may_mark = mark and manifest is not None
         try:
@@ -100,7 +101,7 @@ def verify_folder(
 
 
 class _GeneratedSets:
-    """Knows a generated frame by its place, also when only a part of its set is checked."""
+    """Knows a generated frame by its path, also when only a part of its set is checked."""
 
     def __init__(self) -> None:
         self._above: dict[Path, tuple[str, dict[str, Any] | None]] = {}
@@ -130,7 +131,7 @@ def _set_mark(path: Path, damaged: bool) -> bool:
 
 
 def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | None = None) -> None:
-    """Raise a `UserError` for the frame's first fault.
+    """Raise a `UserError` for the frame's first problem.
 
     With the `settings` of the generated set that it belongs to, its labels must be exact too.
     """
@@ -140,7 +141,7 @@ def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | N
             raise UserError(f"{path.parent / name} is missing, and {path.name} names it")
     if settings is not None:
         if (frame.extra.get("seed"), frame.extra.get("index")) != (settings.get("seed"), int(path.stem)):
-            raise UserError(f"{path} has another seed or number than its place in this set")
+            raise UserError(f"{path} has another seed or number than its path in this set")
         for kind in settings.get("keep", ()):
             if kind not in frame.files:
                 raise UserError(f"{path} lacks its `{kind}`")
@@ -156,15 +157,12 @@ def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | N
 
 
 def _check_sums(path: Path, frame: Frame) -> bool:
-    """Whether every file has a checksum. A file that differs from its own is a fault."""
+    """Whether every file has a checksum. A file that differs from its own is a problem."""
     sums = frame.extra.get(CHECKSUMS)
     for kind, name in frame.files.items():
         file = path.parent / name
-        try:
-            if isinstance(sums, dict) and kind in sums and zlib.crc32(file.read_bytes()) != sums[kind]:
-                raise UserError(f"{file} has changed since it was written")
-        except OSError as error:
-            raise UserError(f"cannot read {file}: {error.strerror}") from None
+        if isinstance(sums, dict) and kind in sums and zlib.crc32(read_bytes(file)) != sums[kind]:
+            raise UserError(f"{file} has changed since it was written")
     return isinstance(sums, dict) and sums.keys() >= frame.files.keys()
 
 

@@ -1,4 +1,4 @@
-"""Stereo scores: end-point error and the shares of bad pixels."""
+"""Stereo scores: end-point error and the fractions of bad pixels."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ MAP_SUFFIXES = (".pfm", ".npy", ".png")
 
 @dataclass(frozen=True)
 class StereoScores:
-    """Pooled over the `pixels` that have a true disparity; `coverage` is the share that has a prediction.
+    """Pooled over the `pixels` that have a true disparity; `coverage` is the fraction that has a prediction.
 
-    `bad1` to `bad3` are the shares more than 1, 2 and 3 px off, or without a prediction.
+    `bad1` to `bad3` are the fractions more than 1, 2 and 3 px off, or without a prediction.
     `end_point_error` is the mean error in pixels where there is one.
     """
 
@@ -53,8 +53,8 @@ def score_disparities(maps: Iterable[tuple[Array, Array]]) -> StereoScores:
         )
         total += float(error.sum(dtype=float))
         good += [np.count_nonzero(error <= limit) for limit in BAD_PIXELS]
-    coverage, *shares = (float(count / pixels) if pixels else np.nan for count in (covered, *good))
-    bad1, bad2, bad3 = (1 - share for share in shares)
+    coverage, *fractions = (float(count / pixels) if pixels else np.nan for count in (covered, *good))
+    bad1, bad2, bad3 = (1 - fraction for fraction in fractions)
     return StereoScores(
         frames, int(pixels), coverage, total / covered if covered else np.nan, bad1, bad2, bad3
     )

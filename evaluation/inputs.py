@@ -14,7 +14,7 @@ from ..dataset.folder import nested_folder
 from ..dataset.frame import Frame, read_frame
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
-from .boxes.columns import Objects
+from .boxes.columns import ObjectColumns
 
 Frames = Path | str | Frame | Mapping[str, Frame] | Iterable[Frame]
 
@@ -126,13 +126,13 @@ def refuse_swapped(truth: Side, predicted: Side, frames: Mapping[str, Frame]) ->
 
 
 class UnitCheck:
-    """Finds lengths that are not metres. One wild prediction among sound ones is only a bad prediction."""
+    """Finds lengths that are not metres. One wild prediction among plausible ones is just a bad one."""
 
     def __init__(self, truth: Side, predicted: Side) -> None:
         self._truth, self._predicted = truth, predicted
         self._ratios: dict[str, list[tuple[float, str]]] = {field: [] for field, _, _ in _FIELDS}
 
-    def add(self, names: list[str], truth: Objects, predicted: Objects) -> None:
+    def add(self, names: list[str], truth: ObjectColumns, predicted: ObjectColumns) -> None:
         """Check some frames, each on its own."""
         huge = np.ones(len(predicted.frame), dtype=bool)
         for field, columns, limit in _FIELDS:
@@ -157,7 +157,7 @@ class UnitCheck:
         for at in np.flatnonzero(huge)[:1]:
             raise UserError(
                 f"{self._predicted.where(names[predicted.frame[at]])}: `translation` and `size` of entry "
-                f"{predicted.place[at] + 1} of `objects` look like millimetres; give metres"
+                f"{predicted.index[at] + 1} of `objects` look like millimetres; give metres"
             )
 
     def finish(self) -> None:

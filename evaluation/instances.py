@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -16,13 +16,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..geometry.arrays import Array
+from ..geometry.checks import finite_array, positive
 from ..geometry.errors import UserError
-from ..geometry.poses.arrays import numbers, positive
 from ..geometry.poses.space import MATCH_FRACTION
 from ..geometry.shapes import PosedObject
+from .boxes.columns import joined
 from .pose_pairs import Models, NearPairs, near_pairs
 
-Scene = tuple[Sequence[PosedObject], Sequence[PosedObject]]
+ObjectLists = tuple[Sequence[PosedObject], Sequence[PosedObject]]
 """The true and the predicted objects of one frame."""
 
 _FRAMES_AT_ONCE = 256
@@ -108,7 +109,7 @@ class InstanceMatches:
     @classmethod
     def concatenate(cls, parts: Iterable[InstanceMatches]) -> InstanceMatches:
         parts = list(parts) or [_match([], 0.5, MATCH_FRACTION, Models())]
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+        return joined(parts)
 
     def curve(self, limit: int | None = None) -> Curve:
         """The mean of the frames' curves, with at most `limit` results for each frame."""
@@ -148,7 +149,7 @@ class InstanceMatches:
 
 
 def match_instances(
-    scenes: Iterable[Scene], max_occlusion: float = 0.5, threshold: float = MATCH_FRACTION
+    scenes: Iterable[ObjectLists], max_occlusion: float = 0.5, threshold: float = MATCH_FRACTION
 ) -> InstanceMatches:
     """Match predictions to instances by pose distance, within `threshold` times each instance's diameter.
 
@@ -157,20 +158,22 @@ def match_instances(
     """
     positive(threshold, "threshold")
     if not 0 <= max_occlusion <= 1:
-        raise UserError(f"`max_occlusion` is {max_occlusion}; give a share from 0 to 1")
+        raise UserError(f"`max_occlusion` is {max_occlusion}; give a fraction from 0 to 1")
     rest, models = iter(scenes), Models()
     batches = iter(lambda: list(itertools.islice(rest, _FRAMES_AT_ONCE)), [])
     return InstanceMatches.concatenate(_match(batch, max_occlusion, threshold, models) for batch in batches)
 
 
-def _match(scenes: list[Scene], max_occlusion: float, threshold: float, models: Models) -> InstanceMatches:
+def _match(
+    scenes: list[ObjectLists], max_occlusion: float, threshold: float, models: Models
+) -> InstanceMatches:
     truth, given = ([obj for scene in scenes for obj in scene[side]] for side in (0, 1))
     truth_counts, counts = (
         np.array([len(scene[side]) for scene in scenes], dtype=np.intp) for side in (0, 1)
     )
     truth_frames, frames = (np.repeat(np.arange(len(scenes)), n) for n in (truth_counts, counts))
-    wanted = numbers([obj.occlusion or 0.0 for obj in truth], "occlusion") <= max_occlusion
-    score = numbers([1.0 if obj.score is None else obj.score for obj in given], "score")
+    wanted = finite_array([obj.occlusion or 0.0 for obj in truth], "occlusion") <= max_occlusion
+    score = finite_array([1.0 if obj.score is None else obj.score for obj in given], "score")
     order = np.lexsort((-score, frames))
     pairs = near_pairs(truth, truth_frames, [given[i] for i in order], frames, threshold, models)
 
@@ -222,9 +225,9 @@ def _ranks(counts: Array) -> Array:
     return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
 
 
-def _share(part: Array, whole: Array) -> Array:
-    """`part / whole`, and 1 for nothing out of nothing."""
-    return np.where(whole > 0, part / np.maximum(whole, 1), 1.0)
+def _fraction(part: Array, total: Array) -> Array:
+    """`part / total`, and 1 for nothing out of nothing."""
+    return np.where(total > 0, part / np.maximum(total, 1), 1.0)
 
 
 class _Steps:
@@ -239,7 +242,7 @@ class _Steps:
         self.wanted = matches.instances if limit is None else np.minimum(matches.instances, limit)
         self.first, self.score = ranks[kept] == 0, matches.score[kept]
         self.true, self.false = matches.true[kept], matches.false[kept]
-        self.precision = _share(self.true, self.true + self.false)
+        self.precision = _fraction(self.true, self.true + self.false)
         self.order = np.argsort(-self.score, kind="stable")
         self.cuts = np.concatenate([[0], 1 + np.flatnonzero(np.diff(self.score[self.order], append=-np.inf))])
         self.scores = np.concatenate([[np.inf], self.score[self.order]])[self.cuts]
@@ -256,18 +259,18 @@ class _Steps:
         return np.concatenate([[0], steps.cumsum()])[self.cuts]
 
     def mean_curve(self, weights: Array) -> Curve:
-        shares = weights / (weights.sum() or 1)
-        each = shares[self.sorted_frames]
+        fractions = weights / (weights.sum() or 1)
+        each = fractions[self.sorted_frames]
         precision = 1 + self._at_cuts(self.precision_steps * each)
-        recall = shares[self.wanted == 0].sum() + self._at_cuts(self.recall_steps * each)
+        recall = fractions[self.wanted == 0].sum() + self._at_cuts(self.recall_steps * each)
         return Curve(self.scores, precision.clip(0, 1), recall.clip(0, 1))
 
     def pooled_curve(self) -> Curve:
         true, false = (self._at_cuts(self._changes(n, 0)[self.order]) for n in (self.true, self.false))
-        return Curve(self.scores, _share(true, true + false), true / max(self.wanted.sum(), 1))
+        return Curve(self.scores, _fraction(true, true + false), true / max(self.wanted.sum(), 1))
 
     def frame_ap(self) -> Array:
         cuts = np.flatnonzero((np.diff(self.score, append=np.inf) != 0) | np.roll(self.first, -1))
         frames, true = self.frames[cuts], self.true[cuts]
         gained = true - np.where(np.diff(frames, prepend=-1) != 0, 0, np.roll(true, 1))
-        return _share(np.bincount(frames, self.precision[cuts] * gained, len(self.wanted)), self.wanted)
+        return _fraction(np.bincount(frames, self.precision[cuts] * gained, len(self.wanted)), self.wanted)

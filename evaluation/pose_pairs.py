@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..geometry.arrays import Array
+from ..geometry.checks import finite_array
 from ..geometry.errors import error_context
-from ..geometry.poses.arrays import numbers, split_list
+from ..geometry.poses.arrays import split_list
 from ..geometry.poses.groups import CUBE, SIDES, box_symmetries
 from ..geometry.poses.space import EXTRA_KEY, MATCH_FRACTION, PoseSpace
 from ..geometry.poses.surfaces import Surfaces, measure_surfaces
 from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject
 
 SIZE_SLACK = 0.1
-"""Sides that differ by less than about this share do not tell a predicted box's axes apart."""
+"""Sides that differ by less than about this fraction do not tell a predicted box's axes apart."""
 
 _NODES = 8
 _PAIRS_AT_ONCE = 2**14
@@ -33,10 +34,10 @@ class NearPairs(NamedTuple):
     ratio: Array
 
 
-class _Objects:
+class _PoseColumns:
     def __init__(self, objects: Sequence[PosedObject]) -> None:
         self.rotations, self.translations = split_list(objects)
-        self.sizes = numbers([obj.size for obj in objects], "size", 3)
+        self.sizes = finite_array([obj.size for obj in objects], "size", (..., 3))
         self.symmetry = np.array([obj.symmetry for obj in objects], dtype=str)
         self.modelled = np.array([EXTRA_KEY in obj.extra for obj in objects], dtype=bool)
         self.primitive = np.array([obj.shape in SHAPE_SYMMETRY for obj in objects], dtype=bool)
@@ -62,31 +63,31 @@ def near_pairs(
     instance_frames: Array,
     predictions: Sequence[PosedObject],
     prediction_frames: Array,
-    share: float,
+    fraction: float,
     models: Models,
 ) -> NearPairs:
     """Every prediction and instance of one frame that are within the instance's threshold of each other."""
-    truth, guess = _Objects(instances), _Objects(predictions)
+    truth, predicted = _PoseColumns(instances), _PoseColumns(predictions)
     # Known models have no rows in `surfaces`, and the others none in `spaces`.
     row = np.cumsum(~truth.modelled) - 1
     surfaces = measure_surfaces([obj for obj in instances if EXTRA_KEY not in obj.extra], _NODES)
     spaces = {i: models.space(instances[i]) for i in np.flatnonzero(truth.modelled).tolist()}
     thresholds, centroids = np.empty(len(instances)), np.empty((len(instances), 3))
-    thresholds[~truth.modelled], centroids[~truth.modelled] = share * surfaces.diameter, surfaces.centroid
+    thresholds[~truth.modelled], centroids[~truth.modelled] = fraction * surfaces.diameter, surfaces.centroid
     for i, space in spaces.items():
-        thresholds[i], centroids[i] = space.threshold * (share / MATCH_FRACTION), space.centroid
+        thresholds[i], centroids[i] = space.threshold * (fraction / MATCH_FRACTION), space.centroid
 
-    # The distance is at least the centroid's displacement, whichever way the prediction is turned.
+    # The distance is at least the centroid's displacement, whichever way the prediction is rotated.
     centres = truth.translations + np.einsum("nij,nj->ni", truth.rotations, centroids)
     reach = (thresholds + np.linalg.norm(centroids, axis=1)) * (1 + 1e-9)
-    p, t = _centres_within(guess.translations, prediction_frames, centres, instance_frames, reach)
-    allowed = ~guess.modelled[p] | ~truth.modelled[t] | (guess.names[p] == truth.names[t])
+    p, t = _centres_within(predicted.translations, prediction_frames, centres, instance_frames, reach)
+    allowed = ~predicted.modelled[p] | ~truth.modelled[t] | (predicted.names[p] == truth.names[t])
     p, t = p[allowed], t[allowed]
 
     distance = np.empty(len(p))
     for start in range(0, len(p), _PAIRS_AT_ONCE):
         part = slice(start, start + _PAIRS_AT_ONCE)
-        distance[part] = _distances(truth, t[part], guess, p[part], surfaces, row, spaces)
+        distance[part] = _distances(truth, t[part], predicted, p[part], surfaces, row, spaces)
     ratio = distance / thresholds[t]
     near = ratio <= 1 + 1e-12
     return NearPairs(p[near], t[near], distance[near], ratio[near])
@@ -112,69 +113,71 @@ def _centres_within(
 
 
 def _distances(
-    truth: _Objects,
+    truth: _PoseColumns,
     t: Array,
-    guess: _Objects,
+    predicted: _PoseColumns,
     p: Array,
     surfaces: Surfaces,
     row: Array,
     spaces: dict[int, PoseSpace],
 ) -> Array:
-    """Each prediction is read as a pose of the instance, under the naming of its axes that is nearest."""
+    """Each prediction is read as a pose of the instance, under the nearest permutation of its axes."""
     inverse = truth.rotations[t].swapaxes(1, 2)
-    turns = inverse @ guess.rotations[p]
-    shifts = np.einsum("nij,nj->ni", inverse, guess.translations[p] - truth.translations[t])
-    namings = _namings(truth, t, guess, p)
+    rotations = inverse @ predicted.rotations[p]
+    offsets = np.einsum("nij,nj->ni", inverse, predicted.translations[p] - truth.translations[t])
+    permutations = _permutations(truth, t, predicted, p)
     distance = np.full(len(t), np.inf)
 
     own = np.flatnonzero(~truth.modelled[t])
     shapes = Surfaces(*(column[row[t[own]]] for column in surfaces))
     symmetry, sizes = truth.symmetry[t[own]], truth.sizes[t[own]]
-    distance[own] = _shape_distances(turns[own], shifts[own], namings[own], shapes, symmetry, sizes)
+    distance[own] = _shape_distances(rotations[own], offsets[own], permutations[own], shapes, symmetry, sizes)
 
     by_space: dict[PoseSpace, list[int]] = {}
     for pair in np.flatnonzero(truth.modelled[t]).tolist():
         by_space.setdefault(spaces[t[pair]], []).append(pair)
     for space, members in by_space.items():
-        member, naming = np.nonzero(namings[members])
+        member, permutation = np.nonzero(permutations[members])
         pairs = np.array(members)[member]
-        found = space.distance_unchecked(np.eye(3), turns[pairs] @ CUBE[naming], shifts[pairs])
+        found = space.distance_unchecked(np.eye(3), rotations[pairs] @ CUBE[permutation], offsets[pairs])
         np.minimum.at(distance, pairs, found)
     return distance
 
 
-def _namings(truth: _Objects, t: Array, guess: _Objects, p: Array) -> Array:
-    """(n, 24): the namings of each prediction's axes that may stand for the instance's."""
+def _permutations(truth: _PoseColumns, t: Array, predicted: _PoseColumns, p: Array) -> Array:
+    """(n, 24): the permutations of each prediction's axes that may stand for the instance's."""
     sizes = truth.sizes[t]
-    stretch = np.abs(np.log(np.maximum(guess.sizes[p], 1e-12))[:, SIDES[::4]] - np.log(sizes)[:, None])
+    stretch = np.abs(np.log(np.maximum(predicted.sizes[p], 1e-12))[:, SIDES[::4]] - np.log(sizes)[:, None])
     misfit = np.repeat(np.linalg.norm(stretch, axis=2), 4, axis=1)
-    namings = misfit <= misfit.min(axis=1, keepdims=True) + np.sqrt(2) * np.log1p(SIZE_SLACK)
-    round_ = guess.symmetry[p] == "revolution"
-    namings[round_ & (truth.symmetry[t] == "revolution")] = _KEEPS_Z != 0
-    namings[round_ & (truth.symmetry[t] == "revolution") & ~guess.primitive[p]] = _KEEPS_Z > 0
-    namings[(guess.symmetry[p] == "none") | (guess.modelled[p] & truth.modelled[t])] = np.arange(24) == 0
-    return namings
+    permutations = misfit <= misfit.min(axis=1, keepdims=True) + np.sqrt(2) * np.log1p(SIZE_SLACK)
+    round_ = predicted.symmetry[p] == "revolution"
+    permutations[round_ & (truth.symmetry[t] == "revolution")] = _KEEPS_Z != 0
+    permutations[round_ & (truth.symmetry[t] == "revolution") & ~predicted.primitive[p]] = _KEEPS_Z > 0
+    permutations[(predicted.symmetry[p] == "none") | (predicted.modelled[p] & truth.modelled[t])] = (
+        np.arange(24) == 0
+    )
+    return permutations
 
 
 def _shape_distances(
-    turns: Array, shifts: Array, namings: Array, shapes: Surfaces, symmetry: Array, sizes: Array
+    rotations: Array, offsets: Array, permutations: Array, shapes: Surfaces, symmetry: Array, sizes: Array
 ) -> Array:
-    """`PoseSpace.of(instance).distance` for many instances at once, at its least over `namings`."""
+    """`PoseSpace.of(instance).distance` for many instances at once, at its least over `permutations`."""
     centroid, moments = shapes.centroid, shapes.covariance.copy()
     box, round_ = symmetry == "box", symmetry == "revolution"
-    group = np.tile(np.arange(24) == 0, (len(turns), 1))
+    group = np.tile(np.arange(24) == 0, (len(rotations), 1))
     group[box] = box_symmetries(sizes[box])
     group[round_ & shapes.reversible] = np.arange(24) < 4
     moments[round_] = (moments[round_, 0, 0] + moments[round_, 2, 2])[:, None, None] * np.diag([0, 0, 1])
     moments[symmetry == "sphere"] = 0
-    allowed = np.zeros_like(namings)
+    allowed = np.zeros_like(permutations)
     for element in np.flatnonzero(group.any(axis=0)):
-        allowed[:, _PRODUCTS[:, element]] |= namings & group[:, element, None]
+        allowed[:, _PRODUCTS[:, element]] |= permutations & group[:, element, None]
 
-    # With Q the turn after naming, d² = |shift + (Q - 1) c|² + tr((Q - 1) M (Q - 1)ᵀ), which is linear in Q.
-    pull = moments + (centroid - shifts)[:, :, None] * centroid[:, None, :]
-    overlap = (turns.swapaxes(1, 2) @ pull).reshape(-1, 9) @ CUBE.reshape(24, 9).T
-    move = turns @ CUBE[np.where(allowed, overlap, -np.inf).argmax(axis=1)] - np.eye(3)
-    shifts = shifts + np.einsum("nij,nj->ni", move, centroid)
-    squared = np.einsum("ni,ni->n", shifts, shifts) + np.einsum("nij,nij->n", move @ moments, move)
+    # With Q the permuted rotation, d² = |offset + (Q - 1) c|² + tr((Q - 1) M (Q - 1)ᵀ), which is linear in Q.
+    pull = moments + (centroid - offsets)[:, :, None] * centroid[:, None, :]
+    overlap = (rotations.swapaxes(1, 2) @ pull).reshape(-1, 9) @ CUBE.reshape(24, 9).T
+    move = rotations @ CUBE[np.where(allowed, overlap, -np.inf).argmax(axis=1)] - np.eye(3)
+    offsets = offsets + np.einsum("nij,nj->ni", move, centroid)
+    squared = np.einsum("ni,ni->n", offsets, offsets) + np.einsum("nij,nij->n", move @ moments, move)
     return np.sqrt(np.maximum(squared, 0))

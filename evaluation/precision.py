@@ -32,14 +32,14 @@ class Ranking:
 @cached(njit, nogil=True, error_model="numpy")
 def _area(counts: Array, hit: Array, last: Array) -> float:
     """Each hit adds the best precision at its own score or any lower one."""
-    seen = right = 0
+    entered = right = 0
     for k in range(len(counts)):
-        seen += counts[k]
+        entered += counts[k]
         right += counts[k] * hit[k]
     area = precision = 0.0
     for k in range(len(counts) - 1, -1, -1):
-        precision = max(precision, last[k] * right / max(seen, 1))
+        precision = max(precision, last[k] * right / max(entered, 1))
         area += precision * (counts[k] * hit[k])
-        seen -= counts[k]
+        entered -= counts[k]
         right -= counts[k] * hit[k]
     return area

@@ -34,7 +34,7 @@ Interval = tuple[float, float]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation:
-    """One method's scores. Shares are 0 to 1, lengths metres and angles degrees.
+    """One method's scores. Fractions are 0 to 1, lengths metres and angles degrees.
 
     `names` are the true frames, `missing` those without a predicted frame, and `notes` sentences for the
     user. `truth` and `predictions` hold a row for each box. `instances` are the figures of Brégier's

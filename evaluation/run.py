@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ..dataset.frame import Frame
 from ..geometry.errors import UserError, error_context
-from .boxes.columns import Objects, joined, to_columns
+from ..system.progress import OnProgress
+from .boxes.columns import ObjectColumns, joined, to_columns
 from .boxes.scoring import PredictionScores, TruthScores, score_boxes
 from .disparity import StereoScores, score_frames
 from .inputs import Frames, Side, UnitCheck, refuse_swapped
@@ -21,28 +21,70 @@ from .settings import Settings
 MAX_PAIRS = 4_000_000
 """True times predicted objects in one frame."""
 
-Progress = Callable[[int, int], None]
-
 _BATCH_FRAMES, _BATCH_PAIRS = 256, 100_000
 
 
 def evaluate(
-    truth: Frames, predicted: Frames, *, on_progress: Progress | None = None, **options: Any
+    truth: Frames,
+    predicted: Frames,
+    *,
+    cap: bool = False,
+    min_score: float | None = None,
+    pose_occlusion: float = Settings.pose_occlusion,
+    pose_threshold: float = Settings.pose_threshold,
+    stereo_frames: int = Settings.stereo_frames,
+    sensor: str | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Evaluation:
-    """Score one method. Each side is a path, a mapping from names to frames, or frames in order.
+    """Score one method's predictions against the truth.
 
-    `options` are the fields of `Settings`, such as `cap=True` or `min_score=0.2`. `on_progress` is called
-    with the frames done and their total.
+    Args:
+        truth: A path that `open_frames` reads, a mapping from names to frames, or frames in order.
+        predicted: The same. Frames pair up by name, or else by order.
+        cap: Keep only a frame's 2 n + 2 best predictions, for n true objects.
+        min_score: Drop the predictions with a lower score.
+        pose_occlusion: In Brégier's protocol, instances that are more occluded (0 to 1) need not be found.
+        pose_threshold: In that protocol, a pose is right within this fraction of the object's diameter.
+        stereo_frames: Score disparities on at most so many frames, spread evenly.
+        sensor: The camera of a BOP set that has several.
+        on_progress: Called with the frames done and their total.
+
+    Returns:
+        The scores, such as `mean_iou` and `ap50`, from 0 to 1; lengths in metres and angles in degrees.
     """
-    (result,) = compare(truth, {"the predictions": predicted}, on_progress=on_progress, **options).values()
+    settings = Settings(cap, min_score, pose_occlusion, pose_threshold, stereo_frames, sensor)
+    (result,) = _score(truth, {"the predictions": predicted}, settings, on_progress).values()
     return result
 
 
 def compare(
-    truth: Frames, methods: Mapping[str, Frames], *, on_progress: Progress | None = None, **options: Any
+    truth: Frames,
+    methods: Mapping[str, Frames],
+    *,
+    cap: bool = False,
+    min_score: float | None = None,
+    pose_occlusion: float = Settings.pose_occlusion,
+    pose_threshold: float = Settings.pose_threshold,
+    stereo_frames: int = Settings.stereo_frames,
+    sensor: str | None = None,
+    on_progress: OnProgress | None = None,
 ) -> dict[str, Evaluation]:
-    """As `evaluate` for several methods by name, reading the truth once."""
-    settings = Settings(**options)
+    """Score several methods, reading the truth once. The options are those of `evaluate`.
+
+    Args:
+        truth: As in `evaluate`.
+        methods: Each method's predictions, by a name for it.
+
+    Returns:
+        Each method's scores, by its name; `gain_over` compares two.
+    """
+    settings = Settings(cap, min_score, pose_occlusion, pose_threshold, stereo_frames, sensor)
+    return _score(truth, methods, settings, on_progress)
+
+
+def _score(
+    truth: Frames, methods: Mapping[str, Frames], settings: Settings, on_progress: OnProgress | None
+) -> dict[str, Evaluation]:
     true = Side(truth, "the truth", sensor=settings.sensor)
     for frames in methods.values():
         true.leave_out(frames)
@@ -74,25 +116,25 @@ class _Tally:
         self._stereo: list[str] = []
         self._unscored = self._given = self._scored = 0
 
-    def add(self, batch: dict[str, Frame], truth: Objects, first: int) -> None:
+    def add(self, batch: dict[str, Frame], truth: ObjectColumns, first: int) -> None:
         if not first:
             refuse_swapped(self._truth, self._predicted, batch)
-        found, places = {}, []
+        found, indices = {}, []
         for name, true in batch.items():
             frame = self._predicted.frame(name) if self._predicted.has(name) else Frame(true.camera)
             kept = self._kept(frame, len(true.objects))
             if len(kept) * len(true.objects) > MAX_PAIRS:
                 raise UserError(
                     f"{self._predicted.where(name)} has {len(kept):,} predictions for {len(true.objects):,} "
-                    f"objects, over {MAX_PAIRS:,} pairs; drop the weak ones with a least score or the cap"
+                    f"objects, over {MAX_PAIRS:,} pairs; drop the weak ones with `min_score=` or `cap=True`"
                 )
             found[name] = replace(frame, objects=tuple(frame.objects[at] for at in kept))
-            places += kept
+            indices += kept
             self._given, self._scored = self._given + len(frame.objects), self._scored + len(kept)
             self._unscored += sum(obj.score is None for obj in frame.objects)
             if "disparity" in frame.files and "depth" in true.files and true.camera.baseline:
                 self._stereo.append(name)
-        predicted = replace(_columns(self._predicted, found), place=np.array(places, dtype=int))
+        predicted = replace(_columns(self._predicted, found), index=np.array(indices, dtype=int))
         self._units.add(list(batch), truth, predicted)
         self._scores.append(score_boxes(truth, predicted, first))
         scenes = [(batch[name].objects, found[name].objects) for name in batch]
@@ -102,8 +144,8 @@ class _Tally:
 
     def _kept(self, frame: Frame, true_objects: int) -> list[int]:
         scores = [1.0 if obj.score is None else obj.score for obj in frame.objects]
-        least = self._settings.min_score
-        kept = [at for at, score in enumerate(scores) if least is None or not score < least]
+        min_score = self._settings.min_score
+        kept = [at for at, score in enumerate(scores) if min_score is None or not score < min_score]
         return (
             sorted(kept, key=lambda at: -scores[at])[: 2 * true_objects + 2] if self._settings.cap else kept
         )
@@ -118,12 +160,12 @@ class _Tally:
                 f"No prediction file for {len(missing):,} of {len(names):,} frames, such as {missing[0]}: "
                 "their objects count as missed."
             )
-        if strangers := len(self._predicted.frames) - len(names) + len(missing):
-            notes.append(f"No true frame for {strangers:,} of the predicted frames: they are left out.")
+        if unmatched := len(self._predicted.frames) - len(names) + len(missing):
+            notes.append(f"No true frame for {unmatched:,} of the predicted frames: they are left out.")
         if self._unscored:
             notes.append(f"No `score` in {self._unscored:,} of the predictions: it counts as 1.")
         if self._given and not self._scored:
-            notes.append(f"No prediction reaches the least score, {self._settings.min_score:g}.")
+            notes.append(f"No prediction reaches the minimum score, {self._settings.min_score:g}.")
         stereo = self._score_stereo(self._settings.stereo_frames, notes)
         return Evaluation(
             names=names,
@@ -145,7 +187,7 @@ class _Tally:
         ]
         scores = score_frames(self._truth, self._predicted, names)
         if scores and scores.frames < len(self._truth.frames):
-            more = f"; --stereo-frames {len(self._stereo)} scores more" * (most < len(self._stereo))
+            more = f"; `stereo_frames={len(self._stereo)}` scores more" if most < len(self._stereo) else ""
             notes.append(
                 f"Stereo is scored on {scores.frames:,} of {len(self._truth.frames):,} frames{more}."
             )
@@ -174,8 +216,8 @@ def _batches(truth: Side) -> Iterator[dict[str, Frame]]:
         yield batch
 
 
-def _columns(side: Side, frames: dict[str, Frame]) -> Objects:
-    """Frames in memory have passed no reader, so a fault is traced to its frame here."""
+def _columns(side: Side, frames: dict[str, Frame]) -> ObjectColumns:
+    """Frames in memory have passed no reader, so an error is traced to its frame here."""
     try:
         return to_columns(list(frames.values()))
     except ValueError:

@@ -6,10 +6,8 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
-from ..system.files import write_atomically
 from .results import Evaluation
 
 
@@ -24,9 +22,9 @@ def to_dict(results: Evaluation | Mapping[str, Evaluation]) -> dict[str, Any]:
     return _plain(data)
 
 
-def write_json(path: Path | str, data: Mapping[str, Any]) -> None:
-    """Write figures, whole or not at all."""
-    write_atomically(Path(path), (json.dumps(_plain(data), indent=1, allow_nan=False) + "\n").encode())
+def to_json(data: Mapping[str, Any]) -> bytes:
+    """Figures as the contents of a JSON file."""
+    return (json.dumps(_plain(data), indent=1, allow_nan=False) + "\n").encode()
 
 
 def _figures(result: Evaluation) -> dict[str, Any]:

@@ -129,7 +129,11 @@ def _table_one(methods: Mapping[str, Evaluation]) -> Iterator[Table]:
     for field, title, columns in (
         ("rotation_recall", "rotation recall (%), ignoring symmetry (equation 9)", degrees),
         ("rotation_recall_symmetric", "rotation recall (%), modulo symmetry", degrees),
-        ("iou", "3D IoU (%) by depth tolerance", [f"{100 * share:.0f} %" for share in DEPTH_TOLERANCES]),
+        (
+            "iou",
+            "3D IoU (%) by depth tolerance",
+            [f"{100 * fraction:.0f} %" for fraction in DEPTH_TOLERANCES],
+        ),
     ):
         rows = [
             [

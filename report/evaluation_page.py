@@ -98,7 +98,7 @@ def _predictions(result: Evaluation, position: int) -> tuple[tuple[PosedObject, 
     scores, objects = result.predictions, np.count_nonzero(result.truth.frame == position)
     rows = np.flatnonzero(scores.frame == position)
     best = rows[np.argsort(-scores.score[rows], kind="stable")][: 2 * objects + 2]
-    indices = scores.place[np.union1d(best, rows[scores.iou[rows] > 0])]
+    indices = scores.index[np.union1d(best, rows[scores.iou[rows] > 0])]
     some = f"{len(indices)} of " if len(indices) < len(rows) else ""
     return tuple(predicted.objects[at] for at in indices), (
         f"mean IoU {result.frame_iou[position]:.2f}; {counted(objects, 'object')},"

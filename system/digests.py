@@ -11,12 +11,12 @@ from typing import Any
 
 def digest(*parts: Any) -> str:
     """Of bytes and memory views by their contents, and of anything else by its `repr`."""
-    whole = hashlib.sha256()
+    hasher = hashlib.sha256()
     for part in parts:
         data = part if isinstance(part, bytes | memoryview) else ascii(part).encode()
-        whole.update(b"%d:" % len(data))
-        whole.update(data)
-    return whole.hexdigest()[:20]
+        hasher.update(b"%d:" % len(data))
+        hasher.update(data)
+    return hasher.hexdigest()[:20]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Writing files so that they are whole or absent. Needs only the standard library."""
+"""Writing files atomically: each is complete or absent. Needs only the standard library."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ PARTIAL = ".partial"
 def check_writable(folder: Path) -> None:
     """Refuse, before the work is done, a folder that can be neither written to nor made. Leaves nothing."""
     try:
-        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
         tempfile.TemporaryFile(dir=nearest, prefix=".").close()
     except OSError as error:
         raise UserError(f"cannot write to {describe_os_error(error, folder)}") from None
@@ -33,47 +33,41 @@ def writing(out: Path) -> Iterator[None]:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Write a file so that it is whole or absent, making its folder if need be."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = Path(path.parent, f".{os.getpid()}-{threading.get_ident()}.partial")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    except BaseException as error:
-        with contextlib.suppress(OSError):
-            partial.unlink()
-        if isinstance(error, OSError):  # The user knows nothing of the partial file.
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        raise
+    """Write one file as `commit_files` does, without waiting for the disk."""
+    commit_files(path.parent, {path.name: data}, durable=False)
 
 
-def commit_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Write files by name, so that the last one exists only if all are whole, even after a power cut.
+def commit_files(folder: Path, files: Mapping[str, bytes], *, durable: bool = True) -> None:
+    """Write files by name, making their folder, so that the last one exists only if all are complete.
 
-    No file is ever seen half-written under its own name. After an error none is left.
+    No file is ever seen half-written under its own name, and after an error none is left. If `durable`, that
+    holds after a power cut too, and a killed run leaves `.NAME.partial`, which the next one writes over.
     """
     folder.mkdir(parents=True, exist_ok=True)
     *others, last = names = list(files)
-    partial = {name: folder / f".{name}{PARTIAL}" for name in names}
-    placed: list[Path] = []
+    stems = names if durable else [f"{os.getpid()}-{threading.get_ident()}-{n}" for n in range(len(names))]
+    partial = {name: folder / f".{stem}{PARTIAL}" for name, stem in zip(names, stems, strict=True)}
+    renamed: list[Path] = []
     try:
         with contextlib.ExitStack() as stack:
             opened = [stack.enter_context(partial[name].open("wb")) for name in names]
             for file, data in zip(opened, files.values(), strict=True):
                 file.write(data)
                 file.flush()
-            for file in opened:
+            for file in opened if durable else ():
                 os.fsync(file.fileno())
         if others:
             (folder / last).unlink(missing_ok=True)
             for name in others:
-                placed.append(partial[name].replace(folder / name))
+                renamed.append(partial[name].replace(folder / name))
             _sync_folder(folder)
         partial[last].replace(folder / last)
-    except BaseException:
-        for path in (*placed, *partial.values()):
+    except BaseException as error:
+        for path in (*renamed, *partial.values()):
             with contextlib.suppress(OSError):
                 path.unlink()
+        if isinstance(error, OSError):  # The user knows nothing of the partial files.
+            raise OSError(error.errno, error.strerror, error.filename2 or str(folder / last)) from None
         raise
 
 

@@ -32,10 +32,10 @@ def register(app: typer.Typer) -> None:
     ) -> None:
         """Write a set of frames as BOP, COCO, WebDataset or Siléane, or such a set as frames."""
         from ...dataset.exchange.convert import convert as convert_frames
-        from ..progress import frame_progress
+        from ..progress import show_progress
 
         signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # So that it tidies up.
-        with frame_progress() as show:
+        with show_progress() as show:
             converted = convert_frames(
                 source,
                 out,

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ...geometry.errors import UserError
-from ...system.files import check_writable
+from ..flags import as_flags
 
 _POSES, _STEREO = "Brégier's protocol", "Stereo"
-_OWN_STARTS = (b'{\n "mean_iou"', b'{\n "stereo"', b"<!doctype html")
 
 
 def register(app: typer.Typer) -> None:
@@ -37,7 +36,9 @@ def register(app: typer.Typer) -> None:
         ] = 0.5,
         pose_threshold: Annotated[
             float,
-            typer.Option(help="A right pose is within this share of the diameter.", rich_help_panel=_POSES),
+            typer.Option(
+                help="A right pose is within this fraction of the diameter.", rich_help_panel=_POSES
+            ),
         ] = 0.1,
         sensor: Annotated[
             str | None, typer.Option(metavar="NAME", help="The camera of a BOP set that has several.")
@@ -60,27 +61,31 @@ def register(app: typer.Typer) -> None:
         ] = None,
     ) -> None:
         """Score predicted boxes, poses and disparities against the truth."""
+        from ...dataset.outputs import OutputGuard
         from ...evaluation import compare
         from ...evaluation.disparity import MAP_SUFFIXES
-        from ...evaluation.summary import to_dict, write_json
+        from ...evaluation.summary import to_dict, to_json
         from ...evaluation.tables import to_text
-        from ..progress import frame_progress
+        from ..progress import show_progress
 
         methods = {str(path): path for path in predicted}
         for option, out, wrong in (("--json", json, ".html"), ("--html", html, ".json")):
             if out is not None and out.suffix.lower() == wrong:
                 raise UserError(f"{option} is given {out}; end its name in .{option[2:]}")
-        for out in filter(None, (json, html)):
-            _check_output(out, [truth, *predicted])
+        guard = OutputGuard("evaluate", [truth, *predicted, mask])
+        guard.check(json, html)
         if disparity or any(path.suffix.lower() in MAP_SUFFIXES for path in (truth, *predicted)):
             if html is not None:
                 raise UserError("the page shows boxes, and these are disparity maps; leave out --html")
-            _evaluate_maps(truth, methods, json, mask, disparity_scale)
+            figures, table = _score_maps(truth, methods, mask, disparity_scale)
+            if json is not None:
+                guard.write(json, to_json(figures))
+            print(table)
             return
         if mask is not None or disparity_scale is not None:
             raise UserError("--mask and --disparity-scale are for disparity maps; add --disparity")
 
-        with frame_progress() as show:
+        with show_progress() as show:
             results = compare(
                 truth,
                 methods,
@@ -93,36 +98,22 @@ def register(app: typer.Typer) -> None:
                 on_progress=show,
             )
         if json is not None:
-            write_json(json, to_dict(results))
-        print(to_text(results))
+            guard.write(json, to_json(to_dict(results)))
+        print(as_flags(to_text(results)))
         if html is not None:
             from ...report.evaluation_page import write_evaluation_page
 
             print(f"\n{write_evaluation_page(html, results)}")
 
 
-def _check_output(out: Path, inputs: list[Path]) -> None:
-    """Among the inputs, only an earlier result may be replaced."""
-    if out.is_dir():
-        raise UserError(f"{out} is a folder; give the name of a file to write")
-    check_writable(out.parent)
-    if out.is_file() and any(out.resolve().is_relative_to(path.resolve()) for path in inputs):
-        with out.open("rb") as file:
-            if not file.read(32).lower().startswith(_OWN_STARTS):
-                raise UserError(f"{out} is one of the files being scored; give another name to write to")
-
-
-def _evaluate_maps(
-    truth: Path, methods: dict[str, Path], json: Path | None, mask: Path | None, scale: float | None
-) -> None:
-    from dataclasses import asdict
-
+def _score_maps(
+    truth: Path, methods: dict[str, Path], mask: Path | None, scale: float | None
+) -> tuple[dict[str, Any], str]:
+    """The figures, and their table."""
     from ...evaluation.disparity import evaluate_disparity
-    from ...evaluation.summary import write_json
     from ...evaluation.tables import stereo_table
 
     scores = {name: evaluate_disparity(truth, path, mask=mask, scale=scale) for name, path in methods.items()}
-    if json is not None:
-        figures = {name: {"stereo": asdict(one)} for name, one in scores.items()}
-        write_json(json, next(iter(figures.values())) | ({"methods": figures} if len(figures) > 1 else {}))
-    print(stereo_table(scores))
+    figures = {name: {"stereo": vars(one)} for name, one in scores.items()}
+    several = {"methods": figures} if len(figures) > 1 else {}
+    return next(iter(figures.values())) | several, str(stereo_table(scores))

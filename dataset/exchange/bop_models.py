@@ -12,13 +12,14 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError, error_context
+from ...geometry.meshes import object_mesh
 from ...geometry.poses.groups import CUBE, box_symmetries
 from ...geometry.poses.space import EXTRA_KEY, PoseSpace
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import rigid
-from .fields import entries, number, numbers, read_by_id, rotation
+from .fields import entries, number, numbers, read_by_id, rotations
 from .jobs.writing import put
-from .models.meshes import object_mesh, ply_text, read_triangles, widest_span
+from .models.ply import ply_text, read_triangles, widest_span
 from .models.solids import OWN, describe_model, described_model, own_symmetries, with_space
 
 MM = 1000.0
@@ -40,7 +41,7 @@ def find_models(root: Path) -> Path | None:
 
 def check_millimetres(translations: list[Array], key: str) -> None:
     """By the median, so that a method's few wild estimates pass."""
-    lengths = [math.hypot(*shift.tolist()) for shift in translations]
+    lengths = [math.hypot(*translation.tolist()) for translation in translations]
     if lengths and 0 < (distance := statistics.median(lengths)) < _NEAREST:
         raise UserError(
             f"`{key}` puts the objects {distance:.3g} mm away; give it in millimetres, not metres"
@@ -73,23 +74,25 @@ def _read_model(info: Any, file: Path) -> PosedObject:
     key, centre = "symmetries_discrete", low + size / 2
     listed = info.get(key) or []
     matrices = numbers({key: listed}, key, 16 * len(listed) if isinstance(listed, list) else 16)
-    turns = np.array([rotation({key: m[:3, :3]}, key) for m in matrices.reshape(-1, 4, 4)]).reshape(-1, 3, 3)
+    symmetries = rotations([{key: matrix[:3, :3]} for matrix in matrices.reshape(-1, 4, 4)], key)
     spins = entries(info.get("symmetries_continuous") or [], "`symmetries_continuous`")
     axes = np.array([numbers(spin, "axis", 3) for spin in spins]).reshape(-1, 3)
     z = int(np.abs(axes[0]).argmax()) if len(axes) else 2  # Our objects revolve about z.
     order = [(z + 1) % 3, (z + 2) % 3, z]
-    turn = np.eye(3)[:, order]
-    turns, axes, triangles = turn.T @ turns @ turn, axes @ turn, None
+    permutation = np.eye(3)[:, order]
+    symmetries, axes, triangles = permutation.T @ symmetries @ permutation, axes @ permutation, None
     if file.is_file():
-        triangles = (read_triangles(file) / MM - centre) @ turn
+        triangles = (read_triangles(file) / MM - centre) @ permutation
         if not 0.5 < np.ptp(triangles, axis=(0, 1)).max() / size.max() < 2:
             raise UserError(f"{file.name} is not of this size; give both in millimetres")
     space = (
-        PoseSpace.of_cuboid(size[order], turns, axes)
+        PoseSpace.of_cuboid(size[order], symmetries, axes)
         if triangles is None
-        else PoseSpace.of_mesh(triangles, turns, axes)
+        else PoseSpace.of_mesh(triangles, symmetries, axes)
     )
-    return replace(with_space(file.stem, size[order], triangles, space), rotation=turn, translation=centre)
+    return replace(
+        with_space(file.stem, size[order], triangles, space), rotation=permutation, translation=centre
+    )
 
 
 def write_model(path: Path, obj: PosedObject) -> dict[str, Any]:
@@ -101,9 +104,9 @@ def write_model(path: Path, obj: PosedObject) -> dict[str, Any]:
     info: dict[str, Any] = {"diameter": round(widest_span(mesh.vertices), 6)}
     for key, values in (("min", low), ("size", high - low)):
         info |= {f"{key}_{x}": value for x, value in zip("xyz", values.round(6).tolist(), strict=True)}
-    turns, axes, pivot = _symmetries(obj)
-    if len(turns):
-        info["symmetries_discrete"] = [rigid(turn, pivot - turn @ pivot).ravel() for turn in turns]
+    symmetries, axes, pivot = _symmetries(obj)
+    if len(symmetries):
+        info["symmetries_discrete"] = [rigid(one, pivot - one @ pivot).ravel() for one in symmetries]
     if len(axes):
         info["symmetries_continuous"] = [{"axis": axis, "offset": pivot} for axis in axes]
     return info if EXTRA_KEY in obj.extra else info | {OWN: describe_model(obj)}
@@ -115,11 +118,11 @@ def _symmetries(obj: PosedObject) -> tuple[Array, Array, Array]:
         space = PoseSpace.of(obj)
         return space.symmetries[1:], np.array(space.to_dict()["axes"]), space.centroid * MM
     x, y, z = obj.size.tolist()
-    turns, axes = CUBE[:0], np.eye(3)[:0]
+    symmetries, axes = CUBE[:0], np.eye(3)[:0]
     if obj.symmetry == "sphere" and math.isclose(min(x, y, z), max(x, y, z), rel_tol=0.02):
         axes = np.eye(3)[::-1]
     elif obj.symmetry == "revolution" and math.isclose(x, y, rel_tol=0.02):
-        turns, axes = _HALF_TURN_ABOUT_X, np.eye(3)[2:]
+        symmetries, axes = _HALF_TURN_ABOUT_X, np.eye(3)[2:]
     elif obj.symmetry != "none":
-        turns = CUBE[box_symmetries(obj.size)][1:]
-    return turns if obj.shape == "cuboid" else own_symmetries(obj, turns), axes, np.zeros(3)
+        symmetries = CUBE[box_symmetries(obj.size)][1:]
+    return symmetries if obj.shape == "cuboid" else own_symmetries(obj, symmetries), axes, np.zeros(3)

@@ -14,7 +14,7 @@ from ..files import read_json
 from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_image
 from .bop_models import MM, BopModels, check_millimetres, find_models
-from .fields import MAX_TABLE_BYTES, entries, number, numbers, read_by_id, rotation, rotations, whole
+from .fields import MAX_TABLE_BYTES, entries, integer, number, numbers, read_by_id, rotation, rotations
 from .models.solids import OWN
 from .source import FrameSource
 
@@ -23,7 +23,7 @@ _SPLITS = ("test", "val", "train")
 _TARGETS = ("test_targets_bop24.json", "test_targets_bop19.json")
 
 
-class Scene(NamedTuple):
+class BopScene(NamedTuple):
     """A scene's folder, and the suffix of one camera's files in it, such as "_right"."""
 
     folder: Path
@@ -38,7 +38,7 @@ class Scene(NamedTuple):
 
 
 class _Tables(NamedTuple):
-    scene: Scene
+    scene: BopScene
     cameras: dict[int, Any]
     poses: dict[int, Any]
     infos: dict[int, Any]
@@ -46,23 +46,23 @@ class _Tables(NamedTuple):
     size: tuple[int, int]
 
 
-def find_scenes(path: Path, sensor: str | None = None) -> list[Scene]:
+def find_scenes(path: Path, sensor: str | None = None) -> list[BopScene]:
     """The scenes of a data set, a split, a scene, a `scene_gt*.json` or a folder of parts; else none."""
     suffix = f"_{sensor}" if sensor else ""
     if path.is_file():
         named = path.stem.startswith("scene_gt") and not path.stem.startswith(
             ("scene_gt_info", "scene_gt_coco")
         )
-        return [Scene(path.parent, path.stem.removeprefix("scene_gt"))] if named else []
+        return [BopScene(path.parent, path.stem.removeprefix("scene_gt"))] if named else []
     if parts := sorted(part for part in path.glob("part_*") if find_models(part)):
         return [scene for part in parts for scene in find_scenes(part, sensor)]
     folders = [path] if _is_scene(path) else _scene_folders(path) or _scene_folders(_split(path))
-    scenes = [Scene(folder, suffix) for folder in folders]
+    scenes = [BopScene(folder, suffix) for folder in folders]
     for scene in scenes:
         if not scene.file("camera").is_file():
             found = sorted(file.stem[13:] for file in scene.folder.glob("scene_camera_*.json"))
-            cure = f"name a sensor with --sensor: {', '.join(found)}" if found else "check the sensor's name"
-            raise UserError(f"{scene.file('camera')} is missing; {cure}")
+            hint = f"name a sensor with `sensor=`: {', '.join(found)}" if found else "check the sensor's name"
+            raise UserError(f"{scene.file('camera')} is missing; {hint}")
     return scenes
 
 
@@ -95,9 +95,9 @@ class BopSet(FrameSource):
     A test split holds only the images that `test_targets_bop*.json` lists, as in the benchmark.
     """
 
-    def __init__(self, root: Path, scenes: list[Scene]) -> None:
-        places: dict[str, tuple[Scene, int]] = {}
-        super().__init__(root, places)
+    def __init__(self, root: Path, scenes: list[BopScene]) -> None:
+        locations: dict[str, tuple[BopScene, int]] = {}
+        super().__init__(root, locations)
         self._models: tuple[Path, BopModels] | None = None
         self._tables: _Tables | None = None
         targets = {split: _targets(split) for split in {scene.folder.absolute().parent for scene in scenes}}
@@ -109,7 +109,7 @@ class BopSet(FrameSource):
                     left_out += 1
                     continue
                 name = _own(camera).get("name", f"{scene.folder.absolute().name}/{image:06d}")
-                if places.setdefault(str(name), (scene, image)) != (scene, image):
+                if locations.setdefault(str(name), (scene, image)) != (scene, image):
                     raise UserError(
                         f"{scene.file('camera')}: two images are named {name!r}; give one data set"
                     )
@@ -117,16 +117,16 @@ class BopSet(FrameSource):
             self.notes.append(f"{root}: {left_out:,} images that are not test targets are left out")
 
     def path(self, name: str) -> Path:
-        scene: Scene = self._places[name][0]
+        scene: BopScene = self._locations[name][0]
         return scene.file("gt")
 
     def ids(self) -> Iterator[tuple[tuple[int, int], str]]:
         """((scene_id, im_id), name) of every frame."""
-        return (((_scene_id(scene), image), name) for name, (scene, image) in self._places.items())
+        return (((_scene_id(scene), image), name) for name, (scene, image) in self._locations.items())
 
     def models(self, name: str) -> BopModels:
         """Those of the data set that holds this frame."""
-        root = self._places[name][0].root
+        root = self._locations[name][0].root
         if self._models is None or self._models[0] != root:
             file = find_models(root)
             if file is None:
@@ -136,14 +136,14 @@ class BopSet(FrameSource):
 
     def view(self, name: str) -> Frame:
         """The frame without its objects."""
-        scene, image = self._places[name]
+        scene, image = self._locations[name]
         tables = self._read(scene)
         entry = tables.cameras[image]
         own = _own(entry)
         files = {kind: names[image] for kind, names in tables.images.items() if image in names}
         with error_context(f"{scene.file('camera')}, image {image}"):
             fx, _, cx, _, fy, cy, *_ = numbers(entry, "cam_K", 9).tolist()
-            size = (whole(own, "width"), whole(own, "height")) if "width" in own else tables.size
+            size = (integer(own, "width"), integer(own, "height")) if "width" in own else tables.size
             pair = (number(own, "baseline"), number(own, "doffs")) if "baseline" in own else (None, 0.0)
             pose = None
             if own and "cam_R_w2c" in entry:  # Other sets' worlds need not have z up.
@@ -155,7 +155,7 @@ class BopSet(FrameSource):
         return Frame(camera, world_to_camera=pose, files=files, depth_scale=scale)
 
     def __getitem__(self, name: str) -> Frame:
-        scene, image = self._places[name]
+        scene, image = self._locations[name]
         frame, tables = self.view(name), self._read(scene)
         if image not in tables.poses:
             raise UserError(
@@ -164,32 +164,32 @@ class BopSet(FrameSource):
         models = self.models(name)
         with error_context(f"{scene.file('gt')}, image {image}"):
             listed = entries(tables.poses[image], "its value")
-            shifts = [numbers(entry, "cam_t_m2c", 3) for entry in listed]
-            check_millimetres(shifts, "cam_t_m2c")
-            solids = [models[whole(entry, "obj_id")] for entry in listed]
+            translations = [numbers(entry, "cam_t_m2c", 3) for entry in listed]
+            check_millimetres(translations, "cam_t_m2c")
+            instances = [models[integer(entry, "obj_id")] for entry in listed]
             changes: list[dict[str, Any]] = []
-            for entry, solid, turn, shift in zip(
-                listed, solids, rotations(listed, "cam_R_m2c"), shifts, strict=True
+            for entry, model, model_to_camera, translation in zip(
+                listed, instances, rotations(listed, "cam_R_m2c"), translations, strict=True
             ):
                 pose = {
-                    "rotation": turn @ solid.rotation,
-                    "translation": turn @ solid.translation + shift / MM,
+                    "rotation": model_to_camera @ model.rotation,
+                    "translation": model_to_camera @ model.translation + translation / MM,
                 }
                 score = number(entry, "score") if "score" in entry else None
                 changes.append(pose | {"id": len(changes) + 1, "score": score})
         if image in tables.infos:
             with error_context(f"{scene.file('gt_info')}, image {image}"):
                 infos = entries(tables.infos[image], "its value")
-                if len(infos) != len(solids):
+                if len(infos) != len(instances):
                     raise UserError(
-                        f"it lists {len(infos)} objects, not {len(solids)}; compute the file again"
+                        f"it lists {len(infos)} objects, not {len(instances)}; compute the file again"
                     )
                 for change, info in zip(changes, infos, strict=True):
                     change |= _measures(frame.camera, info)
-        objects = (replace(solid, **change) for solid, change in zip(solids, changes, strict=True))
+        objects = (replace(model, **change) for model, change in zip(instances, changes, strict=True))
         return replace(frame, objects=tuple(objects))
 
-    def _read(self, scene: Scene) -> _Tables:
+    def _read(self, scene: BopScene) -> _Tables:
         if self._tables is None or self._tables.scene != scene:
             files = [scene.file(kind) for kind in ("camera", "gt", "gt_info")]
             cameras, poses, infos = (read_by_id(file) if file.is_file() else {} for file in files)
@@ -209,7 +209,7 @@ def _own(entry: Any) -> dict[str, Any]:
     return own if isinstance(own, dict) else {}
 
 
-def _scene_id(scene: Scene) -> int:
+def _scene_id(scene: BopScene) -> int:
     name = scene.folder.absolute().name
     return int(name) if name.isdecimal() else -1
 
@@ -220,10 +220,10 @@ def _targets(split: Path) -> set[tuple[int, int]] | None:
         return None
     data = read_json(file, MAX_TABLE_BYTES)
     with error_context(file):
-        return {(whole(entry, "scene_id"), whole(entry, "im_id")) for entry in entries(data, "it")}
+        return {(integer(entry, "scene_id"), integer(entry, "im_id")) for entry in entries(data, "it")}
 
 
-def _images(scene: Scene, folder: str) -> dict[int, str]:
+def _images(scene: BopScene, folder: str) -> dict[int, str]:
     files = (scene.folder / folder).glob("*")
     return {
         int(file.stem): f"{folder}/{file.name}"
@@ -232,7 +232,7 @@ def _images(scene: Scene, folder: str) -> dict[int, str]:
     }
 
 
-def _image_size(scene: Scene, images: dict[int, str]) -> tuple[int, int]:
+def _image_size(scene: BopScene, images: dict[int, str]) -> tuple[int, int]:
     if images:
         height, width = read_image(scene.folder / images[min(images)]).shape[:2]
         return width, height
@@ -247,7 +247,7 @@ def _image_size(scene: Scene, images: dict[int, str]) -> tuple[int, int]:
         raise UserError(f"{scene.folder} has no images to give their size; put camera.json in {scene.root}")
     data = read_json(file)
     with error_context(file):
-        return whole(data, "width"), whole(data, "height")
+        return integer(data, "width"), integer(data, "height")
 
 
 def _measures(camera: Camera, info: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from ..files import read_text
 from ..frame import Frame
 from .bop_models import MM, check_millimetres
 from .bop_reading import BopSet
-from .fields import MAX_TABLE_BYTES, number, numbers, rotation, whole
+from .fields import MAX_TABLE_BYTES, integer, number, numbers, rotation
 from .source import FrameSource
 
 _COLUMNS = ("scene_id", "im_id", "obj_id", "score", "R", "t")
@@ -31,43 +31,43 @@ class BopResults(FrameSource):
     """Each row is a model of `truth` at the estimated pose. An image without rows has no frame."""
 
     def __init__(self, path: Path, truth: BopSet) -> None:
-        places: dict[str, list[_Row]] = {}
-        super().__init__(path, places)
+        locations: dict[str, list[_Row]] = {}
+        super().__init__(path, locations)
         self._truth = truth
         names = dict(truth.ids())
         if len(names) < len(truth):
             raise UserError(f"{truth.root} repeats scene ids; give the one part that {path.name} is for")
-        strangers = 0
-        shifts: list[Array] = []
+        unmatched = 0
+        translations: list[Array] = []
         for line, cells in _rows(path):
             with error_context(f"{path}, line {line}"):
                 row = _named(cells)
-                name = names.get((whole(row, "scene_id"), whole(row, "im_id")))
-                if len(shifts) < _SAMPLED:
-                    shifts.append(numbers(row, "t", 3))
+                name = names.get((integer(row, "scene_id"), integer(row, "im_id")))
+                if len(translations) < _SAMPLED:
+                    translations.append(numbers(row, "t", 3))
             if name is None:
-                strangers += 1
+                unmatched += 1
             else:
-                places.setdefault(name, []).append((line, cells))
+                locations.setdefault(name, []).append((line, cells))
         with error_context(path):
-            check_millimetres(shifts, "t")
-        if strangers and not places:
+            check_millimetres(translations, "t")
+        if unmatched and not locations:
             raise UserError(
                 f"no `scene_id` and `im_id` of {path} is in {truth.root}; give the split it is for"
             )
-        if strangers:
-            self.notes.append(f"{path}: {strangers:,} rows are for images that the truth lacks")
+        if unmatched:
+            self.notes.append(f"{path}: {unmatched:,} rows are for images that the truth lacks")
 
     def path(self, name: str) -> Path:
         return self.root
 
     def __getitem__(self, name: str) -> Frame:
-        rows, models = self._places[name], self._truth.models(name)
+        rows, models = self._locations[name], self._truth.models(name)
         objects = []
         for count, (line, cells) in enumerate(rows, start=1):
             row = _named(cells)
             with error_context(f"{self.root}, line {line}"):
-                obj = models[whole(row, "obj_id")].moved(rotation(row, "R"), numbers(row, "t", 3) / MM)
+                obj = models[integer(row, "obj_id")].moved(rotation(row, "R"), numbers(row, "t", 3) / MM)
                 objects.append(replace(obj, id=count, score=number(row, "score")))
         return replace(self._truth.view(name), objects=tuple(objects), files={}, depth_scale=None)
 

@@ -32,7 +32,7 @@ MODELS_PER_PART = 100_000
 _TARGET_VISIBILITY = 0.1
 
 
-class _Place(NamedTuple):
+class _Slot(NamedTuple):
     root: Path
     split: str
     scene: int
@@ -57,8 +57,8 @@ class BopWriter(Writer):
     def __init__(self, out: Path, files: ExitStack, split: str, models_per_part: int) -> None:
         super().__init__(out, files)
         self._limit, self._parts, self._suffix = models_per_part, 0, ""
-        self._place = _Place(out, split, -1, 0)
-        self._planned: deque[_Place] = deque()
+        self._slot = _Slot(out, split, -1, 0)
+        self._planned: deque[_Slot] = deque()
         self._models: dict[bytes, tuple[int, bytes]] = {}
         self._open: dict[Path, JsonStream] = {}
         files.callback(self._close, ())
@@ -66,20 +66,20 @@ class BopWriter(Writer):
     def plan(self, item: Item) -> Callable[[], _Record]:
         fixed = [with_fixed_axes(obj) for obj in item.frame.objects]
         keys = [solid_key(obj) for obj in fixed]
-        place = self._place._replace(image=self._place.image + 1)
+        slot = self._slot._replace(image=self._slot.image + 1)
         full = self._models and len(self._models) + len(set(keys) - self._models.keys()) > self._limit
         if full or not self._parts:
-            place = place._replace(root=self.out / f"part_{self._parts:03d}", image=FRAMES_PER_FOLDER)
+            slot = slot._replace(root=self.out / f"part_{self._parts:03d}", image=FRAMES_PER_FOLDER)
             self._parts, self._models = self._parts + 1, {}
             camera = {
                 key: getattr(item.frame.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")
             }
-            put(place.root / "camera.json", to_json(camera | {"depth_scale": DEPTH_STEPS[0] * MM}))
-        if place.image == FRAMES_PER_FOLDER:
-            place = place._replace(scene=place.scene + 1, image=0)
-        self._place = place
-        self._planned.append(place)
-        if "left" in item.frame.files:  # BOP's tools take one ending for a whole split.
+            put(slot.root / "camera.json", to_json(camera | {"depth_scale": DEPTH_STEPS[0] * MM}))
+        if slot.image == FRAMES_PER_FOLDER:
+            slot = slot._replace(scene=slot.scene + 1, image=0)
+        self._slot = slot
+        self._planned.append(slot)
+        if "left" in item.frame.files:  # BOP's tools take one ending for all of a split.
             self._suffix = self._suffix or item.view_suffix("left")
         poses, new = [], {}
         for obj, renamed, key in zip(item.frame.objects, fixed, keys, strict=True):
@@ -89,21 +89,21 @@ class BopWriter(Writer):
                     len(self._models) + 1,
                     np.linalg.solve(renamed.rotation, obj.rotation).tobytes(),
                 )
-            obj_id, turn = self._models[key]
-            poses.append((obj_id, renamed.rotation @ np.frombuffer(turn).reshape(3, 3)))
-        return partial(_write_frame, item, place, self._suffix or ".png", poses, new)
+            obj_id, rotation = self._models[key]
+            poses.append((obj_id, renamed.rotation @ np.frombuffer(rotation).reshape(3, 3)))
+        return partial(_write_frame, item, slot, self._suffix or ".png", poses, new)
 
     def add(self, result: _Record) -> None:
-        result, place = _Record(*result), self._planned.popleft()
-        root = place.root
-        self._close((place.folder, root, root / "models"))
+        result, slot = _Record(*result), self._planned.popleft()
+        root = slot.root
+        self._close((slot.folder, root, root / "models"))
         for name, text in result.tables.items():
-            self._stream(place.folder / name, "{}").add(text, place.image)
+            self._stream(slot.folder / name, "{}").add(text, slot.image)
         models = self._stream(root / "models" / "models_info.json", "{}")
         for obj_id, text in result.models:
             models.add(text, obj_id)
-        if place.split.startswith("test"):
-            image = {"im_id": place.image, "scene_id": place.scene}
+        if slot.split.startswith("test"):
+            image = {"im_id": slot.image, "scene_id": slot.scene}
             self._stream(root / "test_targets_bop24.json", "[]").add(to_json(image))
             targets = self._stream(root / "test_targets_bop19.json", "[]")
             for obj_id, count in result.targets:
@@ -135,24 +135,24 @@ class BopWriter(Writer):
 
 
 def _write_frame(
-    item: Item, place: _Place, suffix: str, poses: list[tuple[int, Array]], new: dict[int, PosedObject]
+    item: Item, slot: _Slot, suffix: str, poses: list[tuple[int, Array]], new: dict[int, PosedObject]
 ) -> _Record:
     frame, camera = item.frame, item.frame.camera
-    models = {n: to_json(write_model(place.root / "models" / f"obj_{n:06d}.ply", t)) for n, t in new.items()}
+    models = {n: to_json(write_model(slot.root / "models" / f"obj_{n:06d}.ply", t)) for n, t in new.items()}
     depth, instances = item.image("depth"), item.instances()
     own = {"name": item.name, "width": camera.width, "height": camera.height}
     pair = {} if camera.baseline is None else {"baseline": camera.baseline, "doffs": camera.doffs}
-    left = _Eye(item, place, "left", camera, frame.world_to_camera, own | pair)
-    seen = left_silhouettes(camera, frame.objects, depth, instances)
+    left = _Eye(item, slot, "left", camera, frame.world_to_camera, own | pair)
+    silhouettes = left_silhouettes(camera, frame.objects, depth, instances)
     tables = left.write(
-        suffix, poses, list(frame.objects), seen, item.sensed_depth() if depth is None else depth
+        suffix, poses, list(frame.objects), silhouettes, item.sensed_depth() if depth is None else depth
     )
-    shown = (np.count_nonzero(one.visible) >= max(_TARGET_VISIBILITY * one.area, 1) for one in seen)
+    shown = (np.count_nonzero(one.visible) >= max(_TARGET_VISIBILITY * one.area, 1) for one in silhouettes)
     targets = Counter(obj_id for (obj_id, _), is_shown in zip(poses, shown, strict=True) if is_shown)
     if pair and "right" in frame.files:
         pose = frame.world_to_camera
         pose = None if pose is None else rigid(pose[:3, :3], pose[:3, 3] - (camera.stereo_baseline, 0, 0))
-        right = _Eye(item, place, "right", camera.right_eye(), pose, own)
+        right = _Eye(item, slot, "right", camera.right_eye(), pose, own)
         moved = in_right_eye(camera, frame.objects)
         tables |= right.write(
             suffix, poses, moved, *right_silhouettes(camera, frame.objects, depth, instances)
@@ -162,7 +162,7 @@ def _write_frame(
 
 class _Eye(NamedTuple):
     item: Item
-    place: _Place
+    slot: _Slot
     view: str
     camera: Camera
     world_to_camera: Array | None
@@ -190,16 +190,16 @@ class _Eye(NamedTuple):
         if (pose := self.world_to_camera) is not None:
             entry |= {"cam_R_w2c": pose[:3, :3].ravel(), "cam_t_w2c": (pose[:3, 3] * MM).round(6)}
         truths = [
-            {"cam_R_m2c": turn.ravel(), "cam_t_m2c": (obj.translation * MM).round(6), "obj_id": obj_id}
+            {"cam_R_m2c": rotation.ravel(), "cam_t_m2c": (obj.translation * MM).round(6), "obj_id": obj_id}
             | ({} if obj.score is None else {"score": obj.score})
-            for (obj_id, turn), obj in zip(poses, objects, strict=True)
+            for (obj_id, rotation), obj in zip(poses, objects, strict=True)
         ]
-        infos = [self._put_masks(count, seen, depth) for count, seen in enumerate(silhouettes)]
+        infos = [self._put_masks(count, silhouette, depth) for count, silhouette in enumerate(silhouettes)]
         tables = {"camera": entry | {OWN: self.own}, "gt": truths, "gt_info": infos}
         return {f"scene_{kind}{self.sensor}.json": to_json(value) for kind, value in tables.items()}
 
     def _put(self, folder: str, ending: str, data: bytes) -> None:
-        put(self.place.folder / f"{folder}{self.sensor}/{self.place.image:06d}{ending}", data)
+        put(self.slot.folder / f"{folder}{self.sensor}/{self.slot.image:06d}{ending}", data)
 
     def _put_depth(self, depth: Array | None) -> float:
         frame, scale = self.item.frame, DEPTH_STEPS[0]
@@ -212,27 +212,27 @@ class _Eye(NamedTuple):
             self._put("depth", ".png", data)
         return scale
 
-    def _put_masks(self, count: int, seen: Silhouette, depth: Array | None) -> dict[str, Any]:
+    def _put_masks(self, count: int, silhouette: Silhouette, depth: Array | None) -> dict[str, Any]:
         size = self.camera.width, self.camera.height
-        inside, visible = np.count_nonzero(seen.full), np.count_nonzero(seen.visible)
-        data = mask_png(seen.full, seen.window, *size)
+        inside, visible = np.count_nonzero(silhouette.full), np.count_nonzero(silhouette.visible)
+        data = mask_png(silhouette.full, silhouette.window, *size)
         self._put("mask", f"_{count:06d}.png", data)
         self._put(
             "mask_visib",
             f"_{count:06d}.png",
-            data if visible == inside else mask_png(seen.visible, seen.window, *size),
+            data if visible == inside else mask_png(silhouette.visible, silhouette.window, *size),
         )
         boxes = [[-1] * 4] * 2
-        if seen.reach and (shown := pixel_box(seen.visible, seen.window)):
-            boxes = [[x0, y0, x1 - x0, y1 - y0] for x0, y0, x1, y1 in (seen.reach, shown)]
+        if silhouette.reach and (shown := pixel_box(silhouette.visible, silhouette.window)):
+            boxes = [[x0, y0, x1 - x0, y1 - y0] for x0, y0, x1, y1 in (silhouette.reach, shown)]
         return {
             "bbox_obj": boxes[0],
             "bbox_visib": boxes[1],
-            "px_count_all": seen.area,
+            "px_count_all": silhouette.area,
             "px_count_valid": 0
             if depth is None
-            else np.count_nonzero(depth[pixels_of(seen.window)][seen.full] > 0),
+            else np.count_nonzero(depth[pixels_of(silhouette.window)][silhouette.full] > 0),
             "px_count_visib": visible,
-            "visib_fract": round(visible / max(seen.area, 1), 9),
-            OWN: {"px_count_inside": inside, "bbox": pixel_box(seen.full, seen.window)},
+            "visib_fract": round(visible / max(silhouette.area, 1), 9),
+            OWN: {"px_count_inside": inside, "bbox": pixel_box(silhouette.full, silhouette.window)},
         }

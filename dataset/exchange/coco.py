@@ -31,9 +31,9 @@ class CocoWriter(Writer):
         super().__init__(out, files)
         categories = [{"id": n, "name": shape, "supercategory": "object"} for shape, n in CATEGORIES.items()]
         head = {"info": {"description": "PrimitivePose"}, "licenses": [], "categories": categories}
-        self._whole, self._tail = out / "annotations.json", out / "tail"
+        self._file, self._tail = out / "annotations.json", out / "tail"
         self._images = files.enter_context(
-            closing(JsonStream(self._whole, f'{to_json(head)[:-1]},\n"images": [', "],"))
+            closing(JsonStream(self._file, f'{to_json(head)[:-1]},\n"images": [', "],"))
         )
         self._annotations = files.enter_context(closing(JsonStream(self._tail, '"annotations": [', "]}")))
         self._image_id = self._annotation_id = self._blank = 0
@@ -54,8 +54,8 @@ class CocoWriter(Writer):
 
     def finish(self) -> None:
         self.files.close()
-        with self._whole.open("ab") as whole, self._tail.open("rb") as tail:
-            shutil.copyfileobj(tail, whole)
+        with self._file.open("ab") as file, self._tail.open("rb") as tail:
+            shutil.copyfileobj(tail, file)
         self._tail.unlink()
         if self._blank:
             self.notes.append(f"frames with no left view, and so with annotations only: {self._blank:,}")
@@ -69,15 +69,15 @@ def _write_image(item: Item, folder: Path) -> _Record:
     depth = item.image("depth") if instances is None else None
     silhouettes = left_silhouettes(camera, frame.objects, depth, instances)
     annotations = []
-    for entry, seen in zip(data["objects"], silhouettes, strict=True):
-        if box := pixel_box(seen.visible, seen.window):
+    for entry, silhouette in zip(data["objects"], silhouettes, strict=True):
+        if box := pixel_box(silhouette.visible, silhouette.window):
             x0, y0, x1, y1 = box
             annotation = {
                 "category_id": CATEGORIES[entry["shape"]],
                 "iscrowd": 0,
                 "bbox": [x0, y0, x1 - x0 + 1, y1 - y0 + 1],
-                "area": np.count_nonzero(seen.visible),
-                "segmentation": mask_rle(seen.visible, seen.window, camera.width, camera.height),
+                "area": np.count_nonzero(silhouette.visible),
+                "segmentation": mask_rle(silhouette.visible, silhouette.window, camera.width, camera.height),
                 "object_id": entry["id"],
             }
             annotations.append(annotation | {key: entry[key] for key in _KEPT if key in entry})

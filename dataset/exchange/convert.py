@@ -14,11 +14,12 @@ from typing import Any
 from ...geometry.errors import UserError
 from ...system.machine import usable_cores
 from ...system.processes import run_in_processes
+from ...system.progress import OnProgress
 from .bop_writing import MAX_MODELS, MODELS_PER_PART, BopWriter
 from .coco import CocoWriter
 from .frame_writing import FrameFileWriter
 from .jobs.journal import Journal, conversion_key
-from .jobs.staging import journal_path, staged
+from .jobs.staging import staged
 from .jobs.writing import Item, Writer
 from .opening import open_frames
 from .shards import ShardWriter
@@ -49,14 +50,24 @@ def convert(
     frames_per_shard: int = 1000,
     sensor: str | None = None,
     workers: int | None = None,
-    on_progress: Callable[[int, int], None] | None = None,
+    on_progress: OnProgress | None = None,
 ) -> Converted:
-    """Write the frames at `source` (see `open_frames`) to the new folder `out`, in one of `FORMATS`.
+    """Write a set of frames in another format. The output folder appears only when it is complete.
 
-    The folder appears only when it is whole, and the same call resumes a long conversion of frame files to
-    BOP, COCO or Siléane. `split` and `models_per_part` are for BOP, and `frames_per_shard` is for
-    WebDataset. `workers` is by default one process for each core. `on_progress` gets the frames done and
-    their total.
+    Args:
+        source: A folder of frames, or anything else that `open_frames` reads.
+        out: A new or empty folder.
+        to: "bop", "coco", "webdataset", "sileane" or "frames". The same call resumes a long conversion of
+            frame files to BOP, COCO or Siléane.
+        split: BOP's split folder, such as "val".
+        models_per_part: BOP: another data set starts after so many models.
+        frames_per_shard: WebDataset: frames in each tar file.
+        sensor: The camera to read, where the source is a BOP set of several.
+        workers: Processes; by default one for each core.
+        on_progress: Called with the frames done and their total.
+
+    Returns:
+        The number of `frames`, and `notes` for the user.
     """
     to, out = to.lower().replace("é", "e"), Path(out)
     if to not in FORMATS:
@@ -64,12 +75,12 @@ def convert(
     if not re.fullmatch(r"(train|val|test)(_\w+)?", split):
         raise UserError(f"the split is {split!r}; use train, val or test, or a name such as train_synt")
     if not 1 <= models_per_part <= MAX_MODELS:
-        raise UserError(f"--models-per-part is {models_per_part}; give 1 to {MAX_MODELS:,}")
+        raise UserError(f"`models_per_part=` is {models_per_part}; give 1 to {MAX_MODELS:,}")
     if frames_per_shard < 1 or (workers is not None and workers < 1):
-        raise UserError("--frames-per-shard and --workers must be 1 or more")
+        raise UserError("`frames_per_shard=` and `workers=` must be 1 or more")
     frames = open_frames(source, sensor=sensor)
     key = conversion_key(frames, to, split, models_per_part) if to in _RESUMABLE else None
-    with staged(out, key) as folder, ExitStack() as files:
+    with staged(out, key) as (folder, journal_file), ExitStack() as files:
         writers: dict[str, Callable[[], Writer]] = {
             "bop": partial(BopWriter, folder, files, split, models_per_part),
             "coco": partial(CocoWriter, folder, files),
@@ -79,20 +90,19 @@ def convert(
         }
         writer = writers[to]()
         workers = workers or min(usable_cores(), len(frames) // _FRAMES_PER_WORKER)
-        journal = Journal(journal_path(folder)) if key else None
+        journal = Journal(journal_file) if key else None
 
-        def plan(place: int, item: Item) -> Callable[[], Any] | None:
+        def plan(index: int, item: Item) -> Callable[[], Any] | None:
             job = writer.plan(item)
-            return None if journal and journal.has(place, item) else job
+            return None if journal and journal.has(index, item) else job
 
         jobs = starmap(plan, enumerate(_items(frames)))
         with closing(run_in_processes(jobs, workers if writer.parallel else 1)) as results:
-            for place, result in enumerate(results):
-                writer.add(journal.settle(place, result) if journal else result)
+            for index, result in enumerate(results):
+                writer.add(journal.record(index, result) if journal else result)
                 if on_progress:
-                    on_progress(place + 1, len(frames))
-        if journal:
-            journal.close()
+                    on_progress(index + 1, len(frames))
+        journal_file.unlink(missing_ok=True)  # `finish` moves files, so it cannot be resumed.
         writer.finish()
     return Converted(len(frames), frames.notes + writer.notes)
 

@@ -28,7 +28,7 @@ def number(data: Any, key: str) -> float:
     return finite_number(data.get(key) if isinstance(data, dict) else None, key)
 
 
-def whole(data: Any, key: str) -> int:
+def integer(data: Any, key: str) -> int:
     value = number(data, key)
     if value < 0 or not value.is_integer():
         raise UserError(f"`{key}` is {data[key]!r:.60}; it must be an integer, zero or more")

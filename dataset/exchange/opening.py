@@ -21,9 +21,14 @@ def open_frames(
 ) -> FrameSource:
     """The frames at `path` by name, each read when it is asked for.
 
-    `path` is a folder of frame files, a BOP data set (or a split or scene of one), a BOP results CSV, a
-    Siléane data set, a folder of Siléane results, a folder of `_gt.yml` files, or one such file. Results
-    hold only poses, so they need the opened `truth` that they are for. `sensor` picks a BOP set's camera.
+    Args:
+        path: A folder of frame files, a BOP data set (or a split or scene of one), a BOP results CSV, a
+            Siléane data set, a folder of Siléane results, a folder of `_gt.yml` files, or one such file.
+        truth: The opened set that results are for, since they hold only poses.
+        sensor: The camera of a BOP set that has several.
+
+    Returns:
+        A mapping from names such as "000/000123" to frames, in metres, whatever the format's unit.
     """
     path = Path(path)
     if not path.exists():
@@ -52,7 +57,7 @@ def open_frames(
     }:
         if truth is None:
             raise UserError(
-                f"{path} holds lists of poses but no poseutils.json; give a whole Siléane data set"
+                f"{path} holds lists of poses but no poseutils.json; give a complete Siléane data set"
             )
         return SileaneResults(path, lists, truth)
     raise UserError(

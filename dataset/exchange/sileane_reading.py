@@ -22,8 +22,8 @@ from ...system.paths import relative_path
 from ..files import read_json, read_text
 from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_integers
-from .fields import entries, number, numbers, rotation, whole
-from .models.meshes import read_triangles
+from .fields import entries, integer, number, numbers, rotation
+from .models.ply import read_triangles
 from .models.solids import OWN, described_model, with_space
 from .source import FrameSource
 
@@ -35,7 +35,7 @@ WHITE = 65535
 _SIDE_PER_SPREAD = math.sqrt(36 / 5)  # Of a cube's surface.
 
 
-class _Setting(NamedTuple):
+class _SharedFiles(NamedTuple):
     """What the scenes of one data set share. The model is in the frame that its poses move."""
 
     folder: Path
@@ -72,13 +72,13 @@ class SileaneSets(FrameSource):
     """The truth of one or several data sets. Scenes of the same name are one frame."""
 
     def __init__(self, root: Path, folders: list[Path]) -> None:
-        places: dict[str, list[str]] = {}
-        super().__init__(root, places)
-        self._setting: _Setting | None = None
+        locations: dict[str, list[str]] = {}
+        super().__init__(root, locations)
+        self._shared: _SharedFiles | None = None
         for folder in folders:
             for name, file in scene_files(folder / "gt").items():
-                places.setdefault(name, []).append(str(file))
-        if not places:
+                locations.setdefault(name, []).append(str(file))
+        if not locations:
             raise UserError(f"{folders[0]} has no gt/*.json; give a Siléane data set with its truth")
         if not (folders[0] / "mesh.ply").is_file():
             self.notes.append(
@@ -88,11 +88,11 @@ class SileaneSets(FrameSource):
             self.notes.append(f"{folders[0]} has no {CAMERA_PARAMS}: figures in the image mean nothing")
 
     def path(self, name: str) -> Path:
-        return Path(self._places[name][0])
+        return Path(self._locations[name][0])
 
-    def setting(self, name: str) -> _Setting:
+    def shared(self, name: str) -> _SharedFiles:
         """That of the one data set with this scene."""
-        if len(self._places[name]) > 1:
+        if len(self._locations[name]) > 1:
             raise UserError(
                 f"scene {name} of {self.root} has several models; give one model's folder as truth"
             )
@@ -100,12 +100,12 @@ class SileaneSets(FrameSource):
 
     def __getitem__(self, name: str) -> Frame:
         objects: list[PosedObject] = []
-        for file in map(Path, self._places[name]):
-            setting = self._read(file.parents[1])
-            objects += _objects(file, setting.model, setting.world_to_camera)
+        for file in map(Path, self._locations[name]):
+            shared = self._read(file.parents[1])
+            objects += _objects(file, shared.model, shared.world_to_camera)
         view = self._image(name, "rgb")
         files = {"left": relative_path(view, self.path(name).parent)} if view else {}
-        return Frame(setting.camera, _numbered(objects), files=files)
+        return Frame(shared.camera, _numbered(objects), files=files)
 
     def own_depth(self, name: str) -> Array | None:
         file, params = self._image(name, "depth"), self.path(name).parents[1] / CAMERA_PARAMS
@@ -122,10 +122,10 @@ class SileaneSets(FrameSource):
         files = (scene.parents[1] / kind / (scene.stem + ending) for ending in endings)
         return next((file for file in files if file.is_file()), None)
 
-    def _read(self, folder: Path) -> _Setting:
-        if self._setting is None or self._setting.folder != folder:
-            self._setting = _Setting(folder, _read_model(folder), *_read_camera(folder / CAMERA_PARAMS))
-        return self._setting
+    def _read(self, folder: Path) -> _SharedFiles:
+        if self._shared is None or self._shared.folder != folder:
+            self._shared = _SharedFiles(folder, _read_model(folder), *_read_camera(folder / CAMERA_PARAMS))
+        return self._shared
 
 
 class SileaneResults(FrameSource):
@@ -136,7 +136,7 @@ class SileaneResults(FrameSource):
         self._truth = truth
 
     def path(self, name: str) -> Path:
-        return Path(self._places[name])
+        return Path(self._locations[name])
 
     def __getitem__(self, name: str) -> Frame:
         path, truth = self.path(name), self._truth
@@ -144,7 +144,7 @@ class SileaneResults(FrameSource):
             raise UserError(f"{path} holds poses without a camera; give a truth that has the scene {name}")
         listed = _read_list(path)
         if isinstance(truth, SileaneSets) and not all(OWN in entry for entry in listed):
-            _, model, camera, world_to_camera = truth.setting(name)
+            _, model, camera, world_to_camera = truth.shared(name)
             return Frame(camera, _numbered(_objects(path, model, world_to_camera)))
         return Frame(truth[name].camera, _numbered(_objects(path, None, np.eye(4))))
 
@@ -177,7 +177,7 @@ def _objects(path: Path, model: PosedObject | None, world_to_camera: Array) -> l
 
 
 def _read_model(folder: Path) -> PosedObject:
-    """As in the authors' code, `Rref2i` and `tref2i` play no part: poses turn about the mesh's origin."""
+    """As in the authors' code, `Rref2i` and `tref2i` play no part: poses rotate about the mesh's origin."""
     data = read_json(folder / POSEUTILS)
     axes: tuple[float, ...] = ()
     with error_context(folder / POSEUTILS):
@@ -186,10 +186,10 @@ def _read_model(folder: Path) -> PosedObject:
             return described_model(data[OWN])
         if data.get("type") == "RevolutionPoseUtils":
             spread, axes = np.eye(3) * number(data, "lambda") / math.sqrt(2), (0, 0, 1)
-            turns = CUBE[: 4 if data.get("rotoreflection_symmetry") in (True, "true") else 1]
+            symmetries = CUBE[: 4 if data.get("rotoreflection_symmetry") in (True, "true") else 1]
         elif data.get("type") == "AffinePoseUtils" and isinstance(data.get("G"), list):
             spread = numbers(data, "Lambda", 9).reshape(3, 3)
-            turns = np.array([rotation({"G": turn}, "G") for turn in data["G"]])
+            symmetries = np.array([rotation({"G": matrix}, "G") for matrix in data["G"]])
         else:
             raise UserError("`type` must be RevolutionPoseUtils, or AffinePoseUtils with a list `G`")
     triangles, centre, size = None, np.zeros(3), np.abs(np.diag(spread)) * _SIDE_PER_SPREAD
@@ -198,7 +198,7 @@ def _read_model(folder: Path) -> PosedObject:
         low, high = triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))
         triangles, centre, size = triangles - (low + high) / 2, (low + high) / 2, high - low
     with error_context(folder / POSEUTILS):
-        space = PoseSpace(spread, turns, axes, centroid=-centre, threshold=threshold)
+        space = PoseSpace(spread, symmetries, axes, centroid=-centre, threshold=threshold)
     return replace(
         with_space(folder.absolute().name, np.maximum(size, 1e-6), triangles, space), translation=centre
     )
@@ -217,9 +217,9 @@ def _read_camera(path: Path) -> tuple[Camera, Array]:
     data = _read_params(path)
     with error_context(path):
         intrinsics = (number(data, key) for key in ("fu", "fv", "cu", "cv"))
-        camera = Camera(whole(data, "width"), whole(data, "height"), *intrinsics)
+        camera = Camera(integer(data, "width"), integer(data, "height"), *intrinsics)
         quaternion = numbers(data, "rotation", 4)
         if abs(np.linalg.norm(quaternion) - 1) > 0.01:
             raise UserError("`rotation` must be a unit quaternion, w x y z")
-        turn = Rotation.from_quat(np.roll(quaternion, -1)).as_matrix()
-        return camera, invert(rigid(turn, numbers(data, "location", 3)))
+        matrix = Rotation.from_quat(np.roll(quaternion, -1)).as_matrix()
+        return camera, invert(rigid(matrix, numbers(data, "location", 3)))

@@ -15,6 +15,7 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
+from ...geometry.meshes import object_mesh
 from ...geometry.poses.space import EXTRA_KEY, PoseSpace
 from ...geometry.shapes import PosedObject
 from ...geometry.visibility import measure_visibility, trace_instances
@@ -22,23 +23,18 @@ from ..encoding import DEPTH_STEPS
 from ..folder import FRAMES_PER_FOLDER
 from ..images import encode_image
 from .jobs.writing import Item, Writer, put, to_json
-from .models.meshes import object_mesh, ply_text
+from .models.ply import ply_text
 from .models.solids import OWN, describe_model, solid_key, with_fixed_axes
 from .sileane_reading import CAMERA_PARAMS, POSEUTILS, WHITE, flat_name
 from .source import FrameSource
 
-_REMEMBERED = (
-    100_000  # Models. Beyond that one that comes again starts a new data set, and memory stays flat.
-)
+_MAX_REMEMBERED_MODELS = 100_000  # Keeps memory flat: a forgotten model starts a new data set.
 
 
 def sileane_writer(out: Path, files: ExitStack, frames: FrameSource) -> Writer:
-    scored = False
-    for obj in (obj for frame in frames.values() for obj in frame.objects):
-        scored = obj.score is not None
-        if not scored:
-            break
-    return (_ResultsWriter if scored else _TruthWriter)(out, files)
+    scored = (obj.score is not None for frame in frames.values() for obj in frame.objects)
+    are_results = next(scored, False) and all(scored)
+    return (_ResultsWriter if are_results else _TruthWriter)(out, files)
 
 
 class _ResultsWriter(Writer):
@@ -53,7 +49,7 @@ class _TruthWriter(Writer):
         self._count = self._empty = 0
 
     def plan(self, item: Item) -> Callable[[], None]:
-        if len(self._numbers) > _REMEMBERED:
+        if len(self._numbers) > _MAX_REMEMBERED_MODELS:
             self._numbers.clear()
         groups: dict[Path, list[PosedObject]] = {}
         new = set()
@@ -78,7 +74,7 @@ class _TruthWriter(Writer):
 
 
 def _pose(obj: PosedObject, centroid: Array) -> dict[str, Any]:
-    """The authors' code turns a model about its origin, so that has to be the centroid."""
+    """The authors' code rotates a model about its origin, so that has to be the centroid."""
     return {"R": obj.rotation, "t": obj.translation + obj.rotation @ centroid}
 
 
@@ -111,8 +107,12 @@ def _write_scene(item: Item, groups: dict[Path, list[PosedObject]], new: set[Pat
             _write_model(folder, objects[0], space, camera)
         truths = []
         for obj in objects:
-            seen = measure_visibility(camera, obj, instances) if obj.occlusion is None else obj
-            shown = 0.0 if seen.occlusion is None else (1 - seen.occlusion) * (1 - (seen.truncation or 0))
+            measured = measure_visibility(camera, obj, instances) if obj.occlusion is None else obj
+            shown = (
+                0.0
+                if measured.occlusion is None
+                else (1 - measured.occlusion) * (1 - (measured.truncation or 0))
+            )
             truths.append(
                 _pose(obj, space.centroid)
                 | {"occlusion_rate": round(1 - shown, 6), "segmentation_id": obj.id}
@@ -122,10 +122,10 @@ def _write_scene(item: Item, groups: dict[Path, list[PosedObject]], new: set[Pat
             if folder == first:
                 put(folder / kind / f"{name}.PNG", data)
             else:
-                _share(first / kind / f"{name}.PNG", folder / kind / f"{name}.PNG")
+                _link(first / kind / f"{name}.PNG", folder / kind / f"{name}.PNG")
 
 
-def _share(file: Path, twin: Path) -> None:
+def _link(file: Path, twin: Path) -> None:
     twin.parent.mkdir(exist_ok=True)
     twin.unlink(missing_ok=True)  # An interrupted run may have made it.
     try:

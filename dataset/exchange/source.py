@@ -21,18 +21,18 @@ class FrameSource(Mapping[str, Frame]):
     `notes` are sentences for the user on what the files left open.
     """
 
-    def __init__(self, root: Path, places: Mapping[str, Any]) -> None:
-        self.root, self._places = root, places
+    def __init__(self, root: Path, locations: Mapping[str, Any]) -> None:
+        self.root, self._locations = root, locations
         self.notes: list[str] = []
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+        return iter(self._locations)
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._locations)
 
     def __contains__(self, name: object) -> bool:
-        return name in self._places
+        return name in self._locations
 
     @abstractmethod
     def path(self, name: str) -> Path:
@@ -47,16 +47,16 @@ class FrameFiles(FrameSource):
     """Frame files, or the `_gt.yml` files of the PrimitivePose authors' tool: `files` under `root`."""
 
     def __init__(self, root: Path, files: list[Path]) -> None:
-        places: dict[str, str] = {}
+        locations: dict[str, str] = {}
         for file in files:
-            place = file.relative_to(root).as_posix()
+            location = file.relative_to(root).as_posix()
             ending = GT_YML_ENDING if is_gt_yml(file) else file.suffix
-            if places.setdefault(place[: len(place) - len(ending)], place) != place:
+            if locations.setdefault(location[: len(location) - len(ending)], location) != location:
                 raise UserError(f"{file} differs from another file only in its ending; remove one of them")
-        super().__init__(root, places)
+        super().__init__(root, locations)
 
     def path(self, name: str) -> Path:
-        return self.root / str(self._places[name])
+        return self.root / str(self._locations[name])
 
     def __getitem__(self, name: str) -> Frame:
         return read_frame(self.path(name))

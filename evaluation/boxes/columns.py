@@ -17,16 +17,16 @@ _Table = TypeVar("_Table")
 
 
 @dataclass(frozen=True, eq=False)
-class Objects:
+class ObjectColumns:
     """One row for each object, frame after frame. What a frame does not give is NaN.
 
-    `frame` is the frame's position and `place` the object's in its `objects`. `boxes` are packed, (n, 15).
+    `frame` is the frame's index and `index` the object's in its `objects`. `boxes` are packed, (n, 15).
     `bbox` (n, 4) is in rays (x / z, y / z), so that images of different sizes compare. An object is
     `reversible` unless it is a composite or a mesh, whose ends may differ.
     """
 
     frame: Array
-    place: Array
+    index: Array
     boxes: Array
     symmetry: Array
     reversible: Array
@@ -35,7 +35,7 @@ class Objects:
     score: Array
 
 
-def to_columns(frames: Sequence[Frame]) -> Objects:
+def to_columns(frames: Sequence[Frame]) -> ObjectColumns:
     """An object without a score gets 1."""
     objects = [obj for frame in frames for obj in frame.objects]
     counts = np.array([len(frame.objects) for frame in frames], dtype=int)
@@ -47,9 +47,9 @@ def to_columns(frames: Sequence[Frame]) -> Objects:
     if not np.isfinite(score).all():
         raise UserError("`score` is NaN or infinite; it must be a number")
     occlusion = np.array([obj.occlusion for obj in objects], dtype=float)
-    return Objects(
+    return ObjectColumns(
         frame=frame,
-        place=np.arange(len(objects)) - (np.cumsum(counts) - counts)[frame],
+        index=np.arange(len(objects)) - (np.cumsum(counts) - counts)[frame],
         boxes=pack(objects),
         symmetry=np.array([obj.symmetry for obj in objects], dtype=str),
         reversible=np.array([obj.shape not in ("composite", "mesh") for obj in objects], dtype=bool),

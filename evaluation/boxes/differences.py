@@ -8,19 +8,21 @@ from ...geometry.arrays import Array
 from ...geometry.iou import unpack
 from ...geometry.poses.groups import CUBE
 from ...geometry.shapes import CORNER_SIGNS
-from .columns import Objects
+from .columns import ObjectColumns
 
 
-def pose_errors(truth: Objects, i: Array, predicted: Objects, j: Array) -> tuple[Array, Array, Array]:
+def pose_errors(
+    truth: ObjectColumns, i: Array, predicted: ObjectColumns, j: Array
+) -> tuple[Array, Array, Array]:
     """For rows `i` and `j`: degrees as written, degrees modulo symmetry, and the mean error of the sides."""
-    (true_turn, _, true_size), (turn, _, size) = unpack(truth.boxes[i]), unpack(predicted.boxes[j])
-    relative = true_turn.transpose(0, 2, 1) @ turn
+    (true_rotation, _, true_size), (rotation, _, size) = unpack(truth.boxes[i]), unpack(predicted.boxes[j])
+    relative = true_rotation.transpose(0, 2, 1) @ rotation
     rows, symmetry = np.arange(len(i)), truth.symmetry[i]
     written = _degrees((np.trace(relative, axis1=1, axis2=2) - 1) / 2)
 
     traces = np.einsum("nij,gji->ng", relative, CUBE)
-    naming = traces.argmax(axis=1)
-    renamed = np.einsum("nij,ni->nj", np.abs(CUBE[naming]), size)
+    permutation = traces.argmax(axis=1)
+    renamed = np.einsum("nij,ni->nj", np.abs(CUBE[permutation]), size)
 
     # A prediction that is just a box does not say which of its axes is the axis of revolution.
     unnamed = np.isin(predicted.symmetry[j], ("box", "sphere"))
@@ -30,7 +32,9 @@ def pose_errors(truth: Objects, i: Array, predicted: Objects, j: Array) -> tuple
 
     box, revolution, sphere = (symmetry == name for name in ("box", "revolution", "sphere"))
     modulo = np.select(
-        [box, revolution, sphere], [_degrees((traces[rows, naming] - 1) / 2), _degrees(lean), 0.0], written
+        [box, revolution, sphere],
+        [_degrees((traces[rows, permutation] - 1) / 2), _degrees(lean), 0.0],
+        written,
     )
     gaps = renamed - true_size
     across = np.sort(renamed[:, :2], axis=1) - np.sort(true_size[:, :2], axis=1)
@@ -43,11 +47,13 @@ def _degrees(cosine: Array) -> Array:
     return np.degrees(np.arccos(np.clip(cosine, -1, 1)))
 
 
-def outlines(objects: Objects) -> Array:
-    """(n, 3, 4): each object's stated 2D box, that of its corners, and that of its corners when unturned."""
-    turn, centre, size = unpack(objects.boxes)
-    unturned = CORNER_SIGNS * size[:, None] / 2
-    corners = np.stack([unturned @ turn.transpose(0, 2, 1), unturned]).transpose(2, 1, 0, 3) + centre[:, None]
+def outlines(objects: ObjectColumns) -> Array:
+    """(n, 3, 4): each object's stated 2D box, that of its corners, and the same without its rotation."""
+    rotation, centre, size = unpack(objects.boxes)
+    unrotated = CORNER_SIGNS * size[:, None] / 2
+    corners = (
+        np.stack([unrotated @ rotation.transpose(0, 2, 1), unrotated]).transpose(2, 1, 0, 3) + centre[:, None]
+    )
     rays = corners[..., :2] / np.maximum(corners[..., 2:], 1e-6)
     projected = np.concatenate([rays.min(axis=0), rays.max(axis=0)], axis=-1)
     return np.concatenate([objects.bbox[:, None], projected], axis=1)
@@ -55,8 +61,10 @@ def outlines(objects: Objects) -> Array:
 
 def rectangle_iou(a: Array, b: Array) -> Array:
     """(n,) for rectangles (n, 4) of x0, y0, x1, y1."""
-    shared = _area(np.maximum(a[:, :2], b[:, :2]), np.minimum(a[:, 2:], b[:, 2:]))
-    return shared / np.maximum(_area(a[:, :2], a[:, 2:]) + _area(b[:, :2], b[:, 2:]) - shared, 1e-300)
+    intersection = _area(np.maximum(a[:, :2], b[:, :2]), np.minimum(a[:, 2:], b[:, 2:]))
+    return intersection / np.maximum(
+        _area(a[:, :2], a[:, 2:]) + _area(b[:, :2], b[:, 2:]) - intersection, 1e-300
+    )
 
 
 def _area(low: Array, high: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.iou import may_meet, sliding_iou, unpack
 from ...system.machine import usable_cores
-from .columns import Objects
+from .columns import ObjectColumns
 from .differences import outlines, pose_errors, rectangle_iou
 from .matching import Pairs, reaches
 
@@ -27,7 +27,7 @@ _PAIRS_PER_THREAD = 300
 class TruthScores:
     """One row for each truth box. Metres and degrees; NaN where a value is unknown or nothing matched.
 
-    `frame` is a position in `Evaluation.names`, `place` one in that frame's `objects`, and `match` one in
+    `frame` is an index in `Evaluation.names`, `index` one in that frame's `objects`, and `match` one in
     the predicted frame's, or -1. `size` is the cube root of the volume, and `distance` is from the camera.
 
     The paper's protocol covers the boxes that are `in_table`: `written_error` (its equation 9) and
@@ -35,7 +35,7 @@ class TruthScores:
     """
 
     frame: Array
-    place: Array
+    index: Array
     symmetry: Array
     size: Array
     distance: Array
@@ -59,7 +59,7 @@ class PredictionScores:
     """
 
     frame: Array
-    place: Array
+    index: Array
     size: Array
     distance: Array
     iou: Array
@@ -67,8 +67,10 @@ class PredictionScores:
     hit: Array
 
 
-def score_boxes(truth: Objects, predicted: Objects, first: int) -> tuple[TruthScores, PredictionScores]:
-    """Score some frames, the first of which has the position `first` in the whole set."""
+def score_boxes(
+    truth: ObjectColumns, predicted: ObjectColumns, first: int
+) -> tuple[TruthScores, PredictionScores]:
+    """Score some frames, the first of which has the index `first` in the whole set."""
     pairs = Pairs(truth.frame, predicted.frame)
     ious = pairs.measure(lambda i, j: _ious(truth, i, predicted, j))
     match, iou = pairs.assign(ious[:, 0])
@@ -88,7 +90,7 @@ def score_boxes(truth: Objects, predicted: Objects, first: int) -> tuple[TruthSc
         **_described(truth, first),
         symmetry=truth.symmetry,
         occlusion=truth.occlusion,
-        match=np.append(predicted.place, -1)[match],
+        match=np.append(predicted.index, -1)[match],
         iou=iou,
         centre_error=centre,
         size_error=size,
@@ -105,17 +107,17 @@ def score_boxes(truth: Objects, predicted: Objects, first: int) -> tuple[TruthSc
     )
 
 
-def _described(objects: Objects, first: int) -> dict[str, Array]:
+def _described(objects: ObjectColumns, first: int) -> dict[str, Array]:
     _, centre, size = unpack(objects.boxes)
     return {
         "frame": objects.frame + first,
-        "place": objects.place,
+        "index": objects.index,
         "size": np.cbrt(size.prod(axis=1)),
         "distance": np.linalg.norm(centre, axis=1),
     }
 
 
-def _ious(truth: Objects, i: Array, predicted: Objects, j: Array) -> Array:
+def _ious(truth: ObjectColumns, i: Array, predicted: ObjectColumns, j: Array) -> Array:
     a, b = truth.boxes[i], predicted.boxes[j]
     near = np.flatnonzero(may_meet(a, b, DEPTH_TOLERANCES[-1]))
     ious = np.zeros((len(i), len(DEPTH_TOLERANCES)))
@@ -133,7 +135,7 @@ def _ious(truth: Objects, i: Array, predicted: Objects, j: Array) -> Array:
     return ious
 
 
-def _ious_2d(truth: Objects, predicted: Objects, pairs: Pairs) -> Array:
+def _ious_2d(truth: ObjectColumns, predicted: ObjectColumns, pairs: Pairs) -> Array:
     """Like is compared with like: stated boxes if both have one, else both boxes' corners."""
     true_outlines, predicted_outlines = outlines(truth), outlines(predicted)
     projected = np.where(truth.symmetry == "sphere", 2, 1)
@@ -146,7 +148,7 @@ def _ious_2d(truth: Objects, predicted: Objects, pairs: Pairs) -> Array:
     return pairs.measure(overlap)
 
 
-def _errors(truth: Objects, predicted: Objects, match: Array) -> Array:
+def _errors(truth: ObjectColumns, predicted: ObjectColumns, match: Array) -> Array:
     found = np.flatnonzero(match >= 0)
     errors = np.full((3, len(match)), np.nan)
     errors[:, found] = pose_errors(truth, found, predicted, match[found])

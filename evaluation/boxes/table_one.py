@@ -16,7 +16,7 @@ SPLITS = ("large", "mixed", "small")
 
 @dataclass(frozen=True)
 class Split:
-    """One group of frames. Shares are 0 to 1, or NaN if it has no boxes.
+    """One group of frames. Fractions are 0 to 1, or NaN if it has no boxes.
 
     The recalls are keyed by degrees, and `iou` by the depth tolerance in per cent.
     """

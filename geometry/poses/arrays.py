@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from ..arrays import Array
 from ..checks import check_rotations, finite_array, is_rotation
-from ..checks import positive as positive
 from ..errors import UserError
 from ..shapes import Box
 
@@ -26,10 +25,6 @@ def as_poses(rotations: ArrayLike, translations: ArrayLike) -> Array:
     poses = np.zeros((*np.broadcast_shapes(rotations.shape[:-2], translations.shape[:-1]), 4, 4))
     poses[..., :3, :3], poses[..., :3, 3], poses[..., 3, 3] = rotations, translations, 1
     return poses
-
-
-def numbers(values: Any, name: str, *tail: int) -> Array:
-    return finite_array(values, name, (..., *tail))
 
 
 def split(poses: Poses) -> tuple[Array, Array]:

@@ -56,7 +56,9 @@ def test_figures_that_do_not_exist_are_null(tmp_path):
 
 def test_the_json_replaces_an_earlier_one_but_never_a_frame(tmp_path):
     before = (tmp_path / "truth/000000.json").read_bytes()
-    assert "being scored" in str(run("truth", "found", "--json", "truth/000000.json").exception)
+    (tmp_path / "link").symlink_to("truth")
+    for truth, out in [("truth", "truth"), ("truth", "link"), ("link", "truth"), ("[red]ideal", "truth")]:
+        assert "is a frame file" in str(run(truth, "found", "--json", f"{out}/000000.json").exception)
     assert (tmp_path / "truth/000000.json").read_bytes() == before
     assert [run("truth", "found", "--json", "found/figures.json").exit_code for _ in range(2)] == [0, 0]
 

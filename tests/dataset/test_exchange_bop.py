@@ -9,10 +9,11 @@ from scipy.spatial.distance import pdist
 from primitivepose.dataset.exchange import bop_writing
 from primitivepose.dataset.exchange.convert import convert
 from primitivepose.dataset.exchange.masks.silhouettes import in_right_eye
-from primitivepose.dataset.exchange.models.meshes import object_mesh, read_triangles, widest_span
+from primitivepose.dataset.exchange.models.ply import read_triangles, widest_span
 from primitivepose.dataset.exchange.opening import open_frames
 from primitivepose.dataset.frame import Frame, write_frame
 from primitivepose.dataset.storage import load_image
+from primitivepose.geometry.meshes import object_mesh
 from primitivepose.geometry.shapes import PosedObject
 from primitivepose.geometry.visibility import trace_instances
 from support.exchange import CAMERA, MODELS, assert_same_solids, load, sample, scene, write_set

@@ -19,7 +19,7 @@ from pycocotools.cocoeval import COCOeval
 from primitivepose.dataset.exchange.convert import FORMATS, convert
 from primitivepose.dataset.exchange.jobs.staging import staged
 from primitivepose.dataset.exchange.masks.files import mask_png, mask_rle
-from primitivepose.dataset.exchange.models.meshes import read_triangles
+from primitivepose.dataset.exchange.models.ply import read_triangles
 from primitivepose.dataset.exchange.opening import open_frames
 from primitivepose.dataset.frame import Frame, write_frame
 from primitivepose.dataset.images import read_image
@@ -213,7 +213,7 @@ def test_a_killed_run_shows_no_output_and_the_next_writes_what_one_process_does(
         (tmp_path / "many" / str(count)).symlink_to(frames)
     options = ["--to", "bop", "--out", tmp_path / "out", "--workers"]
     with started([*COMMAND, "convert", tmp_path / "many", *options, 2]) as run:
-        wait_until(lambda: any(tmp_path.glob(".out*/*/*/*/train/*/rgb")) or run.poll() is not None)
+        wait_until(lambda: any(tmp_path.glob(".out*/*/*/train/*/rgb")) or run.poll() is not None)
         workers = psutil.Process(run.pid).children()
         run.send_signal(signal.SIGKILL)
     wait_until(lambda: all(map(has_ended, workers)))

@@ -92,7 +92,7 @@ def test_a_split_a_scene_or_its_file_can_be_named_and_the_targets_narrow_a_test_
 def test_a_set_of_several_cameras_asks_for_one(bop):
     for file in list(bop.glob("test/*/*.json")):
         file.rename(file.with_stem(f"{file.stem}_xyz"))
-    with pytest.raises(UserError, match="--sensor: xyz"):
+    with pytest.raises(UserError, match="`sensor=`: xyz"):
         open_frames(bop)
     assert len(open_frames(bop, sensor="xyz")["000048/000001"].objects) == 2
 
@@ -200,7 +200,7 @@ def test_sileane_results_are_scored_with_its_threshold(sileane, tmp_path):
     found = [{"R": flip, "t": [x, 0.2, 0.1], "score": 1 - x} for x in (0.009, 0.311)]
     folder = dump(tmp_path / "results/gear_1.json", found).parent
     assert evaluate(sileane, folder).instances.ap == pytest.approx(0.5)
-    with pytest.raises(UserError, match="give a whole Siléane data set"):
+    with pytest.raises(UserError, match="give a complete Siléane data set"):
         open_frames(folder)
     dump(
         sileane / "gt/gear_1.json",

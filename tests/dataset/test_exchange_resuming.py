@@ -1,5 +1,6 @@
 """A conversion that is stopped, and run again."""
 
+import os
 import shutil
 
 import numpy as np
@@ -47,7 +48,7 @@ def interrupt(frames, to, **options):
     with pytest.raises(KeyboardInterrupt):
         convert(frames, frames.with_name("out"), to, on_progress=stop_after_two, **options)
     assert not frames.with_name("out").exists()
-    return next(frames.parent.glob(".out.converting/*/journal"))
+    return next(frames.parent.glob(".out.converting/journal-*"))
 
 
 @pytest.mark.parametrize("to", ["bop", "coco", "sileane"])
@@ -68,13 +69,18 @@ def test_a_line_that_was_cut_short_counts_for_nothing(frames, finish):
     assert finish("sileane") == [1, 2, 3]
 
 
+def test_the_last_minute_before_the_machine_went_down_is_done_again(frames, finish):
+    os.utime(interrupt(frames, "coco"), (0, 0))
+    assert finish("coco") == [0, 1, 2, 3]
+
+
 def test_a_frame_whose_image_has_changed_is_converted_again(frames, finish):
     interrupt(frames, "bop")
     write_image(frames / "000/000000_left.jpg", np.zeros((96, 160, 3), np.uint8))
     assert finish("bop") == [0, 2, 3]
 
 
-def test_it_goes_on_once_a_damaged_image_is_mended(frames, finish):
+def test_it_goes_on_once_a_damaged_image_is_repaired(frames, finish):
     image = frames / "000/000003_left.jpg"
     whole = image.read_bytes()
     image.write_bytes(whole[:2000])

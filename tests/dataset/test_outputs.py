@@ -1,15 +1,19 @@
 import json
+import shutil
 import zlib
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+import primitivepose as pp
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.frame import frame_to_dict, read_frame, write_frame
 from primitivepose.dataset.images import encode_image
 from primitivepose.dataset.outputs import OutputGuard
+from primitivepose.dataset.verify import verify_folder
 from primitivepose.geometry.errors import UserError
+from support.exchange import write_set
 from support.run import two_cubes
 
 FRAME = two_cubes(16, 8).frame
@@ -79,6 +83,7 @@ def test_a_frame_is_replaced_until_it_is_edited_or_of_another_source(tmp_path):
     guard.write_frame(path, frame, {"left.depth.png": DEPTH_PNG + b"new"}, source=first)
     with pytest.raises(UserError, match=r"is the result for .*a\.png"):
         guard.write_frame(path, FRAME, source=second)
+    OutputGuard("detect", any_source=True).check_frame(path, second)
     edit(path, note="mine")
     with pytest.raises(UserError, match="edited since"):
         guard.write_frame(path, FRAME, source=first)
@@ -114,3 +119,14 @@ def test_detections_are_the_frames_of_a_folder_that_has_no_others(tmp_path):
     guard.write_frame(tmp_path / "mixed/found/a.json", FRAME, source=photo)
     write_frame(tmp_path / "mixed/b.json", FRAME)
     assert len(find_frames(tmp_path / "mixed")) == 2
+
+
+def test_no_command_takes_detections_inside_a_set_for_its_frames(tmp_path):
+    frames, guard = write_set(tmp_path / "set", 2), OutputGuard("detect")
+    for path in find_frames(frames):
+        found = replace(read_frame(path), files={})
+        guard.write_frame(frames / "predicted" / path.relative_to(frames), found, source=path)
+    shutil.copytree(frames / "predicted", tmp_path / "elsewhere")
+    assert pp.convert(frames, tmp_path / "coco", "coco").frames == verify_folder(frames).frames == 2
+    for predicted in (frames / "predicted", tmp_path / "elsewhere"):
+        assert pp.evaluate(frames, predicted).mean_iou == pytest.approx(1)

@@ -61,7 +61,7 @@ def test_damage_is_found_and_its_file_named(out, message):
     assert name in problem
 
 
-def test_generate_mends_just_what_verify_found(tmp_path):
+def test_generate_remakes_just_what_verify_found(tmp_path):
     out = generate(len(DAMAGE) + 3, tmp_path, **SMALL).out
     whole = contents(out)
     for index, (name, damage) in enumerate(DAMAGE.values(), start=3):
@@ -71,7 +71,7 @@ def test_generate_mends_just_what_verify_found(tmp_path):
     result = primitivepose("verify", out)
     assert (result.returncode, len(result.stdout.splitlines())) == (1, len(DAMAGE))
     assert "7 damaged; 1 missing" in result.stderr
-    assert "mends just these" in result.stderr
+    assert "to remake them" in result.stderr
     changed = {name: data for name, data in contents(out).items() if whole.get(name, data) != data}
     assert generate(len(DAMAGE) + 3, out, **SMALL).made == len(DAMAGE) + 1
     assert contents(out) == whole | {f".replaced/{name}": data for name, data in changed.items()}
@@ -129,7 +129,7 @@ def test_an_unfinished_set_fails_only_on_request(out):
     (out / "000/000001.json").unlink()
     result = primitivepose("verify", out)
     assert result.returncode == 0
-    assert "2 frames, all whole; 1 missing" in result.stdout
+    assert "2 frames, all intact; 1 missing" in result.stdout
     assert primitivepose("verify", out, "--complete").returncode == 1
 
 

@@ -34,7 +34,7 @@ def test_frames_disparities_are_scored_against_the_true_depth(folder):
     assert astuple(evaluate(folder, folder).stereo) == pytest.approx((4, 20, *FIGURES, 0), abs=1e-3)
     some = evaluate(folder, folder, stereo_frames=2)
     assert some.stereo.frames == 2
-    assert "2 of 4 frames; --stereo-frames 4" in some.notes[-1]
+    assert "2 of 4 frames; `stereo_frames=4`" in some.notes[-1]
     assert evaluate(folder, folder, stereo_frames=0).stereo is None
 
 

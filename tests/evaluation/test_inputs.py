@@ -130,6 +130,6 @@ def test_swapped_sides_are_refused_but_a_corrected_draft_may_keep_its_scores():
         assert evaluate(truth, found).mean_iou == pytest.approx(1)
 
 
-def test_a_least_score_that_drops_every_prediction_is_noted():
-    assert evaluate(FRAME, FRAME, min_score=20).notes[-1] == "No prediction reaches the least score, 20."
+def test_a_minimum_score_that_drops_every_prediction_is_noted():
+    assert evaluate(FRAME, FRAME, min_score=20).notes[-1] == "No prediction reaches the minimum score, 20."
     assert not evaluate(FRAME, frame_of(), min_score=20).notes

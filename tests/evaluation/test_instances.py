@@ -134,5 +134,5 @@ def test_no_frames_and_no_predictions_score_zero():
 
 
 def test_a_score_that_is_not_a_number_is_refused():
-    with pytest.raises(UserError, match=r"`score`.*NaN"):
+    with pytest.raises(UserError, match=r"`score`.*finite"):
         match_instances([([_at(0)], [_at(0, score=float("nan"))])])

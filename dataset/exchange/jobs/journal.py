@@ -1,78 +1,72 @@
-"""What a long conversion has put on the disk, so that the same command can go on from there."""
+"""What a long conversion has written, so that the same command can resume."""
 
 from __future__ import annotations
 
+import importlib.metadata
 import json
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ....system.digests import code_digest, digest, file_stamp
-from ...images import read_bytes
+import psutil
+
+from ....system.digests import digest, file_stamp
 from ..source import FrameFiles, FrameSource
-from .staging import sync
 from .writing import Item, to_json
 
 SECONDS = 20.0
-"""Between entries in the journal: the most work that an interruption loses."""
+"""Between writes to the journal: the most work that an interruption loses."""
+
+_FLUSH_SECONDS = 60  # A system puts written files on the disk within about half of this.
 
 
 def conversion_key(frames: FrameSource, *options: Any) -> str | None:
     """Equal for two conversions that write files of the same names. None if the source cannot tell."""
     if type(frames) is not FrameFiles:
         return None
-    key = digest(code_digest("dataset", "geometry"), options)
-    for name in frames:
-        key = digest(key, name, read_bytes(frames.path(name)))
-    return key
+    contents = (digest(name, frames.path(name).read_bytes()) for name in frames)
+    return digest(importlib.metadata.version("primitivepose"), options, *contents)
 
 
 class Journal:
-    """A line for each frame whose files are on the disk: its place, its images' stamp and its result.
-
-    A frame that is converted again, since its images have changed, gets a line at the end.
-    """
+    """A line for each finished frame: a digest of its name and file stamps, the time, and its result."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._due = path, time.monotonic() + SECONDS
         self._waiting: list[str] = []
-        self._stamps: dict[int, str] = {}
-        self._starts = dict(self._lines()) if path.exists() else {}
+        self._keys: dict[int, str] = {}
+        self._offsets = _read_offsets(path) if path.exists() else {}
 
-    def _lines(self) -> Iterator[tuple[tuple[int, str], int]]:
-        """Where each line starts. What follows the last whole one is cut off."""
-        with self._path.open("r+b") as file:
-            start = 0
-            for line in file:
-                if not line.endswith(b"\n") or b"\0" in line:
-                    break
-                place, stamp, _ = line.split(b" ", 2)
-                yield (int(place), stamp.decode()), start
-                start += len(line)
-            file.truncate(start)
+    def has(self, index: int, item: Item) -> bool:
+        """Whether the frame is done. To be asked before it is converted, and followed by `record`."""
+        stamps = (file_stamp(item.path.parent / name) for name in item.frame.files.values())
+        self._keys[index] = digest(item.name, *stamps)
+        return self._keys[index] in self._offsets
 
-    def has(self, place: int, item: Item) -> bool:
-        """Whether the frame is done. To be asked before it is converted, and followed by `settle`."""
-        stamp = digest(*(file_stamp(item.path.parent / name) for name in item.frame.files.values()))
-        self._stamps[place] = stamp
-        return (place, stamp) in self._starts
-
-    def settle(self, place: int, result: Any) -> Any:
-        """The earlier result of a frame that was done; else this one, which is entered."""
-        stamp = self._stamps.pop(place)
-        if (place, stamp) in self._starts:
+    def record(self, index: int, result: Any) -> Any:
+        """The earlier result of a frame that was done; else this one, which is noted."""
+        key = self._keys.pop(index)
+        if key in self._offsets:
             with self._path.open("rb") as file:
-                file.seek(self._starts[place, stamp])
+                file.seek(self._offsets[key])
                 return json.loads(file.readline().split(b" ", 2)[2])
-        self._waiting.append(f"{place} {stamp} {to_json(result)}\n")
+        self._waiting.append(f"{key} {time.time():.0f} {to_json(result)}\n")
         if time.monotonic() >= self._due:
-            sync(self._path.parent)
             with self._path.open("a", encoding="ascii") as file:
                 file.writelines(self._waiting)
             self._waiting, self._due = [], time.monotonic() + SECONDS
         return result
 
-    def close(self) -> None:
-        """From here on the files are moved about, and an interrupted run starts again."""
-        self._path.unlink(missing_ok=True)
+
+def _read_offsets(path: Path) -> dict[str, int]:
+    """Where each line starts. A torn line is cut off, and so is work that a power cut may have lost."""
+    offsets, offset, modified = {}, 0, path.stat().st_mtime
+    trusted_until = modified - _FLUSH_SECONDS if modified < psutil.boot_time() else float("inf")
+    with path.open("r+b") as file:
+        for line in file:
+            if not line.endswith(b"\n") or b"\0" in line or int(line.split(b" ", 2)[1]) > trusted_until:
+                break
+            offsets[line.split(b" ", 1)[0].decode()] = offset
+            offset += len(line)
+        file.truncate(offset)
+    return offsets

@@ -45,7 +45,7 @@ class Item:
         return self.image("depth")
 
     def stored(self, kind: str) -> bytes:
-        """The bytes of one of its files, once they are known to be a whole image of the right size."""
+        """The bytes of one of its files, once they are known to be an intact image of the right size."""
         data, sums = read_bytes(self.path.parent / self.frame.files[kind]), self.frame.extra.get(CHECKSUMS)
         if not isinstance(sums, dict) or sums.get(kind) != zlib.crc32(data):
             self.image(kind)
@@ -114,7 +114,7 @@ def to_json(value: Any) -> str:
 
 
 def put(path: Path, data: bytes | str) -> None:
-    """Write a file of the staged folder, which is whole or absent as one."""
+    """Write a file of the staged folder, which needs no atomic write: the folder is renamed as one."""
     data = data.encode() if isinstance(data, str) else data
     try:
         path.write_bytes(data)

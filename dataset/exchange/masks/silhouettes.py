@@ -1,4 +1,4 @@
-"""Each object's whole and visible silhouette in either eye."""
+"""Each object's full and visible silhouette in either eye."""
 
 from __future__ import annotations
 
@@ -63,8 +63,8 @@ def left_silhouettes(
         if obj.shape in ("mesh", "composite") and not obj.parts and obj.triangles is None:
             # Only its box is known. Where no object covers the box, the map shows that the mesh is not there.
             full, area = full & (owners > 0), 0
-            if obj.occlusion is not None and (share := (1 - obj.occlusion) * (1 - (obj.truncation or 0))):
-                counted = round(np.count_nonzero(visible) / share)
+            if obj.occlusion is not None and (fraction := (1 - obj.occlusion) * (1 - (obj.truncation or 0))):
+                counted = round(np.count_nonzero(visible) / fraction)
         full |= visible
         area = counted or max(area, np.count_nonzero(full))
         silhouettes.append(
@@ -100,12 +100,12 @@ def right_silhouettes(
 
 
 def _cast(camera: Camera, obj: PosedObject) -> _Cast:
-    whole, inner = silhouette_windows(camera, obj)
-    depth = cast_object(camera, obj, whole)
-    met = np.isfinite(depth)
+    outer, inner = silhouette_windows(camera, obj)
+    depth = cast_object(camera, obj, outer)
+    hit = np.isfinite(depth)
     if 0 in inner.shape:
         inner = Window(0, 0, 0, 0)
-    return _Cast(inner, depth[inner.within(whole)], np.count_nonzero(met), pixel_box(met, whole))
+    return _Cast(inner, depth[inner.within(outer)], np.count_nonzero(hit), pixel_box(hit, outer))
 
 
 def _hidden_by(camera: Camera, casts: list[_Cast], cover: Array | None) -> tuple[list[Silhouette], Array]:

@@ -12,12 +12,12 @@ import numpy as np
 from ....geometry.arrays import Array
 from ....geometry.camera import ZED2
 from ....geometry.errors import UserError
+from ....geometry.meshes import own_parts
 from ....geometry.poses.groups import CUBE, SIDES
 from ....geometry.poses.space import EXTRA_KEY, PoseSpace
 from ....geometry.shapes import PosedObject, Symmetry
 from ....geometry.transforms import axis_rotation
 from ...frame import Frame, frame_to_dict, object_from_dict
-from .meshes import own_parts
 
 OWN = "primitivepose"
 """The key under which our exports keep what the format has no field for."""
@@ -25,7 +25,7 @@ OWN = "primitivepose"
 _SAME = 1e-5  # Metres.
 _ALIGNED = 0.02
 _AT_REST = {"id": 1, "rotation": np.eye(3).tolist(), "translation": [0, 0, 0]}
-_ODD_TURN = axis_rotation(0, 0.1) @ axis_rotation(1, 0.2) @ axis_rotation(2, 0.3)  # No two namings tie on it.
+_TIE_BREAKER = axis_rotation(0, 0.1) @ axis_rotation(1, 0.2) @ axis_rotation(2, 0.3)  # A generic rotation.
 
 
 def with_fixed_axes(obj: PosedObject) -> PosedObject:
@@ -38,15 +38,15 @@ def with_fixed_axes(obj: PosedObject) -> PosedObject:
     size, first = obj.size, obj.parts[0].rotation if obj.parts else np.eye(3)
     if obj.symmetry == "revolution" and math.isclose(size[0], size[1], rel_tol=1e-6):
         x, y, _ = first[:, 0 if abs(first[2, 0]) < 0.9 else 1]
-        turn = axis_rotation(2, math.atan2(y, x))
+        rotation = axis_rotation(2, math.atan2(y, x))
     else:
         x, y, z = size[SIDES].T
         keeps_z = obj.symmetry == "revolution" or obj.shape == "cylinder"
         allowed = (x >= y) & (CUBE[:, 2, 2] == 1 if keeps_z else z >= x)
-        best = np.where(allowed, (CUBE * (first @ _ODD_TURN)).sum(axis=(1, 2)), -np.inf).argmax()
-        turn, size = CUBE[best], size[SIDES[best]]
-    parts = tuple(part.moved(turn.T, np.zeros(3)) for part in obj.parts)
-    return replace(obj, rotation=obj.rotation @ turn, size=size, parts=parts)
+        best = np.where(allowed, (CUBE * (first @ _TIE_BREAKER)).sum(axis=(1, 2)), -np.inf).argmax()
+        rotation, size = CUBE[best], size[SIDES[best]]
+    parts = tuple(part.moved(rotation.T, np.zeros(3)) for part in obj.parts)
+    return replace(obj, rotation=obj.rotation @ rotation, size=size, parts=parts)
 
 
 def solid_key(obj: PosedObject) -> bytes:
@@ -57,40 +57,40 @@ def solid_key(obj: PosedObject) -> bytes:
     return hashlib.blake2b(text, digest_size=16).digest()
 
 
-def own_symmetries(obj: PosedObject, turns: Array) -> Array:
+def own_symmetries(obj: PosedObject, rotations: Array) -> Array:
     """Those of the rotations (n, 3, 3) that leave the solid itself, not just its box, as it is."""
-    if not len(turns):
-        return turns
+    if not len(rotations):
+        return rotations
     features = _features(obj)
     centres, stretches = features[:, :6].reshape(-1, 2, 3), features[:, 6:24].reshape(-1, 2, 3, 3)
-    turn = turns[:, None, None]
-    turned = np.concatenate(
+    rotation = rotations[:, None, None]
+    rotated = np.concatenate(
         [
-            (turn @ centres[..., None]).reshape(len(turns), len(features), 6),
-            (turn @ stretches @ turn.swapaxes(-1, -2)).reshape(len(turns), len(features), 18),
-            np.broadcast_to(features[:, 24:], (len(turns), len(features), 2)),
+            (rotation @ centres[..., None]).reshape(len(rotations), len(features), 6),
+            (rotation @ stretches @ rotation.swapaxes(-1, -2)).reshape(len(rotations), len(features), 18),
+            np.broadcast_to(features[:, 24:], (len(rotations), len(features), 2)),
         ],
         axis=-1,
     )
-    kept = [(np.abs(one[:, None] - features).max(axis=-1).min(axis=-1) < _SAME).all() for one in turned]
-    return turns[np.array(kept, dtype=bool)]
+    kept = [(np.abs(one[:, None] - features).max(axis=-1).min(axis=-1) < _SAME).all() for one in rotated]
+    return rotations[np.array(kept, dtype=bool)]
 
 
 def _features(obj: PosedObject) -> Array:
-    """For each part, 26 lengths that do not depend on the naming of the part's own axes."""
+    """For each part, 26 lengths that do not depend on the order of the part's own axes."""
     parts = own_parts(obj)
-    turns, sizes = np.array([part.rotation for part in parts]), np.array([part.size for part in parts])
+    rotations, sizes = np.array([part.rotation for part in parts]), np.array([part.size for part in parts])
     flat, tube, taper, bore = np.array(
         [(p.shape == "cuboid", p.shape == "cylinder", p.taper, p.bore) for p in parts]
     ).T[..., None]
-    axes, lengths = turns[:, :, 2] * tube, sizes.max(axis=1, keepdims=True)
+    axes, lengths = rotations[:, :, 2] * tube, sizes.max(axis=1, keepdims=True)
     columns = (
         np.array([part.translation for part in parts]),
         axes * (1 - taper) * lengths,
-        (turns * sizes[:, None] @ turns.swapaxes(1, 2)).reshape(-1, 9),
+        (rotations * sizes[:, None] @ rotations.swapaxes(1, 2)).reshape(-1, 9),
         (axes[:, :, None] * axes[:, None]).reshape(-1, 9) * lengths,
         bore * lengths,
-        (turns**4).sum(axis=(1, 2))[:, None]
+        (rotations**4).sum(axis=(1, 2))[:, None]
         * flat
         * lengths,  # A cuboid with equal sides is still not round.
     )

@@ -10,8 +10,6 @@ import numpy as np
 from ....geometry.arrays import Array
 from ....geometry.errors import UserError
 from ....geometry.meshes import Mesh
-from ....geometry.meshes import object_mesh as object_mesh
-from ....geometry.meshes import own_parts as own_parts
 from ...images import read_bytes
 
 _PLY_HEADER = (
