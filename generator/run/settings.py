@@ -15,7 +15,7 @@ from ...geometry.camera import NAMED_CAMERAS, Camera
 from ...geometry.errors import UserError
 from ...stereo.match import is_published
 from ...stereo.matcher import MATCHERS
-from ...stereo.rig import CameraSource, load_camera
+from ...stereo.rig import CameraSource, load_camera, load_rig
 from ..engines import BLENDER_ENGINES, ENGINES
 from ..preset import Preset, load_preset
 
@@ -158,7 +158,10 @@ def resolve_camera(
             "this preset draws a camera for each scene; give `size=` and `baseline=` with `camera=`"
         )
     source = preset.camera.name if source is None else source
-    camera = load_camera(source, size, baseline=baseline, rescale=True)
+    if baseline is None:
+        camera = load_camera(source, size, rescale=True)
+    else:  # Scaled like a calibration file, as the manifests of stored sets have it.
+        camera = load_rig(source, size, baseline=baseline, rescale=True).camera
     if camera.width * camera.height > MAX_PIXELS:
         raise UserError(
             f"the camera has {camera.width} x {camera.height} pixels, and the limit is {MAX_PIXELS:,}; "
