@@ -21,8 +21,8 @@ def distances(segments, shape):
     """Of every pixel to the nearest segment."""
     pixels = np.indices(shape)[::-1].transpose(1, 2, 0)[:, :, None]
     start, way = segments[:, 0], segments[:, 1] - segments[:, 0]
-    share = np.clip(((pixels - start) * way).sum(-1) / np.maximum((way**2).sum(-1), 1e-12), 0, 1)
-    return np.linalg.norm(pixels - start - share[..., None] * way, axis=-1).min(axis=-1)
+    fraction = np.clip(((pixels - start) * way).sum(-1) / np.maximum((way**2).sum(-1), 1e-12), 0, 1)
+    return np.linalg.norm(pixels - start - fraction[..., None] * way, axis=-1).min(axis=-1)
 
 
 @pytest.mark.parametrize("thickness", [1, 1.5, 3.2, 9])
@@ -38,9 +38,9 @@ def test_lines_match_a_test_of_every_pixel(thickness):
 
 
 def test_clipping_keeps_exactly_what_is_in_front_of_the_camera_and_in_the_image():
-    rng, shares = np.random.default_rng(1), np.linspace(0, 1, 2000)[:, None]
+    rng, fractions = np.random.default_rng(1), np.linspace(0, 1, 2000)[:, None]
     for segment in rng.uniform(-1, 1, (200, 2, 3)):
-        points = segment[0] + shares * (segment[1] - segment[0])
+        points = segment[0] + fractions * (segment[1] - segment[0])
         pixels = CAMERA.project(points[points[:, 2] > 1e-3])
         pixels = pixels[((pixels > 0) & (pixels < (160, 120))).all(axis=1)]
         clipped = project_segments(CAMERA, segment[None])

@@ -53,11 +53,14 @@ def contents(folder):
 @given(
     st.lists(st.integers(0, 300), min_size=6, max_size=6), st.sampled_from([0, 0.02, 0.5, 1]), st.booleans()
 )
-def test_a_mask_is_encoded_as_if_it_covered_the_image(numbers, share, to_the_edge):
+def test_a_mask_is_encoded_as_if_it_covered_the_image(numbers, fraction, to_the_edge):
     (x0, x1, width), (y0, y1, height) = sorted(numbers[:3]), sorted(numbers[3:])
     width, height = width + 1, height + 1
     window = Window(0, 0, width, height) if to_the_edge else Window(x0, y0, x1, y1)
-    mask, image = np.random.default_rng(0).random(window.shape) < share, np.zeros((height, width), np.uint8)
+    mask, image = (
+        np.random.default_rng(0).random(window.shape) < fraction,
+        np.zeros((height, width), np.uint8),
+    )
     image[window.y0 : window.y1, window.x0 : window.x1] = mask
     data = mask_png(mask, window, width, height)
     assert np.array_equal(Image.open(io.BytesIO(data)), image * 255)

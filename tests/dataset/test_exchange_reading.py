@@ -79,8 +79,8 @@ def test_a_bop_model_becomes_its_box_in_metres_with_its_symmetries(bop):
 
 
 def test_a_split_a_scene_or_its_file_can_be_named_and_the_targets_narrow_a_test_split(bop):
-    for place in ("train_pbr", "train_pbr/000000", "train_pbr/000000/scene_gt.json"):
-        assert [len(frame.objects) for frame in open_frames(bop / place).values()] == [2]
+    for folder in ("train_pbr", "train_pbr/000000", "train_pbr/000000/scene_gt.json"):
+        assert [len(frame.objects) for frame in open_frames(bop / folder).values()] == [2]
     dump(bop / "test_targets_bop19.json", [{"scene_id": 48, "im_id": 36, "obj_id": 1, "inst_count": 1}])
     assert list(open_frames(bop)) == ["000048/000036"]
     assert "left out" in open_frames(bop).notes[0]
@@ -149,8 +149,8 @@ def test_one_wild_estimate_is_scored_and_an_empty_file_is_not(bop):
 
 def test_results_are_scored_with_the_models_own_symmetry(bop):
     flipped = ROW.replace("0 -1 0 1 0 0 0 0 1", "0 1 0 1 0 0 0 0 -1")
-    turned = ROW.replace("48,1,", "48,36,").replace("0 -1 0 1 0 0 0 0 1,10 20", "0 1 0 -1 0 0 0 0 1,10 40")
-    scores = evaluate(bop, results(bop, f"{HEADER}\n{flipped}\n{turned}\n").root)
+    rotated = ROW.replace("48,1,", "48,36,").replace("0 -1 0 1 0 0 0 0 1,10 20", "0 1 0 -1 0 0 0 0 1,10 40")
+    scores = evaluate(bop, results(bop, f"{HEADER}\n{flipped}\n{rotated}\n").root)
     assert scores.mean_iou == pytest.approx(0.5)
     assert (scores.instances.true_positives, scores.instances.false_positives) == (1, 1)
 
@@ -185,8 +185,8 @@ def sileane(tmp_path):
 
 
 def test_sileane_poses_move_from_the_world_to_the_camera(sileane):
-    for place in (sileane, sileane / "gt"):
-        gear = open_frames(place)["gear_1"].objects[1]
+    for folder in (sileane, sileane / "gt"):
+        gear = open_frames(folder)["gear_1"].objects[1]
         assert [*gear.translation, *gear.size] == pytest.approx(
             [0.3, -0.2, 1.395, 0.08, 0.08, 0.04], abs=1e-6
         )

@@ -76,11 +76,11 @@ def test_opencv_reads_the_values_that_the_authors_tool_stores_for_a_known_scene(
 
 @pytest.mark.parametrize("symmetry", ["none", "box"])
 def test_any_pose_survives_writing_by_us_and_again_by_opencv(tmp_path, symmetry):
-    turns = [*Rotation.random(20, 0).as_matrix(), axis_rotation(1, np.pi / 2), np.eye(3)]
-    places = np.random.default_rng(0).uniform((-1, -0.5, 2), (1, 0.5, 3), (len(turns), 3))
+    rotations = [*Rotation.random(20, 0).as_matrix(), axis_rotation(1, np.pi / 2), np.eye(3)]
+    centres = np.random.default_rng(0).uniform((-1, -0.5, 2), (1, 0.5, 3), (len(rotations), 3))
     objects = [
-        replace(BOX, id=id, symmetry=symmetry, rotation=turn, translation=place)
-        for id, (turn, place) in enumerate(zip(turns, places, strict=True), start=1)
+        replace(BOX, id=id, symmetry=symmetry, rotation=rotation, translation=centre)
+        for id, (rotation, centre) in enumerate(zip(rotations, centres, strict=True), start=1)
     ]
     stored = opencv_read(written(tmp_path, *objects, photo='../Küche #2/"a": it\'s.png'))
     frame = read_gt_yml(opencv_write(tmp_path / "b_gt.yml", stored), SIZE)

@@ -85,10 +85,10 @@ def test_an_image_of_another_size_is_refused(tmp_path):
 
 
 def test_the_last_file_appears_only_after_the_others_are_on_the_disk(tmp_path, monkeypatch):
-    seen, sync = [], os.fsync
-    monkeypatch.setattr(os, "fsync", lambda file: (sync(file), seen.append(set(contents(tmp_path)))))
+    listings, sync = [], os.fsync
+    monkeypatch.setattr(os, "fsync", lambda file: (sync(file), listings.append(set(contents(tmp_path)))))
     commit_files(tmp_path, {"a.png": b"1", "b.png": b"2", "c.json": b"3"})
-    assert [names & {"a.png", "b.png", "c.json"} for names in seen] == [set()] * 3 + [{"a.png", "b.png"}]
+    assert [names & {"a.png", "b.png", "c.json"} for names in listings] == [set()] * 3 + [{"a.png", "b.png"}]
     assert contents(tmp_path) == {"a.png": b"1", "b.png": b"2", "c.json": b"3"}
 
 

@@ -9,7 +9,7 @@ from primitivepose.evaluation.precision import Ranking
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.iou import iou_matrix
 from primitivepose.geometry.transforms import axis_rotation
-from support.boxes import NAMINGS, frame_of, obj, renamed, table_frames, table_sets
+from support.boxes import PERMUTATIONS, frame_of, obj, renamed, table_frames, table_sets
 
 
 def naive_ap(entries, boxes):
@@ -71,8 +71,10 @@ def test_a_duplicate_or_a_false_alarm_lowers_ap_only_if_it_outranks_a_hit():
 
 
 def test_a_box_of_exactly_half_the_volume_counts_at_one_half():
-    turns = [axis_rotation(0, angle) @ axis_rotation(2, 1) for angle in range(20)]
-    truth, found = ([frame_of(obj(size=(x, 0.2, 0.3), rotation=turn)) for turn in turns] for x in (0.2, 0.1))
+    rotations = [axis_rotation(0, angle) @ axis_rotation(2, 1) for angle in range(20)]
+    truth, found = (
+        [frame_of(obj(size=(x, 0.2, 0.3), rotation=rotation)) for rotation in rotations] for x in (0.2, 0.1)
+    )
     assert evaluate(truth, found).recall50 == 1
 
 
@@ -86,7 +88,9 @@ def test_the_cap_and_the_least_score_drop_the_weakest():
 
 def test_errors_are_measured_under_the_nearest_naming_of_the_axes():
     off = obj(0.003, 0.004, size=(0.103, 0.2, 0.294), rotation=axis_rotation(1, np.radians(3)))
-    result = evaluate([frame_of(obj())] * 24, [frame_of(renamed(off, naming)) for naming in NAMINGS])
+    result = evaluate(
+        [frame_of(obj())] * 24, [frame_of(renamed(off, permutation)) for permutation in PERMUTATIONS]
+    )
     assert result.truth.centre_error == pytest.approx(0.005)
     assert result.truth.size_error == pytest.approx(0.003)
     assert result.errors["rotation"] == pytest.approx({"mean": 3, "median": 3})

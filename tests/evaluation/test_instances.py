@@ -90,8 +90,8 @@ def test_a_predicted_box_is_right_under_every_naming_of_its_axes(kind):
 
 def test_a_quarter_turn_is_wrong_unless_the_sides_are_nearly_equal():
     def distance(size):
-        turned = obj(size=size, at=pose(turn("z", 90)))
-        return match_instances([([obj(size=size)], [turned])], threshold=1).distance[0]
+        rotated = obj(size=size, at=pose(turn("z", 90)))
+        return match_instances([([obj(size=size)], [rotated])], threshold=1).distance[0]
 
     assert distance(SIZE) == pytest.approx(0.11742180)
     assert distance((0.1, 0.109, 0.3)) < 1e-9 < 0.05 < distance((0.1, 0.111, 0.3))

@@ -6,26 +6,26 @@ import pytest
 from primitivepose.evaluation import evaluate
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.transforms import axis_rotation
-from support.boxes import NAMINGS, frame_of, obj, renamed
+from support.boxes import PERMUTATIONS, frame_of, obj, renamed
 
 SIZE = (0.1, 0.1, 0.1)
 
 
-def turned(axis, degrees):
+def rotated(axis, degrees):
     return axis_rotation(axis, np.radians(degrees))
 
 
 @pytest.mark.parametrize(
     ("shape", "symmetry", "rotation", "written", "modulo"),
     [
-        ("cuboid", "box", turned(2, 12), 12, 12),
-        ("cuboid", "box", turned(2, 93), 93, 3),
-        ("cylinder", "revolution", turned(2, 50), 50, 0),
-        ("cylinder", "revolution", turned(0, 173), 173, 7),
-        ("cylinder", "revolution", turned(0, 90), 90, 90),
-        ("composite", "revolution", turned(0, 173), 173, 173),
-        ("sphere", "sphere", turned(0, 45), 45, 0),
-        ("mesh", "none", turned(2, 180), 180, 180),
+        ("cuboid", "box", rotated(2, 12), 12, 12),
+        ("cuboid", "box", rotated(2, 93), 93, 3),
+        ("cylinder", "revolution", rotated(2, 50), 50, 0),
+        ("cylinder", "revolution", rotated(0, 173), 173, 7),
+        ("cylinder", "revolution", rotated(0, 90), 90, 90),
+        ("composite", "revolution", rotated(0, 173), 173, 173),
+        ("sphere", "sphere", rotated(0, 45), 45, 0),
+        ("mesh", "none", rotated(2, 180), 180, 180),
     ],
 )
 def test_rotation_errors_as_written_and_modulo_symmetry(shape, symmetry, rotation, written, modulo):
@@ -39,9 +39,9 @@ def test_rotation_errors_as_written_and_modulo_symmetry(shape, symmetry, rotatio
 
 
 def test_a_plain_box_round_a_cylinder_may_name_any_axis_z():
-    box = obj(size=(0.1, 0.1, 0.3), rotation=turned(2, 20))
+    box = obj(size=(0.1, 0.1, 0.3), rotation=rotated(2, 20))
     truth = [frame_of(obj(size=box.size, shape="cylinder"))] * 24
-    result = evaluate(truth, [frame_of(renamed(box, naming)) for naming in NAMINGS])
+    result = evaluate(truth, [frame_of(renamed(box, permutation)) for permutation in PERMUTATIONS])
     assert result.truth.symmetric_error == pytest.approx(0, abs=1e-5)
     assert (result.mean_iou, result.errors["size"]["mean"]) == pytest.approx((1, 0))
 

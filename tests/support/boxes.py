@@ -24,15 +24,15 @@ KINDS = (
     "thin",
     "hair",
 )
-NAMINGS = Rotation.create_group("O").as_matrix().round()
+PERMUTATIONS = Rotation.create_group("O").as_matrix().round()
 
 
 def turn(rng, spread):
     return Rotation.from_rotvec(rng.normal(0, spread, 3)).as_matrix()
 
 
-def renamed(box, naming):
-    return replace(box, rotation=box.rotation @ naming, size=np.abs(naming).T @ box.size)
+def renamed(box, permutation):
+    return replace(box, rotation=box.rotation @ permutation, size=np.abs(permutation).T @ box.size)
 
 
 def box_pair(rng, kind):
@@ -62,7 +62,7 @@ def box_pair(rng, kind):
         rotation, offset, other = turn(rng, hair), offset * hair, size
     second = Box(size=other, rotation=rotation, translation=offset)
     if kind != "identical":
-        second = renamed(second, NAMINGS[rng.integers(24)])
+        second = renamed(second, PERMUTATIONS[rng.integers(24)])
     pose = turn(rng, 3 * (rng.random() < 0.8)), rng.uniform((-0.3, -0.3, 0.4), (0.3, 0.3, 1.5))
     return Box(size=size).moved(*pose), second.moved(*pose)
 
