@@ -15,6 +15,7 @@ from ..dataset.files import read_json
 from ..dataset.photo_header import exif_orientation, photo_size
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
+from ..geometry.checks import STORED_SLACK, check_rotations, finite_array
 from ..geometry.errors import UserError
 from ..geometry.transforms import CV_TO_BLENDER, axis_rotation, invert, rigid
 from ..geometry.units import UNITS
@@ -90,9 +91,7 @@ def read_state(path: Path) -> tuple[State, bytes]:
     _, version, state_size, photo_bytes = _HEADER.unpack_from(data[: _HEADER.size].ljust(_HEADER.size, b"\0"))
     end = _HEADER.size + state_size
     if len(data) >= _HEADER.size and version != 1:
-        raise UserError(
-            f"{path} has project version {version}, and only 1 is known; export it as JSON from fSpy"
-        )
+        raise UserError(f"{path} has project version {version}, not 1; export it as JSON from fSpy")
     if len(data) < end + photo_bytes:
         raise UserError(f"{path} is cut short; copy or save it again")
     try:
@@ -120,9 +119,8 @@ def _calibration(
         camera, pose = solve_state(state, photo_size(photo))
     else:
         raise UserError("it holds neither a solution nor a photo; finish the calibration in fSpy and save it")
-    rotation = pose[:3, :3]
-    if not (np.isfinite(pose).all() and np.allclose(rotation @ rotation.T, np.eye(3), atol=5e-3)):
-        raise UserError("its camera is not a rigid transform; save or export it again in fSpy")
+    rotation = finite_array(pose, "viewTransform", (4, 4))[:3, :3]
+    check_rotations(rotation, "viewTransform", STORED_SLACK)
     interval, weak = _precision(state, camera)
     metres, scale_notes = _scale(state.get("calibrationSettingsBase"), unit)
     camera, pose = _for_upright_photo(camera, rigid(rotation, pose[:3, 3] * (metres or 1)), photo)

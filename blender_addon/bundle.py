@@ -34,7 +34,7 @@ def build_addon(out: Path | str) -> Path:
         "blender": _OLDEST_BLENDER,
         "location": "3D Viewport > Sidebar > PrimitivePose",
         "description": manifest["tagline"],
-        "category": "3D CameraOrSize",
+        "category": "3D View",
     }
     files = {path.as_posix(): (_ROOT / path).read_bytes() for path in _needed_modules()}
     files[_MANIFEST] = text.encode()

@@ -198,7 +198,7 @@ def test_faulty_files_are_named(tmp_path):
         read_fspy(project(tmp_path, state_of(), b""))
     with pytest.raises(UserError, match="it lacks"):
         read_fspy(project(tmp_path, {}))
-    with pytest.raises(UserError, match="rigid"):
+    with pytest.raises(UserError, match="proper rotation"):
         read_fspy(export(tmp_path, 2 * POSE))
     state = state_of()
     state["controlPointsState2VP"]["secondVanishingPoint"] = state["controlPointsStateBase"][
