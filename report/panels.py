@@ -41,7 +41,7 @@ def frame_panels(path: Path, frame: Frame, size: tuple[int, int]) -> list[Panel]
     An image that is missing or damaged is left blank, and its caption says so.
     """
     files = FrameImages(path, frame, size)
-    photo, instances = files.photo(), files.load("instances")
+    photo, instances = files.backdrop(), files.load("instances")
     boxes = Image.fromarray(draw_objects(photo, frame))
     return [
         (counted(len(frame.objects), "object") + files.fault("left"), boxes),
@@ -122,10 +122,6 @@ class FrameImages:
     def fault(self, *kinds: str) -> str:
         """To add to a caption, after loading."""
         return next((self._faults[kind] for kind in kinds if kind in self._faults), "")
-
-    def photo(self) -> Array:
-        left = self.load("left")
-        return self._blank if left is None else left
 
     def backdrop(self) -> Array:
         """What to draw boxes on: the left view, else the disparity or depth in grey, else a blank."""

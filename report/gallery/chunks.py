@@ -54,7 +54,7 @@ def write_chunk(store: Store, entries: list[Entry]) -> tuple[str, dict[str, Arra
         (entry.name, file_stamp(entry.file), entry.prediction and file_stamp(entry.prediction))
         for entry in entries
     ]
-    key = key_of(ascii((_VERSION, stamps)).encode())
+    key = key_of((_VERSION, stamps))
     kept = store.folder / f"{key}.npz"
     with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
         if kept.with_suffix(".js").stat().st_size:

@@ -51,9 +51,7 @@ def frame_images(path: Path, frame: Frame) -> Iterator[_Shown]:
     if camera.baseline and (disparity is not None or depth is not None):
         yield from _normals(Sample(frame, disparity=disparity, depth=depth), "normals", "scaled-normals")
     elif depth is not None:  # Plain normals are the same for any baseline.
-        yield from _normals(
-            Sample(replace(frame, camera=replace(camera, baseline=1.0)), depth=depth), "normals"
-        )
+        yield from _normals(Sample(Frame(replace(camera, baseline=1.0)), depth=depth), "normals")
 
 
 def _normals(sample: Sample, *kinds: str) -> Iterator[_Shown]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
 from collections.abc import Collection
@@ -10,14 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...system.digests import digest
 from ...system.files import write_atomically
 
 _OURS = re.compile(r"part-[0-9a-f]{20}\.(js|jpg|npz)")
 
 
-def key_of(data: bytes) -> str:
+def key_of(contents: object) -> str:
     """A file's name follows from what it holds, so a browser's cache is never out of date."""
-    return f"part-{hashlib.sha256(data).hexdigest()[:20]}"
+    return f"part-{digest(contents)}"
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Store:
     def add_script(self, value: Any, key: str | None = None) -> str:
         """Write a script that hands a JSON value to the page; returns its key."""
         text = json.dumps(value, separators=(",", ":"))
-        key = key or key_of(text.encode())
+        key = key or key_of(text)
         write_atomically(self.folder / f"{key}.js", f'receive("{key}",{text})'.encode())
         return key
 
