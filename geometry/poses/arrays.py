@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
-from typing import Any, TypeGuard
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..arrays import Array
-from ..checks import check_rotations, finite_array, is_rotation
+from ..checks import check_rotations, finite_array
 from ..errors import UserError
 from ..shapes import Box
 
@@ -57,14 +56,6 @@ def gap(start: Array, end: Array) -> Array:
     except ValueError:
         counts = f"{start.shape[:-1]} and {end.shape[:-1]}"
         raise UserError(f"{counts} poses do not pair up; for all pairs use first[:, None]") from None
-
-
-def is_one_pose(pose: object) -> TypeGuard[Array]:
-    """Whether it is a valid (4, 4) array of floats, found quickly."""
-    if not isinstance(pose, np.ndarray) or pose.shape != (4, 4) or pose.dtype.kind != "f":
-        return False
-    (a, b, c, x), (d, e, f, y), (g, h, i, z), last = pose.tolist()
-    return last == [0, 0, 0, 1] and math.isfinite(x + y + z) and is_rotation((a, b, c, d, e, f, g, h, i))
 
 
 def as_weights(weights: ArrayLike | None, count: int, name: str) -> Array:

@@ -12,7 +12,7 @@ from ..checks import check_rotations, finite_array, positive
 from ..errors import UserError
 from ..shapes import CORNER_SIGNS, PosedObject
 from ..transforms import nearest_rotation
-from .arrays import Poses, as_poses, as_weights, gap, is_one_pose, split, split_list
+from .arrays import Poses, as_poses, as_weights, gap, split, split_list
 from .groups import CUBE, across, box_symmetries, close_group, half_turn, swing
 from .surfaces import cuboid_moments, enclosing_diameter, measure_surfaces, mesh_moments
 
@@ -80,10 +80,10 @@ class PoseSpace:
         self.arms: Array = self.symmetries @ (arms[:, :0] if self.kind == "sphere" else arms)
         """(g, 3, k): a rotation times each of these, followed by the centroid, is a representative."""
         self._overlaps = (self.arms[0] @ self.arms.transpose(0, 2, 1)).reshape(-1, 9).T.copy()
-        # The arms and the centroid as homogeneous rows, for each symmetry, and the first's as many times.
+        # The arms and the centroid as homogeneous rows, for each symmetry.
         rows = np.zeros((len(self.arms), self.arms.shape[2] + 1, 4))
         rows[:, :-1, :3], rows[:, -1] = self.arms.swapaxes(1, 2), (*self.centroid, 1)
-        self._rows, self._first_rows = rows.reshape(-1, 4), np.tile(rows[0], (len(rows), 1))
+        self._rows = rows.reshape(-1, 4)
 
     @classmethod
     def of(cls, obj: PosedObject) -> PoseSpace:
@@ -157,10 +157,6 @@ class PoseSpace:
 
     def distance(self, first: Poses, second: Poses) -> Array:
         """The smallest RMS displacement of the surface between poses. Leading dimensions broadcast."""
-        if is_one_pose(first) and is_one_pose(second):
-            moved = self._rows.dot(second.T) - self._first_rows.dot(first.T)
-            squared = np.add.reduce((moved * moved).reshape(len(self.arms), -1), 1)
-            return squared[squared.argmin()] ** 0.5
         (r1, t1), (r2, t2) = split(first), split(second)
         return self.distance_unchecked(r1, r2, gap(t1, t2))
 
