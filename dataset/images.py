@@ -31,7 +31,14 @@ _PFM_HEADER = re.compile(rb"P([fF])\s+(\d{1,9})\s+(\d{1,9})\s+(-?)[\d.eE+-]+[ \r
 
 
 def read_image(path: Path | str) -> Array:
-    """Any photograph as RGB uint8 (height, width, 3), turned upright by its EXIF tag, without alpha."""
+    """Read any photograph, upright by its EXIF tag and without alpha.
+
+    Args:
+        path: A PNG, JPEG, TIFF, BMP, WebP or PGM/PPM file, colour or grey, of 8 to 16 bits.
+
+    Returns:
+        RGB uint8 (height, width, 3).
+    """
     return to_8_bits([read_deep_image(path)])[0]
 
 
@@ -43,6 +50,22 @@ def read_deep_image(path: Path | str) -> Array:
 def decode_image(data: bytes) -> Array:
     """As `read_image`, from a file's bytes."""
     return to_8_bits([_decode_rgb(data, "the image")])[0]
+
+
+def to_rgb(images: Sequence[Array]) -> list[Array]:
+    """Grey, RGB or RGBA arrays of any type as contiguous RGB uint8, scaled together by `to_8_bits`."""
+    views = []
+    for view in map(np.asarray, images):
+        if view.shape[2:] not in ((), (1,), (3,), (4,)) or view.ndim < 2 or view.dtype.kind not in "fiu":
+            raise UserError(f"a view is {view.dtype} {view.shape}; it must be (height, width, 3), or grey")
+        if not view.size:
+            raise UserError("a view has no pixels; check that the camera gave an image")
+        view = view[..., :3] if view.ndim == 3 else view
+        views.append(view if view.dtype in (np.uint8, np.uint16) else view.astype(np.float32))
+    return [
+        np.ascontiguousarray(view) if view.shape[2:] == (3,) else cv2.cvtColor(view, cv2.COLOR_GRAY2RGB)
+        for view in to_8_bits(views)
+    ]
 
 
 def to_8_bits(images: Sequence[Array]) -> list[Array]:
@@ -85,7 +108,13 @@ def encode_image(
 
 
 def write_image(path: Path | str, image: Array, quality: int = JPEG_QUALITY) -> None:
-    """Write an image, whole or not at all, in the format that its name ends in."""
+    """Write an image, whole or not at all.
+
+    Args:
+        path: The file, whose ending gives the format.
+        image: RGB uint8 (height, width, 3), or grey (height, width). PNG also takes uint16.
+        quality: For JPEG, from 0 to 100.
+    """
     write_atomically(Path(path), encode_image(image, Path(path).suffix, quality))
 
 
@@ -133,27 +162,39 @@ def read_scaled(path: Path | str, scale: float | None = None) -> Array:
     return np.where(np.isfinite(values), values, np.float32(np.nan))
 
 
-def write_scaled(path: Path | str, values: Array, finest: float) -> float | None:
-    """Write a map as .npy, .pfm or 16-bit .png (see `encode_scaled`); returns a PNG's scale."""
-    suffix, scale = check_map_suffix(path), None
+def read_map(path: Path) -> tuple[Array, float | None]:
+    """A user's depth or disparity file: its numbers as they are stored, and the scale that it names."""
+    if path.suffix.lower() in (".npy", ".pfm"):
+        return read_scaled(path), None
+    data = read_bytes(path)
+    image = _decode_rgb(data, path)
+    if image.dtype == np.uint8 or not np.array_equal(image[..., 0], image[..., 1], equal_nan=True):
+        raise UserError(
+            f"{path} is an 8-bit or colour image, which holds no measurements; give the sensor's 16-bit "
+            "PNG, or a .npy, .pfm or .tif file"
+        )
+    return image[..., 0], carried_scale(data) if path.suffix.lower() == ".png" else None
+
+
+def encode_map(values: Array, path: Path, finest: float) -> tuple[bytes, float | None]:
+    """A map as the .npy, .pfm or 16-bit .png (see `encode_scaled`) that `path` names, and a PNG's scale."""
+    suffix = path.suffix.lower()
     if suffix == ".png":
-        data, scale = encode_scaled(values, finest)
-    elif suffix == ".pfm":
-        data = encode_pfm(values)
-    else:
-        buffer = io.BytesIO()
-        np.save(buffer, np.asarray(values, np.float32))
-        data = buffer.getvalue()
+        return encode_scaled(values, finest)
+    if suffix == ".pfm":
+        return encode_pfm(values), None
+    if suffix != ".npy":
+        raise UserError(f"cannot write {path}; end its name in .npy, .pfm or .png")
+    buffer = io.BytesIO()
+    np.save(buffer, np.asarray(values, np.float32))
+    return buffer.getvalue(), None
+
+
+def write_scaled(path: Path | str, values: Array, finest: float) -> float | None:
+    """Write the file of `encode_map`, and return a PNG's scale."""
+    data, scale = encode_map(values, Path(path), finest)
     write_atomically(Path(path), data)
     return scale
-
-
-def check_map_suffix(path: Path | str) -> str:
-    """The ending of a name that `write_scaled` can write to."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in (".npy", ".pfm", ".png"):
-        raise UserError(f"cannot write {path}; end its name in .npy, .pfm or .png")
-    return suffix
 
 
 def read_pfm(path: Path | str) -> Array:

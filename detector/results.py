@@ -2,101 +2,104 @@
 
 from __future__ import annotations
 
-import json
-import logging
-import zlib
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 
 from ..dataset.draw import OVERLAY_SUFFIX, draw_objects, object_colour
 from ..dataset.encoding import encode_near_depth
-from ..dataset.files import read_json
-from ..dataset.frame import Frame, frame_to_dict, frame_to_json
-from ..dataset.images import encode_image
-from ..dataset.storage import load_image
+from ..dataset.frame import Frame
+from ..dataset.images import IMAGE_SUFFIXES, encode_image
+from ..dataset.outputs import OutputGuard
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
-from ..stereo.pair_check import Pair
 from ..stereo.preview import colour_disparity
-from ..stereo.recordings.sources import MADE_IMAGES, Observation
-from ..system.files import commit_files
+from ..stereo.recordings.observation import MADE_IMAGES, Observation
+from ..stereo.recordings.reader import Reader
+from ..system.files import check_writable
+from ..system.locks import locked_folder
 from ..system.paths import relative_path
-
-MARK = "detection"
-"""The key that only `detect` puts in a frame file: a checksum of the objects, which shows any edit."""
 
 ORIGIN = "detection_origin"
 """The key of a digest of all that the detection was made from: see `reuse`."""
 
 
-logger = logging.getLogger(__name__)
+class ResultWriter(ExitStack):
+    """Writes the frame files for what `reader` gives into the folder `out`, or one into a .json file.
 
+    What is in the way is refused at once, before anything is written.
+    """
 
-def read_detection(path: Path) -> dict[str, Any] | None:
-    """The contents of a file that `detect` wrote, if no box has been edited or approved since."""
-    try:
-        data = read_json(path)
-        return data if data[MARK] == _checksum(data["objects"]) and "annotation" not in data else None
-    except (UserError, TypeError, KeyError):
-        return None
+    def __init__(self, reader: Reader, out: Path, overlay: bool) -> None:
+        super().__init__()
+        self._out, self._overlay, self._locked = out, overlay, False
+        self._single = out.suffix.lower() == ".json" and not out.is_dir()
+        if self._single and reader.total != 1:
+            raise UserError(f"{out} can hold only one frame, and there are more; give `out=` a folder")
+        if not (self._single or out.is_dir()) and (out.exists() or out.suffix.lower() in IMAGE_SUFFIXES):
+            raise UserError(
+                f"cannot write frames to {out}; give `out=` a folder, or a name that ends in .json"
+            )
+        check_writable(out.parent if self._single else out)
+        self._guard = OutputGuard("detect", reader.inputs, any_source=self._single)
+        for name, source in reader.sources.items():
+            self._guard.check_frame(self.path(name), source)
 
+    def lock(self) -> None:
+        """Keep other runs out of the folder until this `with` block ends. It makes the folder."""
+        if not (self._single or self._locked):
+            self.enter_context(locked_folder(self._out))
+            self._locked = True
 
-def is_detection(path: Path) -> bool:
-    return read_detection(path) is not None
+    def path(self, name: str) -> Path:
+        return self._out if self._single else self._out / name
 
+    def boxes_already_found(self, observation: Observation, origin: str | None) -> int | None:
+        """How many boxes an earlier detection has, if it is of this `origin` and has just the same files."""
+        path = self.path(observation.name)
+        data = self._guard.own_frame(path) if origin else None
+        if data is None or data.get(ORIGIN) != origin or data.get("files") != _files(path, observation):
+            return None
+        made = (path.parent / data["files"][kind] for kind in observation.unstored)
+        complete = all(map(Path.is_file, made)) and _overlay_of(path).is_file() == self._overlay
+        return len(data["objects"]) if complete else None
 
-def _checksum(objects: Any) -> int:
-    return zlib.crc32(json.dumps(objects, sort_keys=True).encode())
-
-
-def check_free(path: Path) -> None:
-    if path.exists() and not is_detection(path):
-        raise UserError(
-            f"{path} exists and is not a detection, or has been edited, so it is kept; give another --out"
+    def write(self, observation: Observation, found: Frame, origin: str | None) -> None:
+        """Write the frame file, its overlay and the images that no file holds yet, all or none."""
+        path = self.path(observation.name)
+        extra = {ORIGIN: origin} if origin else {}
+        frame = replace(
+            observation.frame, objects=found.objects, files=_files(path, observation), extra=extra
         )
-
-
-def stored_paths(path: Path, seen: Observation) -> dict[str, str]:
-    """The images that exist already, as the frame file at `path` names them."""
-    return {kind: relative_path(file, path.parent) for kind, file in seen.files.items()}
-
-
-def own_files(path: Path, seen: Observation, overlay: bool) -> list[Path]:
-    """The images that `write_result` puts beside the frame file."""
-    endings = [MADE_IMAGES[kind] for kind in seen.made] + [OVERLAY_SUFFIX] * overlay
-    return [path.with_name(path.stem + ending) for ending in endings]
-
-
-def write_result(path: Path, seen: Observation, found: Frame, overlay: bool, origin: str | None) -> None:
-    """Write the frame file, its overlay and the images that were made for it, all or none."""
-    check_free(path)
-    files, extra = stored_paths(path, seen), {MARK: _checksum(frame_to_dict(found)["objects"])}
-    frame = replace(seen.frame, objects=found.objects, extra=extra | ({ORIGIN: origin} if origin else {}))
-    contents: dict[str, bytes] = {}
-    for kind, image in seen.made.items():
-        name = files[kind] = path.stem + MADE_IMAGES[kind]
-        if kind == "depth":
-            contents[name], scale = encode_near_depth(image)
-            frame = replace(frame, depth_scale=scale)
-        else:
-            contents[name] = encode_image(image, ".jpg")
-    drawn = path.with_name(path.stem + OVERLAY_SUFFIX)
-    inputs = {file.resolve() for file in seen.files.values()}
-    if taken := inputs & {file.resolve() for file in own_files(path, seen, True)}:
-        raise UserError(f"{taken.pop()} is also an input; give another --out")
-    if overlay:
-        contents[drawn.name] = encode_image(draw_detections(_background(seen), frame), ".jpg", 90)
-    elif path.exists():
-        drawn.unlink(missing_ok=True)  # It shows the boxes of an earlier run.
-    commit_files(path.parent, contents | {path.name: frame_to_json(replace(frame, files=files)).encode()})
+        contents: dict[str, bytes] = {}
+        for kind, image in observation.unstored.items():
+            if kind == "depth":
+                contents[frame.files[kind]], scale = encode_near_depth(image)
+                frame = replace(frame, depth_scale=scale)
+            else:
+                contents[frame.files[kind]] = encode_image(image, ".jpg")
+        if self._overlay:
+            drawn = draw_detections(_background(observation), frame)
+            contents[_overlay_of(path).name] = encode_image(drawn, ".jpg", 90)
+        replaces = path.exists()
+        self._guard.write_frame(path, frame, contents, source=observation.source)
+        if replaces and not self._overlay:
+            _overlay_of(path).unlink(missing_ok=True)  # It shows the boxes of the earlier run.
 
 
 def draw_detections(image: Array, frame: Frame) -> Array:
-    """A copy of the frame's RGB image with each box, and its score above it."""
+    """Draw each box of a frame, with its score above it.
+
+    Args:
+        image: The rectified left view, RGB uint8 (height, width, 3).
+        frame: The camera and its objects, as a `Detector` gives them.
+
+    Returns:
+        A new RGB uint8 image.
+    """
     canvas = draw_objects(image, frame)
     size = max(0.35, max(canvas.shape[:2]) / 2000)
     for obj in reversed(frame.objects):
@@ -114,16 +117,19 @@ def draw_detections(image: Array, frame: Frame) -> Array:
     return canvas
 
 
-def _background(seen: Observation) -> Array:
+def _files(path: Path, observation: Observation) -> dict[str, str]:
+    """The `files` of the frame file at `path`."""
+    stored = {kind: relative_path(file, path.parent) for kind, file in observation.files.items()}
+    return stored | {kind: path.stem + MADE_IMAGES[kind] for kind in observation.unstored}
+
+
+def _overlay_of(path: Path) -> Path:
+    return path.with_name(path.stem + OVERLAY_SUFFIX)
+
+
+def _background(observation: Observation) -> Array:
     """The left image, or else the depth in dim colours."""
-    if isinstance(seen.measured, Pair):
-        return seen.measured.left
-    if "left" in seen.made:
-        return seen.made["left"]
-    if "left" in seen.files:
-        left = seen.files["left"]
-        try:
-            return load_image(left, replace(seen.frame, files={"left": left.name}), "left")
-        except UserError:
-            logger.warning("%s is missing, damaged or of another size, so boxes are drawn on depth.", left)
-    return colour_disparity(1 / seen.measured) // 2
+    if (image := observation.image()) is not None:
+        return image
+    assert observation.depth is not None
+    return colour_disparity(1 / observation.depth) // 2

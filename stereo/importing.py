@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, field
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..dataset.frame import Frame, frame_to_json, read_frame
+from ..dataset.frame import read_frame
 from ..dataset.images import encode_image
+from ..dataset.outputs import OutputGuard
 from ..geometry.errors import UserError
-from ..system.files import check_writable, commit_files
+from ..system.files import check_writable
+from ..system.locks import locked_folder
 from ..system.machine import usable_cores
-from .recordings.names import find_recordings
-from .recordings.shots import Shot, ShotReader
-from .rig import CameraSource, load_rig
+from ..system.progress import OnProgress
+from .recordings.observation import Observation
+from .recordings.options import ReadOptions
+from .recordings.reader import Failure, Reader
+from .rig import CameraSource
 
 _WRITERS = min(usable_cores(), 8)
 
@@ -30,7 +34,7 @@ class ImportReport:
     written: list[Path] = field(default_factory=list)
     kept: list[Path] = field(default_factory=list)
     skipped: list[Path] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
 
 
 def import_recordings(
@@ -44,51 +48,67 @@ def import_recordings(
     rescale: bool = False,
     rectified: bool | None = None,
     check: bool = True,
-    progress: Callable[[Path], None] = lambda path: None,
+    on_progress: OnProgress | None = None,
 ) -> ImportReport:
-    """Write a rectified frame with no objects for each pair, photo or `every`th video frame in `source`.
+    """Write a rectified frame with no objects for each pair, photo or video frame.
 
-    A recording that fails is reported and the rest go on. Nothing in `out` is ever overwritten, so the
-    same call resumes. The other options are those of `load_rig` and `prepare_pair`.
+    Nothing in `out` is ever overwritten, so the same call resumes. A recording that fails is reported and
+    the rest go on.
+
+    Args:
+        source: An image or video, or a folder with them at any depth.
+        camera: The calibration, as for `load_rig`.
+        out: The folder for the frames.
+        every: Take each Nth frame of a video.
+        jpeg: Store the views as JPEG, not PNG.
+        baseline: Metres, in place of the calibration's.
+        rescale: The images were scaled from the calibration's size.
+        rectified: Whether the images are rectified. By default a pair's rows tell.
+        check: Refuse pairs that are swapped or do not line up.
+        on_progress: Called with the frames done and their total.
+
+    Returns:
+        The frame files `written` and `kept`, and the `failures`.
     """
-    source, out = Path(source), Path(out)
-    if out.resolve() == source.resolve():
-        raise UserError("--out is the folder of recordings; give a folder of its own")
-    recordings = find_recordings(source, ignore=out)
+    out, options = Path(out), ReadOptions(camera, baseline, rescale, rectified, check, every)
+    reader = Reader(source, None, options, out=out, photos=True)
     check_writable(out)
-    reader = ShotReader(
-        lambda size: load_rig(camera, size, baseline=baseline, rescale=rescale), rectified, check
-    )
+    guard = OutputGuard("import", reader.inputs)
     report = ImportReport(skipped=reader.skipped, failures=reader.failures)
-    pending: deque[tuple[Path, Future[bool]]] = deque()
+    writing: deque[tuple[Path, Future[bool]]] = deque()
 
-    def settle(leave: int) -> None:
-        while len(pending) > leave:
-            path, stored = pending.popleft()
-            try:
-                (report.written if stored.result() else report.kept).append(path)
-            except UserError as error:
-                report.failures.append(str(error))
-            progress(path)
+    def finish_oldest() -> None:
+        path, stored = writing.popleft()
+        try:
+            (report.written if stored.result() else report.kept).append(path)
+        except UserError as error:
+            report.failures.append(Failure.of(path, error))
+        if on_progress is not None:
+            on_progress(sum(map(len, vars(report).values())), reader.total)
 
-    with ThreadPoolExecutor(_WRITERS) as pool:
-        for shot in reader.read(recordings, every):
-            path = out / f"{shot.name}.json"
-            pending.append((path, pool.submit(_store, path, shot, ".jpg" if jpeg else ".png")))
-            settle(_WRITERS)
-        settle(0)
+    with ExitStack() as lock, ThreadPoolExecutor(_WRITERS) as pool:
+        for index, observation in enumerate(reader):
+            if index == 0:  # Not before, so that a run that can read nothing makes no folder.
+                lock.enter_context(locked_folder(out))
+            path = out / observation.name
+            writing.append((path, pool.submit(_store, guard, path, observation, ".jpg" if jpeg else ".png")))
+            if len(writing) > _WRITERS:
+                finish_oldest()
+        while writing:
+            finish_oldest()
     return report
 
 
-def _store(path: Path, shot: Shot, suffix: str) -> bool:
+def _store(guard: OutputGuard, path: Path, observation: Observation, suffix: str) -> bool:
     """Write a frame, unless the very same one is there, perhaps with objects by now."""
-    names = {kind: f"{path.stem}_{kind}{suffix}" for kind in ("left", "right")[: len(shot.views)]}
-    files = {name: encode_image(view, suffix) for name, view in zip(names.values(), shot.views, strict=True)}
+    images, camera = replace(observation, files={}).unstored, observation.frame.camera
+    names = {kind: f"{path.stem}_{kind}{suffix}" for kind in images}
+    files = {names[kind]: encode_image(image, suffix) for kind, image in images.items()}
     present = [name for name in files if (path.parent / name).exists()]
     different = any((path.parent / name).read_bytes() != files[name] for name in present)
-    if different or (path.exists() and (len(present) < len(files) or read_frame(path).camera != shot.camera)):
-        raise UserError(f"{path} is taken by another image or calibration; give another --out")
+    if different or (path.exists() and (len(present) < len(files) or read_frame(path).camera != camera)):
+        raise UserError(f"{path} is taken by another image or calibration; give another `out=`")
     if path.exists():
         return False
-    commit_files(path.parent, files | {path.name: frame_to_json(Frame(shot.camera, files=names)).encode()})
+    guard.write_frame(path, replace(observation.frame, files=names), files, source=observation.source)
     return True

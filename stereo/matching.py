@@ -15,9 +15,12 @@ from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from .match import Match, disparity_range
 from .matcher import Matcher, load_matcher
-from .pair_check import Pair, describe, prepare_pair
-from .recordings.views import read_pair
-from .rig import CameraSource, load_rig
+from .pair_check import Pair
+from .recordings.names import Recording
+from .recordings.options import ReadOptions
+from .recordings.preparation import Preparer
+from .recordings.views import recorded_views
+from .rig import CameraSource
 
 NEAREST = 0.3
 """Metres: how near a rig is expected to look, unless that would take over half the image's width."""
@@ -39,7 +42,7 @@ class StereoResult:
     @property
     def camera(self) -> Camera:
         if self.pair.camera is None:
-            raise UserError("depth needs the calibration; give it with --camera")
+            raise UserError("depth needs the calibration; give it with `camera=`")
         return self.pair.camera
 
     @property
@@ -66,19 +69,15 @@ def match_files(
 ) -> StereoResult:
     """Read, rectify, check and match a pair, preparing it while the matcher loads.
 
-    The options are those of `read_pair`, `load_rig`, `load_matcher`, `prepare_pair` and `match_pair`.
+    `frame` counts from 0 in a video. The other options are those of `ReadOptions`, `load_matcher` and
+    `match_pair`.
     """
-    if not camera and (baseline is not None or rescale):
-        raise UserError("--baseline and --rescale change a calibration; give one with --camera")
+    preparer = Preparer(ReadOptions(camera, baseline, rescale, rectified, check), check_pixels)
+    recording = Recording("pair", tuple(Path(path) for path in (left, right) if path is not None))
 
     def prepare() -> Pair:
-        views = read_pair(left, right, frame)
-        height, width = views[0].shape[:2]
-        check_pixels(width, height)
-        rig = load_rig(camera, (width, height), baseline=baseline, rescale=rescale) if camera else None
-        pair = prepare_pair(*views, rig, rectified=rectified, check=check)
-        describe(pair, rig)
-        return pair
+        _, images = next(recorded_views(recording, start=frame))
+        return preparer.pair(images)
 
     with ThreadPoolExecutor(1) as pool:
         prepared = pool.submit(prepare)
@@ -96,7 +95,18 @@ def check_pixels(width: int, height: int) -> None:
 def match_pair(
     pair: Pair, matcher: Matcher, *, nearest: float | None = None, max_disparity: int | None = None
 ) -> StereoResult:
-    """Match over the range of `choose_range`."""
+    """Find the disparity of each pixel of a pair, over a range that holds the whole scene.
+
+    Args:
+        pair: From `prepare_pair`.
+        matcher: From `load_matcher`.
+        nearest: The nearest depth to search, in metres. The pair must have a camera.
+        max_disparity: The same limit in pixels. With neither, it is at least a third of the width.
+
+    Returns:
+        `disparity` in pixels, `confidence` from 0 to 1, and, with a camera, `depth` in metres, each
+        float32 (height, width) of the left view.
+    """
     lowest, highest = choose_range(pair, getattr(matcher, "native_range", None), nearest, max_disparity)
     return StereoResult(pair, *match_between(matcher, pair.left, pair.right, lowest, highest))
 
@@ -109,16 +119,16 @@ def choose_range(
     The highest is `max_disparity`, or that of `nearest` metres, or else at least a third of the width
     or the `native` range of a matcher that has one.
     """
-    camera, width, seen = pair.camera, pair.left.shape[1], np.sort(pair.alignment.disparities)
+    camera, width, matches = pair.camera, pair.left.shape[1], np.sort(pair.alignment.disparities)
     highest = _asked_range(camera, width, native, nearest, max_disparity)
     # Three matches must agree, so that one stray match widens nothing.
-    reach = float(seen[-3]) if pair.alignment.lines_up else 0.0
+    reach = float(matches[-3]) if pair.alignment.lines_up else 0.0
     if native and camera is None and max_disparity is None:
         logger.warning("The published AANet runs as its authors run it, up to a disparity of %d px.", native)
         if reach > native:
             logger.warning(
-                "This scene reaches %.0f px, so its nearest parts will be wrong; give --camera or "
-                "--max-disparity %d.",
+                "This scene reaches %.0f px, so its nearest parts will be wrong; give `camera=` or "
+                "`max_disparity=%d`.",
                 reach,
                 math.ceil(_MARGIN * reach),
             )
@@ -129,10 +139,10 @@ def choose_range(
         )
         highest = wider
     # Infinity lies at minus `doffs`, but a scene that stays clear of zero needs no search out there.
-    clear = pair.alignment.lines_up and seen[2] > 3
+    clear = pair.alignment.lines_up and matches[2] > 3
     lowest = 0 if camera is None or clear else -min(max(math.ceil(camera.doffs), 0), width)
-    if pair.alignment.lines_up and (seen < lowest - 2).mean() > 0.3:
-        lowest = max(math.floor(_MARGIN * np.percentile(seen, 2)), -width)
+    if pair.alignment.lines_up and (matches < lowest - 2).mean() > 0.3:
+        lowest = max(math.floor(_MARGIN * np.percentile(matches, 2)), -width)
         logger.warning("Part of the scene has negative disparity, so the range starts at %d.", lowest)
     return lowest, highest
 
@@ -154,13 +164,13 @@ def _asked_range(
 ) -> int:
     if max_disparity is not None:
         if nearest is not None or max_disparity < 1:
-            raise UserError("give either --nearest or a --max-disparity above zero")
+            raise UserError("give either `nearest=` or a `max_disparity=` above zero")
         return min(max_disparity, width)
     if nearest is not None:
         if camera is None:
-            raise UserError("--nearest needs the calibration; give --camera, or --max-disparity in pixels")
+            raise UserError("`nearest=` needs the calibration; give `camera=`, or `max_disparity=` in pixels")
         if not 0.001 <= nearest <= 1000:
-            raise UserError(f"--nearest is {nearest:g}; give a distance in metres, such as 0.3")
+            raise UserError(f"`nearest=` is {nearest:g}; give a distance in metres, such as 0.3")
         return min(max(disparity_range(camera, nearest), 1), width)
     expected = disparity_range(camera, NEAREST) if camera is not None else 0
     return max(native or math.ceil(width / 3), expected if expected <= width / 2 else 0)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +16,6 @@ def digest(*parts: Any) -> str:
         hasher.update(b"%d:" % len(data))
         hasher.update(data)
     return hasher.hexdigest()[:20]
-
-
-@cache
-def code_digest(*folders: str) -> str:
-    """Of the source of these folders of the package, so that no version takes up another's results."""
-    root = Path(__file__).parents[1]
-    return digest(*(file.read_bytes() for name in folders for file in sorted((root / name).rglob("*.py"))))
 
 
 def file_stamp(file: Path | str) -> tuple[int, ...]:

@@ -51,7 +51,9 @@ def command(
     disparity_scale: Annotated[float | None, _maps("Pixels in one unit.", "PIXELS")] = None,
     weights: Annotated[Path | None, _networks("From `train detector`.", metavar="FILE")] = None,
     device: Annotated[str | None, _networks("cpu or cuda.", show_default="cuda if present")] = None,
-    matcher: Annotated[str, _networks("aanet or sgbm.")] = "aanet",
+    matcher: Annotated[
+        str | None, _networks("aanet or sgbm; frames are then matched anew.", show_default="aanet")
+    ] = None,
     matcher_weights: Annotated[Path | None, _networks("As --weights of `stereo`.", metavar="FILE")] = None,
     nearest: Annotated[float | None, _networks("The nearest depth to match.", metavar="METRES")] = None,
     baseline: Baseline = None,
@@ -62,7 +64,7 @@ def command(
     """Put oriented 3D boxes round the objects in stereo pairs, depth images or frames."""
     from ...detector.detector import Detector
     from ...detector.running import detect_files
-    from ..progress import terminal_bar
+    from ..progress import show_progress
 
     if (depth_scale is not None and disparity) or (disparity_scale is not None and depth):
         raise UserError("--depth-scale goes with --depth, and --disparity-scale with --disparity")
@@ -73,18 +75,17 @@ def command(
                 weights,
                 device=device,
                 threshold=threshold,
-                matcher=matcher,
+                matcher="aanet" if matcher is None else matcher,
                 matcher_weights=matcher_weights,
                 nearest=nearest,
             )
 
-    with terminal_bar() as bar:
-        task = bar.add_task("Detecting", total=None)
+    with show_progress() as show:
         report = detect_files(
             source,
             right,
             out=out,
-            camera=camera,
+            camera=camera or None,
             depth=depth,
             disparity=disparity,
             scale=disparity_scale if depth_scale is None else depth_scale,
@@ -95,7 +96,8 @@ def command(
             rescale=rescale,
             rectified=rectified,
             check=check,
-            progress=lambda done, total: bar.update(task, completed=done, total=total),
+            rematch=any(option is not None for option in (matcher, matcher_weights, nearest)),
+            on_progress=show,
         )
     note_skipped(report.skipped)
     if report.reused:

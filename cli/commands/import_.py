@@ -28,10 +28,9 @@ def command(
 ) -> None:
     """Turn recordings into rectified frames with no objects yet."""
     from ...stereo.importing import import_recordings
-    from ..progress import terminal_bar
+    from ..progress import show_progress
 
-    with terminal_bar() as bar:
-        task = bar.add_task("Importing", total=None)
+    with show_progress() as show:
         report = import_recordings(
             photos,
             camera,
@@ -42,7 +41,7 @@ def command(
             rescale=rescale,
             rectified=rectified,
             check=check,
-            progress=lambda _: bar.advance(task),
+            on_progress=show,
         )
     note_skipped(report.skipped)
     if report.written or report.kept:

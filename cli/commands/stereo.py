@@ -49,19 +49,22 @@ def command(
 ) -> None:
     """Match a stereo pair, and write its disparity, depth or point cloud."""
     with collector_paused():
+        from ...dataset.outputs import OutputGuard
         from ...stereo.matching import match_files
         from ...stereo.outputs import check_outputs, write_outputs
+        from ...stereo.rig import camera_files
 
         named = {"disparity": out, "depth": depth, "confidence": confidence, "preview": preview}
         named |= {"points": ply, "left": save_left}
         outputs = {kind: path for kind, path in named.items() if path is not None}
         if not outputs:
             raise UserError("there is nothing to write; give --out FILE.npy, .pfm or .png")
-        check_outputs(outputs, [path for path in (left, right) if path], bool(camera))
+        guard = OutputGuard("stereo", [left, right, weights, *camera_files(camera)])
+        check_outputs(outputs, guard, bool(camera))
         result = match_files(
             left,
             right,
-            camera,
+            camera or None,
             matcher=matcher,
             weights=weights,
             device=device,
@@ -73,6 +76,6 @@ def command(
             rectified=rectified,
             check=check,
         )
-        write_outputs(result, outputs)
+        write_outputs(result, outputs, guard)
     for path in outputs.values():
         typer.echo(path)

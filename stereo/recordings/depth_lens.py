@@ -25,7 +25,7 @@ class DepthLens:
         self.raw = len(rig.lenses) == 1 if rectified is None else bool(rig.lenses) and not rectified
         self.camera = rig.camera if self.raw else rig.stated or rig.camera
         if self.raw and rectified is None:
-            logger.warning("The depth is taken to have the lens's distortion; if not, give --rectified.")
+            logger.warning("The depth is taken to have the lens's distortion; if not, give `rectified=True`.")
         elif rig.lenses and not self.raw and rig.stated is None:
             logger.warning(
                 "The map's focal length is taken to be %.1f px, as `primitivepose stereo` gives; if another "
@@ -46,6 +46,6 @@ class DepthLens:
 
     @cached_property
     def _z(self) -> Array:
-        """The raw camera's z of the points at z = 1 in the rectified one, which may be turned."""
+        """The raw camera's z of the points at z = 1 in the rectified one, which may be rotated."""
         pixels = np.indices((self.camera.width, self.camera.height)).T
         return (self.camera.rays(pixels) @ self.rig.rotations[0][:, 2]).astype(np.float32)

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
 
-from ...dataset.images import carried_scale, read_bytes, read_deep_image, read_scaled
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
@@ -17,63 +14,48 @@ UNSTATED_DEPTHS = (0.05, 12.0)
 STATED_DEPTHS = (0.02, 100.0)
 """The same when the unit is stated, which catches a scale that is out by a thousand."""
 
-_SCALE_CURE = (
-    "give the metres in one unit with --depth-scale (in Python, scale=), such as 0.001 for millimetres"
-)
-_FEW = 0.01  # The share of valid pixels under which a map is taken for empty, whatever they hold.
+_DEPTH_HINT = "give the metres in one unit, such as `scale=0.001` for millimetres or `scale=1` for metres"
+_DISPARITY_HINT = "give the pixels in one unit, such as `scale=0.0625` for SGBM"
+_FEW = 0.01  # The fraction of valid pixels under which a map is taken for empty, whatever they hold.
 
 
-def depth_in_metres(depth: Array, camera: Camera, scale: float | None = None) -> Array:
+def depth_in_metres(depth: Array, scale: float | None = None, hint: str = _DEPTH_HINT) -> Array:
     """Float32 z with NaN for no value. `scale` is the metres in one unit; floats need none if in metres.
 
     Zero, negative and non-finite values mean no value, as does the largest number of an integer type.
+    `hint` tells the user how to correct a wrong unit.
     """
     if scale is not None and not 0 < scale <= 1:
-        raise UserError(f"the depth scale is {scale:g}; {_SCALE_CURE}")
-    depth = _checked(depth, camera, "depth image")
+        raise UserError(f"the depth scale is {scale:g}; {hint}")
     values = _valid_values(depth)
     known = values[np.isfinite(values)]
     if not known.size:
         return values
     median = float(np.median(known[:: max(known.size // 10_000, 1)])) * (scale or 1)
     if scale is None and depth.dtype.kind != "f":
-        raise UserError(f"the depth is in whole numbers of no stated unit (median {median:g}); {_SCALE_CURE}")
+        raise UserError(f"the depth is in integers of no stated unit (median {median:g}); {hint}")
     low, high = UNSTATED_DEPTHS if scale is None else STATED_DEPTHS
     if not low <= median <= high:
         if known.size < _FEW * values.size:
             return np.full_like(values, np.nan)
-        cure = _SCALE_CURE + (", or 1 if it is in metres" if scale is None else "")
-        raise UserError(f"the median depth would be {median:.4g} m, so its unit is likely another; {cure}")
+        raise UserError(f"the median depth would be {median:.4g} m, so its unit is likely another; {hint}")
     return values if scale is None else values * np.float32(scale)
 
 
 def disparity_in_metres(disparity: Array, camera: Camera, scale: float | None = None) -> Array:
     """The depth of a disparity map. `scale` is the pixels in one unit, which only integers must have."""
-    cure = "give the pixels in one unit with --disparity-scale (in Python, scale=), such as 0.0625 for SGBM"
     if scale is not None and not 0 < scale < np.inf:
-        raise UserError(f"the disparity scale is {scale:g}; {cure}")
-    disparity = _checked(disparity, camera, "disparity")
+        raise UserError(f"the disparity scale is {scale:g}; {_DISPARITY_HINT}")
     floats = disparity.dtype.kind == "f"
     values = np.where(np.isfinite(disparity), disparity, np.nan) if floats else _valid_values(disparity)
     values = values.astype(np.float32) * np.float32(scale or 1)
     if scale is None and not floats and np.isfinite(values).any():
-        raise UserError(f"the disparity is in whole numbers of no stated unit; {cure}")
+        raise UserError(f"the disparity is in integers of no stated unit; {_DISPARITY_HINT}")
     if (values > camera.width).mean() > 0.25:
-        raise UserError(f"the disparity is larger than the image is wide, so it is not in pixels; {cure}")
-    return camera.disparity_to_depth(values).astype(np.float32, copy=False)
-
-
-def read_map(path: Path) -> tuple[Array, float | None]:
-    """A depth or disparity file's numbers as they are stored, and the scale that it names, if any."""
-    if path.suffix.lower() in (".npy", ".pfm"):
-        return read_scaled(path), None
-    image = read_deep_image(path)
-    if image.dtype == np.uint8 or not np.array_equal(image[..., 0], image[..., 1], equal_nan=True):
         raise UserError(
-            f"{path} is an 8-bit or colour image, which holds no measurements; give the sensor's 16-bit "
-            "PNG, or a .npy, .pfm or .tif file"
+            f"the disparity is larger than the image is wide, so it is not in pixels; {_DISPARITY_HINT}"
         )
-    return image[..., 0], carried_scale(read_bytes(path)) if path.suffix.lower() == ".png" else None
+    return camera.disparity_to_depth(values).astype(np.float32, copy=False)
 
 
 def as_map(values: Array, what: str) -> Array:
@@ -83,16 +65,6 @@ def as_map(values: Array, what: str) -> Array:
         values = values[..., 0]
     if values.ndim != 2 or values.dtype.kind not in "fiu":
         raise UserError(f"the {what} is {values.dtype} {values.shape}; it must be numbers (height, width)")
-    return values
-
-
-def _checked(values: Array, camera: Camera, what: str) -> Array:
-    values = as_map(values, what)
-    if values.shape != (camera.height, camera.width):
-        raise UserError(
-            f"the {what} is {values.shape[1]}x{values.shape[0]} and the camera is for "
-            f"{camera.width}x{camera.height}; give the camera of this size"
-        )
     return values
 
 

@@ -10,7 +10,10 @@ from typing import NamedTuple
 from ...dataset.folder import natural_key
 from ...dataset.images import IMAGE_SUFFIXES
 from ...geometry.errors import UserError
-from .views import SDK_SUFFIXES, VIDEO_SUFFIXES
+from .observation import OWN_ENDINGS
+
+VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
+SDK_SUFFIXES = (".svo", ".svo2")
 
 # What marks a left view, and what stands in its place for the right one. Surer marks come first.
 _MARKS = (
@@ -26,7 +29,7 @@ _MARKS = (
 
 
 class Recording(NamedTuple):
-    """One file, or a left and a right one. `name` is that of its frame: relative, with no ending."""
+    """One file, a left and a right one, or a map and its image. `name` is its frame's, with no ending."""
 
     name: str
     paths: tuple[Path, ...]
@@ -60,17 +63,15 @@ def names_one_eye(name: str) -> bool:
 
 
 def find_files(source: Path, suffixes: tuple[str, ...], ignore: Path | None = None) -> list[Path]:
-    """The visible files of these kinds at any depth, in natural order, but for the folder `ignore`."""
-    if not source.is_dir():
-        raise UserError(f"there is no folder {source}; check the path")
-    found, seen = [], {ignore.resolve()} if ignore else set()
+    """The visible files of these kinds at any depth, in natural order, but for `ignore` and our results."""
+    found, visited = [], {ignore.resolve()} if ignore else set()
     for folder, folders, names in os.walk(source, followlinks=True):
-        if (real := Path(folder).resolve()) in seen:
+        if (real := Path(folder).resolve()) in visited:
             folders.clear()
             continue
-        seen.add(real)
+        visited.add(real)
         folders[:] = sorted(name for name in folders if name[0] != "." and name != "__MACOSX")
-        paths = (Path(folder, name) for name in names if name[0] != ".")
+        paths = (Path(folder, name) for name in names if name[0] != "." and not name.endswith(OWN_ENDINGS))
         found += [path for path in paths if path.suffix.lower() in suffixes]
     return sorted(found, key=lambda path: natural_key(path.as_posix()))
 
@@ -79,12 +80,14 @@ def _partner(
     stem: str, mark: re.Pattern[str], other: str, suffix: str, files: dict[tuple[str, str], Path]
 ) -> tuple[str, Path] | None:
     """The pair's name and the right view, found by exchanging all marks in `stem` or any one of them."""
-    places = list(mark.finditer(stem))
-    for chosen in [places, *([place] for place in places[::-1])] if places else []:
+    matches = list(mark.finditer(stem))
+    if not matches:
+        return None
+    for chosen in [matches, *([match] for match in matches[::-1])]:
         right = name = stem
-        for place in chosen[::-1]:
-            start, end = place.span()
-            right = right[: end - (len(place[0]) if other == "right" else 1)] + other + right[end:]
+        for match in chosen[::-1]:
+            start, end = match.span()
+            right = right[: end - (len(match[0]) if other == "right" else 1)] + other + right[end:]
             name = f"{name[:start]}\0{name[end:]}"
         if partner := files.get((right.casefold(), suffix)):
             name = re.sub(r"(?<![^/])\0[ _.-]*|[ _.-]*\0", "", name)

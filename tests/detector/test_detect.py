@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 
-from primitivepose.dataset.frame import read_frame
-from primitivepose.dataset.images import write_image
+from primitivepose.dataset.frame import Frame, read_frame
+from primitivepose.dataset.images import read_image, write_image
+from primitivepose.dataset.sample import Sample
+from primitivepose.dataset.storage import save_sample
 from primitivepose.detector.detector import Detector
 from primitivepose.generator.raycast.render import render_views
 from primitivepose.geometry.camera import ZED2
+from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.iou import iou_matrix
-from primitivepose.stereo.recordings.views import read_pair
-from support.cameras import ideal_pair, write_camera, write_pair, write_video
+from support.cameras import IDEAL, ideal_pair, write_camera, write_pair, write_video
 from support.detect import bare, primitivepose, table_scene
 
 
@@ -80,12 +82,14 @@ def test_the_command_writes_the_boxes_of_a_pair(tmp_path):
     [
         ("left.png right.png --out b.json", "give it with --camera"),
         ("right.png left.png --camera camera.json --out b.json", "swapped"),
-        ("left.png right.png --camera camera.json --out camera.json", "is not a detection"),
+        ("left.png right.png --camera camera.json --out camera.json", "did not write"),
         ("z.png --camera camera.json --out b.json", "with --depth"),
         ("left.png z.png --camera one.json --out b.json", "put --depth before"),
         ("--depth z.png --camera camera.json --out b.json", "--depth-scale"),
         ("v.avi --camera camera.json --out b.json", "give --out a folder"),
         ("bop --out out", "convert --to frames"),
+        ("--depth z.png --camera camera.json --matcher sgbm --out b.json", "is not matched"),
+        ("left.png right.png --camera camera.json --every 2 --out b.json", "--every"),
         ("absent --out out", "no file or folder absent"),
     ],
 )
@@ -107,9 +111,21 @@ def test_a_mistake_gives_one_line_and_writes_nothing(tmp_path, line, message):
     assert sorted(tmp_path.rglob("*")) == before
 
 
+def test_the_matchers_options_take_effect_on_frames_or_are_refused(tmp_path):
+    wrong = np.full((240, 320), 5, np.float32)
+    save_sample(tmp_path / "set/0.json", Sample(Frame(IDEAL), *ideal_pair(), wrong))
+    assert "no matcher 'bogus'" in primitivepose("detect set --matcher bogus --out out", tmp_path).stderr
+    assert primitivepose("detect set --matcher sgbm --out out", tmp_path).returncode == 0
+    assert list(read_frame(tmp_path / "out/0.json").files) == ["left", "right"]
+    with pytest.raises(UserError, match="absent"):
+        Detector(matcher_weights=tmp_path / "absent.safetensors")
+
+
 def test_the_bottles_and_jars_of_a_real_zed_pair_get_one_box_each(detector, shared):
     folder = shared / "real" / "zed2i"
-    frame = detector(*read_pair(folder / "left.png", folder / "right.png"), folder / "camera.json")
+    frame = detector(
+        read_image(folder / "left.png"), read_image(folder / "right.png"), folder / "camera.json"
+    )
     centres = frame.camera.project(np.array([obj.translation for obj in frame.objects]))
     # The middle of each in the image (model-labelled), and the range of its height in metres.
     bottle, jar = (0.14, 0.28), (0.06, 0.13)

@@ -45,7 +45,7 @@ def shared_probe():
 
 @pytest.fixture
 def probe(shared_probe):
-    shared_probe.seen.clear()
+    shared_probe.depths.clear()
     return shared_probe
 
 
@@ -62,7 +62,7 @@ def names(folder):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
 
 
 def difference(a, b):
@@ -92,13 +92,13 @@ def difference(a, b):
 )
 def test_every_form_of_array_reaches_the_network_in_metres(probe, given):
     frame = probe(**{"camera": IDEAL} | given)
-    assert plane_distance(probe.seen[0], frame.camera) == pytest.approx(0.8, abs=0.01)
+    assert plane_distance(probe.depths[0], frame.camera) == pytest.approx(0.8, abs=0.01)
 
 
 def test_raw_arrays_are_rectified_by_a_calibration_file(probe, tmp_path):
     frame = probe(*RAW, write_raw_rig(tmp_path / "raw.yml"))
     assert frame.camera == load_rig(tmp_path / "raw.yml").camera
-    assert plane_distance(probe.seen[0], frame.camera) == pytest.approx(0.8, abs=0.01)
+    assert plane_distance(probe.depths[0], frame.camera) == pytest.approx(0.8, abs=0.01)
 
 
 def test_each_mark_for_no_value_becomes_nan_and_the_array_is_not_changed(probe):
@@ -106,7 +106,7 @@ def test_each_mark_for_no_value_becomes_nan_and_the_array_is_not_changed(probe):
     floats[0, :5], integers[0, :5] = (0, -1, np.inf, -np.inf, np.nan), (0, 0, 0, 65535, 65535)
     probe(depth=floats, camera=IDEAL)
     probe(depth=integers, camera=IDEAL, scale=0.001)
-    assert all(np.isnan(depth[0, :5]).all() and np.isnan(depth).sum() == 5 for depth in probe.seen)
+    assert all(np.isnan(depth[0, :5]).all() and np.isnan(depth).sum() == 5 for depth in probe.depths)
     assert floats[0, 0] == 0
 
 
@@ -119,7 +119,7 @@ def test_each_mark_for_no_value_becomes_nan_and_the_array_is_not_changed(probe):
         ({"depth": DEPTH, "scale": 0.001}, "unit is likely another"),
         ({"depth": MILLIMETRES, "scale": 1.0}, "unit is likely another"),
         ({"depth": MILLIMETRES, "scale": 1000}, "metres in one unit"),
-        ({"depth": DEPTH[::2, ::2]}, "camera of this size"),
+        ({"depth": DEPTH[::2, ::2]}, "calibration of this size"),
         ({"depth": DEPTH[::2, ::2], "camera": IDEAL.matrix}, "matrix of this size"),
         ({"depth": DEPTH, "camera": IDEAL.matrix.T}, "must read fx"),
         ({"depth": PAIR[0]}, r"numbers \(height, width\)"),
@@ -163,7 +163,7 @@ def test_a_folder_of_raw_recordings_gives_frames_whose_images_are_rectified(dete
     for sample in map(load_sample, report.written):
         assert sample.frame.camera == rig.camera
         assert difference(np.array([sample.left, sample.right]), rig.rectify(*RAW)).mean() < 3
-    assert all(plane_distance(depth, rig.camera) == pytest.approx(0.8, abs=0.01) for depth in probe.seen)
+    assert all(plane_distance(depth, rig.camera) == pytest.approx(0.8, abs=0.01) for depth in probe.depths)
 
 
 def test_a_folder_laid_out_like_stios_is_paired_and_its_masks_are_left_out(detect, tmp_path):
@@ -193,7 +193,9 @@ def test_a_frame_is_read_by_its_disparity_else_its_pair_else_its_depth(detect, p
     save_frames(tmp_path / "in")
     report = detect("in")
     assert names(tmp_path / "out") == names(tmp_path / "in")
-    assert [plane_distance(depth, IDEAL) for depth in probe.seen] == pytest.approx([0.6, 0.7, 0.8], abs=0.01)
+    assert [plane_distance(depth, IDEAL) for depth in probe.depths] == pytest.approx(
+        [0.6, 0.7, 0.8], abs=0.01
+    )
     for given, written in zip(find_frames("in"), report.written, strict=True):
         a, b = load_sample(given), load_sample(written)
         assert b.instances is None and written.with_suffix(".overlay.jpg").is_file()
@@ -204,8 +206,8 @@ def test_the_labels_of_a_frame_are_neither_read_nor_passed_on(detect, tmp_path):
     save_frames(tmp_path / "in")
     path = tmp_path / "in/1/all.json"
     before = detect(path, out="boxes.json").written[0].read_text()
-    spoiled = {"objects": "nonsense", "world_to_camera": 7, "annotation": {"done": True}}
-    path.write_text(json.dumps(json.loads(path.read_text()) | spoiled))
+    labels = {"objects": "nonsense", "world_to_camera": 7, "annotation": {"done": True}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | labels))
     (tmp_path / "in/1/all_instances.png").unlink()
     assert detect(path, out="boxes.json").written[0].read_text() == before
 
@@ -233,15 +235,57 @@ def test_nothing_but_an_earlier_detection_is_written_over(detect, tmp_path, out)
     edited.write_text(edited.read_text().replace("[0.1, 0.1, 0.1]", "[0.1, 0.1, 0.12]"))
     approved.write_text(json.dumps(json.loads(approved.read_text()) | {"annotation": {"done": True}}))
     before = contents(tmp_path)
-    with pytest.raises(UserError, match="--out"):
+    with pytest.raises(UserError, match=r"`out=`|somewhere else"):
         detect("in/3/depth.json" if out.endswith(".json") else "in", out=out)
     assert contents(tmp_path) == before
+
+
+def test_two_pairs_of_one_name_never_share_a_result_unless_the_user_names_it(detect, tmp_path):
+    first, second = (write_pair(tmp_path, PAIR, [f"{n}/left.png", f"{n}/right.png"]) for n in "ab")
+    before = detect(*first, camera="ideal.json").written[0].read_text()
+    with pytest.raises(UserError, match="is the result for"):
+        detect(*second, camera="ideal.json")
+    assert (tmp_path / "out/left.json").read_text() == before
+    (named,) = detect(*second, camera="ideal.json", out="out/left.json").written
+    assert read_frame(named).files["left"] == "../b/left.png"
+
+
+def test_a_key_that_the_user_added_to_a_detection_is_kept(detect, tmp_path):
+    save_frames(tmp_path / "in")
+    path = detect("in").written[0]
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"grasped": True}))
+    with pytest.raises(UserError, match="edited"):
+        detect("in")
+    assert read_frame(path).extra["grasped"]
+
+
+def test_a_second_run_on_one_folder_is_refused_while_the_first_lasts(detect, tmp_path):
+    def intrude(done, total):
+        with pytest.raises(UserError, match="another run"):
+            detect("in")
+
+    save_frames(tmp_path / "in")
+    assert len(detect("in", on_progress=intrude).written) == len(find_frames("out")) == 3
+
+
+def test_detections_inside_a_set_are_not_detected_in(detect, tmp_path):
+    save_frames(tmp_path / "in")
+    detect("in", out="in/predicted")
+    detect("in")
+    assert names(tmp_path / "out") == ["1/all", "2/pair", "3/depth"]
+
+
+def test_rematching_takes_the_pair_and_refuses_a_frame_with_none(detect, probe, tmp_path):
+    save_frames(tmp_path / "in")
+    report = detect("in", rematch=True)
+    assert [plane_distance(depth, IDEAL) for depth in probe.depths] == pytest.approx([0.7, 0.7], abs=0.01)
+    assert "depth.json: it has no stereo pair" in report.failures[0]
 
 
 def test_a_detection_is_kept_while_it_is_the_input(detect, tmp_path):
     save_frames(tmp_path / "in")
     written = detect("in").written[0]
-    with pytest.raises(UserError, match="place of its own"):
+    with pytest.raises(UserError, match="also an input"):
         detect(written, out=written.parent)
     assert detect(written, out="again.json").boxes == 1
 
@@ -271,14 +315,14 @@ def test_a_depth_file_is_read_in_metres_and_so_is_the_frame_made_of_it(detect, p
     write(name)
     write_image("colour.png", PAIR[0])
     sample = load_sample(detect("colour.png", depth=name, scale=scale, camera="ideal.json").written[0])
-    assert np.allclose([probe.seen[0], sample.depth], DEPTH, atol=0.001)
+    assert np.allclose([probe.depths[0], sample.depth], DEPTH, atol=0.001)
     assert np.array_equal(sample.left, PAIR[0])
 
 
 def test_a_disparity_file_is_read_with_its_scale(detect, probe):
     write_image("d.png", np.rint(IDEAL.depth_to_disparity(DEPTH) * 256).astype(np.uint16))
     sample = load_sample(detect(disparity="d.png", scale=1 / 256, camera="ideal.json").written[0])
-    assert np.allclose([probe.seen[0], IDEAL.disparity_to_depth(sample.disparity)], DEPTH, atol=0.001)
+    assert np.allclose([probe.depths[0], IDEAL.disparity_to_depth(sample.disparity)], DEPTH, atol=0.001)
 
 
 def test_a_folder_of_depth_images_goes_with_images_of_the_same_names(detect, tmp_path):
@@ -299,7 +343,7 @@ def test_depth_from_a_distorted_lens_is_straightened(detect, probe, tmp_path, st
     options = {"camera": "raw.yml", "rectified": False} if stereo else {"camera": mono}
     sample = load_sample(detect(depth="z.npy", **options).written[0])
     normal = load_rig(options["camera"], (320, 240)).rotations[0] @ PLANE_NORMAL
-    heights = sample.frame.camera.rays(PIXELS) @ normal * np.array([probe.seen[0], sample.depth]) - 0.8
+    heights = sample.frame.camera.rays(PIXELS) @ normal * np.array([probe.depths[0], sample.depth]) - 0.8
     assert np.abs(heights).max() < 0.004 and np.abs(heights).mean() < 0.001
 
 

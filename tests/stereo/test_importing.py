@@ -3,6 +3,7 @@ import pytest
 
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.storage import load_sample
+from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.importing import import_recordings
 from primitivepose.stereo.recordings.names import find_recordings
 from primitivepose.stereo.rig import load_rig
@@ -87,8 +88,17 @@ def test_an_earlier_frame_is_never_overwritten(photos, camera, tmp_path):
     import_recordings(photos, camera, tmp_path / "out")
     before = {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
     write_pair(photos, raw_pair(seed=1))
-    assert "another --out" in import_recordings(photos, camera, tmp_path / "out").failures[0]
+    assert "another `out=`" in import_recordings(photos, camera, tmp_path / "out").failures[0]
     assert before == {path: path.read_bytes() for path in (tmp_path / "out").iterdir()}
+
+
+def test_a_second_import_into_one_folder_is_refused_while_the_first_lasts(photos, camera, tmp_path):
+    def intrude(done, total):
+        with pytest.raises(UserError, match="another run"):
+            import_recordings(photos, camera, tmp_path / "out")
+
+    write_pair(photos, RAW)
+    assert import_recordings(photos, camera, tmp_path / "out", on_progress=intrude).written[0].is_file()
 
 
 def test_a_pair_with_no_texture_is_taken_for_what_the_others_are(photos, camera, tmp_path):
@@ -110,6 +120,6 @@ def test_photos_of_one_camera_are_undistorted(photos, tmp_path):
 
 def test_one_view_of_a_stereo_rig_must_be_declared_raw_or_rectified(photos, camera, tmp_path):
     write_pair(photos, RAW[:1], ["a.png"])
-    assert "--raw or --rectified" in import_recordings(photos, camera, tmp_path / "out").failures[0]
+    assert "`rectified=False` or" in import_recordings(photos, camera, tmp_path / "out").failures[0]
     report = import_recordings(photos, camera, tmp_path / "out", rectified=True)
     assert np.array_equal(load_sample(report.written[0]).left, RAW[0])

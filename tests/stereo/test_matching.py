@@ -3,11 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from primitivepose.dataset.images import write_image
+from primitivepose.dataset.outputs import OutputGuard
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.matching import choose_range, match_files, match_pair
-from primitivepose.stereo.outputs import write_outputs
+from primitivepose.stereo.outputs import check_outputs, write_outputs
 from primitivepose.stereo.pair_check import prepare_pair
-from primitivepose.stereo.recordings.views import read_pair
 from primitivepose.stereo.rectification import Rig
 from primitivepose.stereo.sgbm import Sgbm
 from support.cameras import (
@@ -19,6 +20,12 @@ from support.cameras import (
     write_raw_rig,
     write_video,
 )
+from support.detect import primitivepose
+
+
+def read_pair(*files, frame=0):
+    pair = match_files(*files, matcher="sgbm", frame=frame).pair
+    return pair.left, pair.right
 
 
 def pair_of(camera=IDEAL, known=True, **scene):
@@ -57,7 +64,16 @@ def test_negative_disparity_is_found_with_no_camera_and_kept_out_of_a_png(tmp_pa
     result = match_pair(pair_of(replace(IDEAL, doffs=24.0), known=False), Sgbm())
     assert np.median(result.disparity[10]) == pytest.approx(30 * (0.8 - 0.6 * 109.5 / 300) - 24, abs=0.3)
     with pytest.raises(UserError, match="PNG cannot hold"):
-        write_outputs(result, {"disparity": tmp_path / "a.png"})
+        write_outputs(result, {"disparity": tmp_path / "a.png"}, OutputGuard("stereo"))
+
+
+def test_a_sensors_depth_file_is_kept_and_our_own_is_replaced(tmp_path):
+    result, guard = match_pair(pair_of(), Sgbm()), OutputGuard("stereo")
+    write_image(tmp_path / "sensor.png", np.full((240, 320), 800, np.uint16))
+    with pytest.raises(UserError, match="did not write"):
+        check_outputs({"depth": tmp_path / "sensor.png"}, guard, has_camera=True)
+    write_outputs(result, {"depth": tmp_path / "own.png"}, guard)
+    check_outputs({"depth": tmp_path / "own.png"}, guard, has_camera=True)
 
 
 def test_raw_files_give_metric_depth(tmp_path):
@@ -82,8 +98,7 @@ def test_every_kind_of_recording_gives_the_same_views(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "message"), [("a.mp4", "not a video"), ("a.svo2", "ZED SDK")])
-def test_an_unreadable_video_gives_only_our_message(tmp_path, capfd, name, message):
+def test_an_unreadable_video_gives_only_our_message(tmp_path, name, message):
     (tmp_path / name).write_bytes(b"no video")
-    with pytest.raises(UserError, match=message):
-        read_pair(tmp_path / name)
-    assert capfd.readouterr() == ("", "")
+    said = primitivepose(f"stereo {name} --matcher sgbm --out d.npy", tmp_path).stderr
+    assert message in said and said.count("\n") == 1

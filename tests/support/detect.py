@@ -29,7 +29,7 @@ LENSES = {
         np.array([-0.175, 0.028, -3e-4, 1e-4, 0]),
     ),
 }
-TURN, SHIFT = np.array([0.004, 0.011, -0.002]), np.array([-0.12, 0.0002, -0.0006])
+ROTATION, SHIFT = np.array([0.004, 0.011, -0.002]), np.array([-0.12, 0.0002, -0.0006])
 
 table_scene = cache(seven_objects)
 
@@ -46,16 +46,16 @@ def primitivepose(line, folder):
 class Probe(Detector):
     """The real matcher, and in place of the network one small box on the middle pixel's surface.
 
-    `seen` has each depth map that reached the network.
+    `depths` has each depth map that reached the network.
     """
 
     def __init__(self, matcher="sgbm"):
         super().__init__(matcher=matcher)
-        self.seen = []
+        self.depths = []
 
     def detect_metres(self, depth, camera):
         assert depth.dtype == np.float32 and depth.shape == (camera.height, camera.width)
-        self.seen.append(depth)
+        self.depths.append(depth)
         pixel = camera.width // 2, camera.height // 2
         centre = camera.rays(np.array(pixel)) * depth[pixel[::-1]]
         box = PosedObject(
@@ -77,16 +77,16 @@ def zed_conf():
         keys = ["fx", "fy", "cx", "cy", "k1", "k2", "p1", "p2", "k3"]
         lines += [f"[{side}_CAM_VGA]", *(f"{k}={v}" for k, v in zip(keys, values, strict=True)), ""]
     lines += ["[STEREO]", f"Baseline={-SHIFT[0] * 1000}", f"TY={SHIFT[1] * 1000}", f"TZ={SHIFT[2] * 1000}"]
-    return "\r\n".join(lines + [f"{k}_VGA={v}" for k, v in zip(("RX", "CV", "RZ"), TURN, strict=True)])
+    return "\r\n".join(lines + [f"{k}_VGA={v}" for k, v in zip(("RX", "CV", "RZ"), ROTATION, strict=True)])
 
 
 @cache
 def _rectification():
-    """By OpenCV alone: the turn from the raw left camera to the rectified one, and that camera."""
-    turn, _, p = cv2.stereoRectify(
-        *LENSES["LEFT"], *LENSES["RIGHT"], VGA, cv2.Rodrigues(TURN)[0], SHIFT[:, None], alpha=0
+    """By OpenCV alone: the rotation from the raw left camera to the rectified one, and that camera."""
+    rotation, _, p = cv2.stereoRectify(
+        *LENSES["LEFT"], *LENSES["RIGHT"], VGA, cv2.Rodrigues(ROTATION)[0], SHIFT[:, None], alpha=0
     )[:3]
-    return turn, Camera(*VGA, p[0, 0], p[1, 1], p[0, 2], p[1, 2])
+    return rotation, Camera(*VGA, p[0, 0], p[1, 1], p[0, 2], p[1, 2])
 
 
 @cache
@@ -101,7 +101,7 @@ def raw_photo(scene):
     """Both eyes side by side, as a ZED gives them, whose rectified left eye is the scene's camera."""
     wide = Camera(1200, 700, 420, 420, 599.5, 349.5, baseline=0.12)
     left = rigid(_rectification()[0].T, np.zeros(3)) @ scene.world_to_camera
-    poses = {"LEFT": left, "RIGHT": rigid(cv2.Rodrigues(TURN)[0], SHIFT) @ left}
+    poses = {"LEFT": left, "RIGHT": rigid(cv2.Rodrigues(ROTATION)[0], SHIFT) @ left}
     views = []
     for side, pose in poses.items():
         ideal = render_pair(replace(scene, camera=wide, world_to_camera=pose), antialias=True)[0]
@@ -115,8 +115,8 @@ def record_session(folder):
     scene, truth = table_scene()
     camera, camera_to_world = _rectification()[1], invert(scene.world_to_camera)
     eye, ahead, right = camera_to_world[:3, 3], camera_to_world[:3, 2], camera_to_world[:3, 0]
-    turn = axis_rotation(2, np.arctan2(right[1], right[0]) + 0.35)
-    sheet = structure((*SHEET, 2e-4), eye - ahead * eye[2] / ahead[2], turn)
+    rotation = axis_rotation(2, np.arctan2(right[1], right[0]) + 0.35)
+    sheet = structure((*SHEET, 2e-4), eye - ahead * eye[2] / ahead[2], rotation)
     write_image(folder / "photos/1_sheet.png", raw_photo(replace(scene, bodies=(*bare(scene).bodies, sheet))))
     write_image(folder / "photos/2_objects.png", raw_photo(scene))
     (folder / "SN1000.conf").write_bytes(zed_conf().encode())

@@ -1,0 +1,103 @@
+"""Telling what kind of input a user gave, and refusing the options that do not go with it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Literal
+
+from ...dataset.folder import find_frames, nested_folder
+from ...dataset.outputs import OutputGuard
+from ...geometry.errors import UserError
+from ..rig import camera_files
+from .maps import find_maps
+from .names import Recording, find_recordings
+from .options import ReadOptions
+
+Kind = Literal["frames", "views", "maps"]
+
+
+def find_inputs(
+    source: Path | str | None,
+    right: Path | str | None,
+    options: ReadOptions,
+    out: Path | None,
+    frames: bool,
+) -> tuple[Kind, list[Recording]]:
+    """The kind of input and its recordings, in order. Frame files count only with `frames`."""
+    first, second, depth, disparity = (
+        None if path is None else _checked(Path(path), out)
+        for path in (source, right, options.depth, options.disparity)
+    )
+    if maps := depth or disparity:
+        if second or (depth and disparity):
+            raise UserError("give only one of a pair, `depth=` and `disparity=`")
+        if options.rematch:
+            raise UserError("a depth or disparity map is not matched; leave out the matcher's options")
+        _need_camera(options)
+        return "maps", find_maps(maps, first, out)
+    if first is None:
+        raise UserError("there is nothing to read; give a pair, a video, a folder or `depth=FILE`")
+    if options.scale is not None:
+        raise UserError("a scale is for `depth=` or `disparity=`; put one of those before the map's name")
+    if frames and second is None and (found := _find_frames(first, options, out)):
+        return "frames", found
+    if options.camera is None and first.is_dir():
+        _refuse_other_formats(first)
+    recordings = find_recordings(first, out) if second is None else [_named_pair(first, second)]
+    _need_camera(options)
+    return "views", recordings
+
+
+def _checked(path: Path, out: Path | None) -> Path:
+    if not path.exists():
+        raise UserError(f"there is no file or folder {path}; check the path")
+    if out is not None and path.resolve() == out.resolve():
+        raise UserError(f"`out=` is the input {path}; give a place of its own")
+    return path
+
+
+def _need_camera(options: ReadOptions) -> None:
+    if options.camera is None:
+        raise UserError("images need their calibration, which only frame files carry; give it with `camera=`")
+
+
+def _find_frames(source: Path, options: ReadOptions, out: Path | None) -> list[Recording]:
+    """The frame files that `source` stands for; none if it is meant as images."""
+    if source.is_file() and source.suffix.lower() != ".json":
+        return []
+    paths = find_frames(source)
+    if out is not None and (inner := nested_folder(source, out)):
+        paths = [path for path in paths if not path.is_relative_to(source / inner)]
+    if options.camera is not None and source.is_dir():
+        # A frame file can serve as the calibration of the photos beside it.
+        calibration = {path.resolve() for path in camera_files(options.camera)}
+        if all(path.resolve() in calibration or OutputGuard("detect").owns(path) for path in paths):
+            return []
+    if paths and (options.camera is not None or options.rectified is False):
+        raise UserError(
+            f"{source} holds frames, which are rectified and have their own cameras; leave out the "
+            "camera's options"
+        )
+    root = source if source.is_dir() else source.parent
+    return [Recording(path.relative_to(root).with_suffix("").as_posix(), (path,)) for path in paths]
+
+
+def _named_pair(left: Path, right: Path) -> Recording:
+    if left.is_dir() or right.is_dir():
+        raise UserError("give the one folder that holds both the left and the right images, at any depth")
+    return Recording(left.stem, (left, right))
+
+
+def _refuse_other_formats(folder: Path) -> None:
+    from ...dataset.exchange.bop_reading import find_scenes
+    from ...dataset.exchange.sileane_reading import find_sets
+
+    try:
+        is_set = bool(find_sets(folder) or find_scenes(folder))
+    except UserError:  # Several splits or cameras, between which `convert` lets the user choose.
+        is_set = True
+    if is_set:
+        raise UserError(
+            f"{folder} is a BOP or Siléane data set; make frames of it first, with "
+            "`primitivepose convert --to frames`"
+        )

@@ -1,0 +1,161 @@
+"""From a camera's arrays to rectified, checked observations: the one way, for files and live images."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ...dataset.frame import Frame
+from ...dataset.images import to_rgb
+from ...geometry.arrays import Array
+from ...geometry.errors import UserError
+from ..pair_check import Pair, camera_of_rectified, describe, prepare_pair
+from ..rectification import Rig
+from ..rig import load_rig
+from .depth_lens import DepthLens
+from .depth_units import as_map, depth_in_metres, disparity_in_metres
+from .observation import Observation
+from .options import ReadOptions
+
+
+class Preparer:
+    """Prepares the images of one camera, remembering its rig and what earlier pairs showed.
+
+    `check_size` is called with the width and height of a view before any work is done on it.
+    """
+
+    def __init__(self, options: ReadOptions, check_size: Callable[[int, int], None] | None = None) -> None:
+        self._options, self._check_size = options, check_size
+        self._rigs: dict[tuple[int, int], Rig | str] = {}
+        self._lenses: dict[tuple[Rig, bool | None], DepthLens] = {}
+        self._described: set[tuple[bool, bool]] = set()
+        self._was_rectified = options.rectified
+
+    def split(self, images: Sequence[Array]) -> list[Array]:
+        """Images as RGB uint8 views. A wide one is two, unless the calibration is for its whole width."""
+        views = to_rgb(images)
+        height, width = views[0].shape[:2]
+        if len(views) == 1 and width % 2 == 0 and width >= 1.9 * height and not self._fits(views[0]):
+            return [np.ascontiguousarray(view) for view in np.hsplit(views[0], 2)]
+        return views
+
+    def pair(self, images: Sequence[Array], like: Pair | None = None) -> Pair:
+        """Two views, or one image of both, rectified and checked.
+
+        `like` is a checked pair of the same video, whose treatment is repeated with no new check.
+        """
+        views, options = self.split(images), self._options
+        if len(views) == 1:
+            raise UserError(
+                "the image is not two views side by side; give the right image too, or give a depth image "
+                "with `depth=`"
+            )
+        left, right = views
+        rig = self._rig(left)
+        if rig is not None and rig.camera.baseline is None:
+            raise UserError(
+                "the camera has no baseline; give the calibration of a stereo pair, or put `depth=` before "
+                "a depth image"
+            )
+        if like is not None:
+            pair = prepare_pair(left, right, rig, rectified=not like.was_raw, check=False)
+            return replace(pair, camera=like.camera)
+        pair = prepare_pair(left, right, rig, rectified=options.rectified, check=options.check)
+        if pair.alignment.lines_up:
+            self._was_rectified = not pair.was_raw
+        elif self._was_rectified and pair.was_raw:
+            pair = prepare_pair(left, right, rig, rectified=True, check=options.check)
+        if (outcome := (pair.was_raw, pair.alignment.lines_up)) not in self._described:
+            self._described.add(outcome)
+            describe(pair, rig)
+        return pair
+
+    def learn_from(self, images: Sequence[Array]) -> bool:
+        """Find out from a pair if the camera's images are raw. False if these images cannot tell."""
+        views = self.split(images)
+        rig = self._needed_rig(views[0])
+        if not rig.lenses or self._was_rectified is not None:
+            return True
+        if len(views) == 2 and (pair := prepare_pair(views[0], views[1], rig)).alignment.lines_up:
+            self._was_rectified = not pair.was_raw
+        return self._was_rectified is not None
+
+    def photo(self, image: Array) -> Observation:
+        """One RGB view with no lens distortion."""
+        rig = self._needed_rig(image)
+        if self._was_rectified is None and len(rig.lenses) == 2:
+            raise UserError(
+                "one view of a stereo rig cannot show if it is rectified; give `rectified=False` or "
+                "`rectified=True`"
+            )
+        if self._was_rectified:
+            return Observation(Frame(camera_of_rectified(rig, image)), left=image)
+        return Observation(Frame(rig.camera), left=rig.undistort(image))
+
+    def depth(self, values: Array, scale: float | None, image: Array | None = None) -> Observation:
+        """A depth image in units of `scale` metres, and the RGB `image` that is aligned with it, if any."""
+        values = as_map(values, "depth image")
+        lens = self.depth_lens(values, self._options.rectified)
+        depth = lens.undistort(depth_in_metres(values, scale))
+        image = _aligned(image, values)
+        left = lens.rig.undistort(image) if lens.raw and image is not None else image
+        return Observation(Frame(lens.camera), depth=depth, left=left)
+
+    def disparity(self, values: Array, scale: float | None, image: Array | None = None) -> Observation:
+        """As `depth`, for a disparity map in units of `scale` pixels."""
+        if self._options.rectified is False:
+            raise UserError("a disparity map is always of rectified views; leave out `rectified=False`")
+        values = as_map(values, "disparity")
+        camera = self.depth_lens(values, True).camera
+        depth = disparity_in_metres(values, camera, scale)
+        return Observation(Frame(camera), depth=depth, left=_aligned(image, values))
+
+    def depth_lens(self, values: Array, rectified: bool | None) -> DepthLens:
+        rig = self._needed_rig(values)
+        if (rig, rectified) not in self._lenses:
+            self._lenses[rig, rectified] = DepthLens(rig, rectified)
+        return self._lenses[rig, rectified]
+
+    def _needed_rig(self, view: Array) -> Rig:
+        if (rig := self._rig(view)) is None:
+            raise UserError("the camera is missing; give `camera=`: a Camera, a calibration file or K")
+        return rig
+
+    def _rig(self, view: Array) -> Rig | None:
+        if self._check_size is not None:
+            self._check_size(view.shape[1], view.shape[0])
+        rig = self._load(view)
+        if isinstance(rig, str):
+            raise UserError(rig)
+        return rig
+
+    def _fits(self, view: Array) -> bool:
+        return isinstance(self._load(view), Rig)
+
+    def _load(self, view: Array) -> Rig | str | None:
+        """The rig for views of this size, or the reason why there is none."""
+        options, size = self._options, (view.shape[1], view.shape[0])
+        if options.camera is not None and size not in self._rigs:
+            try:
+                rig = load_rig(options.camera, size, baseline=options.baseline, rescale=options.rescale)
+                self._rigs[size] = rig
+            except UserError as error:
+                self._rigs[size] = str(error)
+        return self._rigs.get(size)
+
+
+def observe_pair(pair: Pair) -> Observation:
+    if pair.camera is None:
+        raise UserError("the camera is missing; give `camera=`: a Camera or a calibration file")
+    return Observation(Frame(pair.camera), pair)
+
+
+def _aligned(image: Array | None, values: Array) -> Array | None:
+    if image is not None and image.shape[:2] != values.shape:
+        raise UserError(
+            f"the map is {values.shape[1]}x{values.shape[0]}, but its image is {image.shape[1]}x"
+            f"{image.shape[0]}; align the two, or leave the image out"
+        )
+    return image

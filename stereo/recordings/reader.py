@@ -1,0 +1,127 @@
+"""The one way in: whatever a user has on disk, as a stream of observations."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from ...geometry.errors import UserError
+from ..matching import check_pixels
+from .finding import find_inputs
+from .frames import observe_frame
+from .maps import observe_map
+from .names import Recording, names_one_eye
+from .observation import Observation
+from .options import ReadOptions
+from .preparation import Preparer, observe_pair
+from .views import is_video, recorded_views
+
+_LOOK_AHEAD = 10
+
+
+class Failure(str):
+    """A line that says which input failed and why. Inputs that failed alike have the same `cause`."""
+
+    cause: str
+
+    @classmethod
+    def of(cls, path: Path, error: UserError) -> Failure:
+        failure = cls(error if str(path) in str(error) else f"{path}: {error}")
+        failure.cause = str(error)
+        return failure
+
+
+class Reader:
+    """Iterates over the observations in frame files, images, videos, or depth or disparity maps.
+
+    What is wrong with the arguments is raised at once. An input that cannot be read does not stop the rest.
+
+    Args:
+        source: A file, or a folder with files at any depth. With maps, their colour images, if any.
+        right: The right image or video, where `source` is the left one.
+        options: The camera, and how to read.
+        out: The folder for the results, which is not read even if it lies inside `source`.
+        photos: Also give single photos, which have no depth, and take images of any size.
+
+    Attributes:
+        inputs: The files and folders that were given, for an `OutputGuard`.
+        sources: The `source` of each observation by its `name`, but for the frames of videos.
+        total: How many observations there will be, or None if only reading can tell.
+        failures: A line for each input that has failed so far.
+        skipped: The images found so far beside pairs that are themselves none, such as masks.
+    """
+
+    def __init__(
+        self,
+        source: Path | str | None,
+        right: Path | str | None,
+        options: ReadOptions,
+        *,
+        out: Path | None = None,
+        photos: bool = False,
+    ) -> None:
+        self._options, self._photos = options, photos
+        self._preparer = Preparer(self._options, None if photos else check_pixels)
+        self.inputs = [source, right, options.depth, options.disparity]
+        self._kind, self._recordings = find_inputs(source, right, self._options, out, frames=not photos)
+        self._has_pairs = any(len(recording.paths) == 2 for recording in self._recordings)
+        self.sources = {
+            f"{name}.json": paths[0] for name, paths in self._recordings if not is_video(paths[0])
+        }
+        self.total = len(self.sources) if len(self.sources) == len(self._recordings) else None
+        self.failures: list[Failure] = []
+        self.skipped: list[Path] = []
+        if self._options.every > 1 and self.total is not None:
+            raise UserError("`every=` takes some frames of a video, and there is none here; leave it out")
+
+    def __iter__(self) -> Iterator[Observation]:
+        if self._kind == "views" and self.total != 1:
+            self._look_ahead()
+        for recording in self._recordings:
+            path = recording.paths[0]
+            try:
+                for name, observation in self._read(recording):
+                    yield replace(observation, name=f"{name}.json", source=path)
+            except UserError as error:
+                self.failures.append(Failure.of(path, error))
+
+    def _read(self, recording: Recording) -> Iterator[tuple[str, Observation]]:
+        if self._kind == "frames":
+            yield recording.name, observe_frame(recording.paths[0], self._options)
+        elif self._kind == "maps":
+            yield recording.name, observe_map(recording, self._preparer, self._options)
+        else:
+            yield from self._read_views(recording)
+
+    def _read_views(self, recording: Recording) -> Iterator[tuple[str, Observation]]:
+        first, checked = recording.paths[0], None
+        for name, images in recorded_views(recording, self._options.every):
+            views = self._preparer.split(images)
+            if len(views) == 1 and self._has_pairs:
+                if names_one_eye(first.stem) or names_one_eye(first.parent.name):
+                    raise UserError(
+                        "it has no partner of the same name from the other camera; add or remove it"
+                    )
+                self.skipped.append(first)
+                return
+            if len(views) == 1 and self._photos:
+                yield name, self._preparer.photo(views[0])
+                continue
+            pair = self._preparer.pair(views, like=checked)
+            if checked is None and pair.alignment.lines_up:
+                checked = pair
+            as_stored = len(recording.paths) == 2 and not pair.was_raw and not is_video(first)
+            files = dict(zip(("left", "right"), recording.paths, strict=True)) if as_stored else {}
+            yield name, replace(observe_pair(pair), files=files)
+
+    def _look_ahead(self) -> None:
+        """Learn from the first pair with texture if the images are raw, for the images that cannot tell."""
+        pairs_first = sorted(self._recordings, key=lambda recording: -len(recording.paths))
+        for recording in pairs_first[:_LOOK_AHEAD]:
+            with contextlib.suppress(UserError):
+                for _, images in islice(recorded_views(recording, every=10), _LOOK_AHEAD):
+                    if self._preparer.learn_from(images):
+                        return
