@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from measuring import COMMAND, measure
 
+from primitivepose.dataset.images import read_image
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.pair_check import prepare_pair
-from primitivepose.stereo.recordings.views import read_pair
 
 
 def time_command(folder: Path, matcher: str, repeats: int) -> None:
@@ -23,7 +23,7 @@ def time_command(folder: Path, matcher: str, repeats: int) -> None:
         for label, extra in (("disparity", []), ("every file", every_file)):
             runs = sorted(measure(command + extra, cwd=scratch) for _ in range(repeats))
             print(f"stereo --matcher {matcher}, {label}: {runs[repeats // 2]}")
-    left, right = read_pair(*views)
+    left, right = map(read_image, views)
     start = time.process_time()
     prepare_pair(left, right)
     print(f"pair check at {left.shape[1]} x {left.shape[0]}: {time.process_time() - start:.3f} s CPU")

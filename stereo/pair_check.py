@@ -145,18 +145,6 @@ def describe(pair: Pair, rig: Rig | None) -> None:
         )
 
 
-class PairDescriber:
-    """`describe` for a run of pairs, which says each kind of decision once."""
-
-    def __init__(self) -> None:
-        self._said: set[tuple[bool, bool]] = set()
-
-    def __call__(self, pair: Pair, rig: Rig) -> None:
-        if (outcome := (pair.was_raw, pair.alignment.lines_up)) not in self._said:
-            self._said.add(outcome)
-            describe(pair, rig)
-
-
 def _is_better(as_given: Alignment, rectified: Alignment) -> bool:
     if as_given.row_error is None or not as_given.lines_up:
         return False

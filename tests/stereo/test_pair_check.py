@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
+from primitivepose.dataset.images import read_image
 from primitivepose.generator.engines import open_engine
 from primitivepose.generator.pipeline import make_sample
 from primitivepose.generator.preset import load_preset
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.pair_check import prepare_pair
-from primitivepose.stereo.recordings.views import read_pair
 from primitivepose.stereo.rectification import Rig
 from primitivepose.stereo.rig import load_rig
 from support.cameras import (
@@ -55,7 +55,7 @@ def test_real_pairs_pass_and_their_faults_do_not(shared, name):
         ("left.png", "right.png", "camera.json") if name == "zed2i" else ("im0.png", "im1.png", "calib.txt")
     )
     assert_passes_and_its_faults_do_not(
-        *read_pair(folder / files[0], folder / files[1]), load_rig(folder / files[2])
+        read_image(folder / files[0]), read_image(folder / files[1]), load_rig(folder / files[2])
     )
 
 
