@@ -43,7 +43,25 @@ class LocalBackend:
         return WorkerProcess(self._jobs[slot], messages, slot)
 
     def end(self, workers: Collection[WorkerProcess]) -> None:
-        end_processes(workers)
+        """Ask the workers to leave, then see to it that they and their Blenders have."""
+        running = [worker.process.pid for worker in workers if worker.process.poll() is None]
+        processes = [process for pid in running for process in process_tree(pid)]
+        for worker in workers:
+            assert worker.process.stdin is not None
+            with contextlib.suppress(OSError):
+                worker.process.stdin.close()
+        deadline = time.monotonic() + _EXIT_SECONDS
+        for worker in workers:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                worker.process.wait(max(deadline - time.monotonic(), 0))
+            worker.process.kill()
+            worker.process.wait()
+        deadline = time.monotonic() + _EXIT_SECONDS  # Blender's guard clears up once its worker has gone.
+        while (processes := list(filter(_alive, processes))) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        for process in processes:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
 
 
 class WorkerProcess(Worker):
@@ -94,28 +112,6 @@ class WorkerProcess(Worker):
                 event, content = pickle.load(replies)
                 messages.put((self, event, content))
         messages.put((self, "failed", (self._exit_reason(), None)))
-
-
-def end_processes(workers: Collection[WorkerProcess]) -> None:
-    """Ask the workers to leave, then see to it that they and their Blenders have."""
-    running = [worker.process.pid for worker in workers if worker.process.poll() is None]
-    processes = [process for pid in running for process in process_tree(pid)]
-    for worker in workers:
-        assert worker.process.stdin is not None
-        with contextlib.suppress(OSError):
-            worker.process.stdin.close()
-    deadline = time.monotonic() + _EXIT_SECONDS
-    for worker in workers:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            worker.process.wait(max(deadline - time.monotonic(), 0))
-        worker.process.kill()
-        worker.process.wait()
-    deadline = time.monotonic() + _EXIT_SECONDS  # Blender's guard clears up once its worker has gone.
-    while (processes := list(filter(_alive, processes))) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            process.kill()
 
 
 def _alive(process: psutil.Process) -> bool:
