@@ -5,9 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterator
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
 from ..system.progress import OnProgress
 from ..system.progress_bar import Reporter
 
@@ -24,13 +21,3 @@ def show_progress(unit: str = "frames") -> Iterator[OnProgress]:
             reporter.update(done, total)
 
         yield show
-
-
-frame_progress = show_progress
-
-
-def terminal_bar() -> Progress:
-    """For work of unknown length or in several steps; use it in a `with`. It shows only on a terminal."""
-    console = Console(stderr=True)
-    columns = *Progress.get_default_columns(), MofNCompleteColumn()
-    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
