@@ -23,7 +23,7 @@ from ..system.files import check_writable, write_atomically
 from .detector import check_threshold
 
 if TYPE_CHECKING:
-    from .export_graph import WholeDetector
+    from .voting.graph import OnnxGraph
 
 OPSET = 18
 MAX_BOXES = 128
@@ -57,9 +57,9 @@ def export_onnx(
     import torch
     from onnxscript import optimizer
 
-    from .export_graph import INPUTS, OUTPUTS
+    from .voting.graph import INPUTS, OUTPUTS
 
-    graph, example = whole_detector(size, weights, boxes, threshold), _example(*size)
+    graph, example = onnx_graph(size, weights, boxes, threshold), _example(*size)
     tensors = tuple(map(torch.from_numpy, example))
     with _quiet(), torch.no_grad():
         program = torch.onnx.export(
@@ -90,13 +90,13 @@ def export_onnx(
     return difference
 
 
-def whole_detector(
+def onnx_graph(
     size: tuple[int, int], weights: Path | str | None = None, boxes: int = 48, threshold: float | None = None
-) -> WholeDetector:
+) -> OnnxGraph:
     """The torch module that is exported."""
     from .backbone import fold_normalisation
     from .checkpoints import read_model
-    from .export_graph import WholeDetector
+    from .voting.graph import OnnxGraph
     from .voting.model import VotingModel
 
     model = read_model(weights)
@@ -105,7 +105,7 @@ def whole_detector(
     fold_normalisation(model)
     model.float32_only = True
     kept = model.threshold if threshold is None else threshold
-    return WholeDetector(model, *size, boxes, kept).eval().requires_grad_(False)
+    return OnnxGraph(model, *size, boxes, kept).eval().requires_grad_(False)
 
 
 def _example(width: int, height: int) -> tuple[Array, Array]:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 
-import cv2
 import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
 
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
@@ -13,7 +15,10 @@ from ..geometry.camera import Camera
 WIDTH, HEIGHT = 448, 256
 """The size of a training example. Other images are scaled to the same area."""
 
-SAME_SURFACE = 0.015
+NEAREST, FARTHEST = 0.02, 50.0
+"""Depths beyond these, in metres, count as no value."""
+
+_SAME_SURFACE = 0.015
 
 
 def working_camera(camera: Camera) -> Camera:
@@ -24,11 +29,15 @@ def working_camera(camera: Camera) -> Camera:
 
 
 def resize_depth(depth: Array, width: int, height: int) -> Array:
-    """Float32 z at another size: interpolated within a surface, and never across an edge or a hole."""
-    if depth.shape == (height, width):
-        return depth.astype(np.float32, copy=False)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        inverse = 1 / depth.astype(np.float32, copy=False)
-        nearest = cv2.resize(inverse, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-        linear = cv2.resize(inverse, (width, height), interpolation=cv2.INTER_LINEAR)
-        return 1 / np.where(np.abs(linear - nearest) < SAME_SURFACE * nearest, linear, nearest)
+    """`resample` for float32 z (H, W) with NaN for no value."""
+    small = resample(torch.from_numpy(np.array(depth, np.float32))[None, None], width, height)[0, 0].numpy()
+    return np.where(small > 0, small, np.float32(np.nan))
+
+
+def resample(depth: Tensor, width: int, height: int) -> Tensor:
+    """z (batch, 1, H, W) at another size, with 0 for no value. Edges and holes are not smeared."""
+    inverse = torch.where((depth > NEAREST) & (depth < FARTHEST), depth.reciprocal(), torch.nan)
+    nearest = functional.interpolate(inverse, (height, width), mode="nearest-exact")
+    linear = functional.interpolate(inverse, (height, width), mode="bilinear")
+    inverse = torch.where((linear - nearest).abs() < _SAME_SURFACE * nearest, linear, nearest)
+    return torch.where(inverse > 0, inverse.reciprocal(), 0)

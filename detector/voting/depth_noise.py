@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .surface import FARTHEST, NEAREST
+from ..resampling import FARTHEST, NEAREST
 from .tensors import enlarged, gradients, padded
 
 

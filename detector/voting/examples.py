@@ -52,9 +52,8 @@ def make_example(sample: Sample, rng: Generator) -> Example:
         slots[obj.id] = slot
         symmetry = _SYMMETRIES.get(obj.symmetry, BOX)
         boxes[slot] = np.concatenate([obj.translation, obj.rotation.ravel(), obj.size, [symmetry]])
-    depth = np.array(resize_depth(depth, width, height)[window], np.float32)
     return {
-        "depth": cv2.patchNaNs(depth, 0)[None],
+        "depth": np.nan_to_num(resize_depth(depth, width, height)[window])[None],
         "instances": slots.take(instances[window])[None],
         "intrinsics": np.array([camera.fx, camera.fy, camera.cx, camera.cy], np.float32),
         "boxes": boxes,

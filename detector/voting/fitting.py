@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from ...geometry.shapes import CORNER_SIGNS
 from ..backbone import STRIDE, Layer, Residual
-from .surface import NEAREST, Surface
+from ..resampling import NEAREST
+from .surface import Surface
 from .tensors import Boxes, gibbs_to_rotation, into, product, unit
 from .votes import CONTEXT
 

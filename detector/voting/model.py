@@ -12,11 +12,12 @@ from ...geometry.shapes import PosedObject
 from ...learning.optimiser import MuonOptimiser, Optimiser
 from ..backbone import MULTIPLE, Backbone, Layer
 from ..model import Batch, ExampleMaker, Model
-from ..resampling import resize_depth, working_camera
+from ..resampling import resample, working_camera
 from .box_code import BoxCode
 from .examples import augment, make_example
 from .fitting import Fit, Fitter, corrected
 from .losses import FitLosses, Truth, proposal_slots, vote_losses
+from .postprocessing import name_shapes, non_maximum_suppression
 from .results import to_objects
 from .surface import CHANNELS, Surface, measure
 from .tensors import Boxes, gibbs_to_rotation, into, product
@@ -41,29 +42,37 @@ class VotingModel(Model):
         self.head = nn.Sequential(Layer(Backbone.outputs, 128, 1), nn.Conv2d(128, OUTPUTS, 1))
         self.fitter, self.code, self.fit_losses = Fitter(), BoxCode(), FitLosses()
 
-    def forward(self, depth: Tensor, intrinsics: Tensor, count: int = 48) -> tuple[Tensor, ...]:
-        """`count` boxes for each image, duplicates among them, in shapes that do not depend on the values.
+    def forward(
+        self, depth: Tensor, intrinsics: Tensor, threshold: float, count: int | None = None
+    ) -> tuple[Tensor, ...]:
+        """Score, centre, rotation, size and shape of each box, best first, and the direction of up (3,).
 
-        `depth` (batch, 1, H, W) is z in metres at the working size, and `intrinsics` (batch, 4) its fx, fy,
-        cx and cy. Gives centre, rotation, size, score, the symmetries' probabilities, and `up` (batch, 3).
+        `depth` (1, 1, H, W) is z in metres at the working size, and `intrinsics` (1, 4) its fx, fy, cx, cy.
+        Rows that hold no box score zero. With a `count` of rows, no shape depends on the values.
         """
         surface, votes = self.vote(depth, intrinsics)
-        seeds, strength = choose_seeds(votes, self.code, 8 * count)
-        return self._finish(surface, votes, seeds[:, :count], strength[:, :count])
+        seeds, strength = choose_seeds(votes, self.code, 8 * count if count else 3 * MAX_BOXES)
+        count = count or min(max(int((strength > _WEAKEST_SEED).sum()), 1), MAX_BOXES)
+        proposals = propose(votes, self.code, seeds[:, :count], strength[:, :count])
+        boxes = proposals.boxes
+        for _ in range(_ROUNDS):
+            boxes, _, score, symmetry = self.fit(boxes, proposals, surface, votes)
+        score, order = (score.sigmoid() * (proposals.strength > _WEAKEST_SEED))[0].topk(count)
+        centre, rotation, size, symmetry = (part[0, order] for part in (*boxes, symmetry))
+        kept = non_maximum_suppression(Boxes(centre, rotation, size), score > threshold)
+        score, order = torch.where(kept, score, 0).topk(count)
+        level = surface.level_to_camera[0]
+        shaped = name_shapes(level @ rotation, size, symmetry.softmax(1))
+        return score, *(part[order] for part in (centre @ level.T, *shaped)), level[:, 2]
 
     @torch.inference_mode()
     def detect(self, depth: Array, camera: Camera, threshold: float | None = None) -> list[PosedObject]:
         small = working_camera(camera)
-        image = torch.from_numpy(np.array(resize_depth(depth, small.width, small.height)))[None, None]
+        image = resample(torch.from_numpy(np.array(depth, np.float32))[None, None], small.width, small.height)
         intrinsics = torch.tensor([[small.fx, small.fy, small.cx, small.cy]], dtype=torch.float32)
-        surface, votes = self.vote(image.to(self.device), intrinsics.to(self.device))
-        seeds, strength = choose_seeds(votes, self.code, 3 * MAX_BOXES)
-        count = min(int((strength > _WEAKEST_SEED).sum()), MAX_BOXES)
-        if not count:
-            return []
-        outputs = self._finish(surface, votes, seeds[:, :count], strength[:, :count])
         threshold = self.threshold if threshold is None else threshold
-        return to_objects([output[0].cpu().numpy() for output in outputs], camera, threshold)
+        outputs = self(image.to(self.device), intrinsics.to(self.device), threshold)
+        return to_objects([output.cpu().numpy() for output in outputs], camera)
 
     def vote(self, depth: Tensor, intrinsics: Tensor) -> tuple[Surface, Votes]:
         below, beside = (-side % MULTIPLE for side in depth.shape[2:])
@@ -80,16 +89,6 @@ class VotingModel(Model):
         with self.mixed_precision():
             output = self.fitter(crops.contiguous(memory_format=torch.channels_last), facts)
         return corrected(boxes, surface, output.float())
-
-    def _finish(self, surface: Surface, votes: Votes, seeds: Tensor, strength: Tensor) -> tuple[Tensor, ...]:
-        proposals = propose(votes, self.code, seeds, strength)
-        boxes = proposals.boxes
-        for _ in range(_ROUNDS):
-            boxes, _, score, symmetry = self.fit(boxes, proposals, surface, votes)
-        level = surface.level_to_camera
-        centre, rotation = into(level.mT[:, None], boxes.centre), product(level[:, None], boxes.rotation)
-        score = score.sigmoid() * (strength > _WEAKEST_SEED)
-        return centre, rotation, boxes.size, score, symmetry.softmax(2), level[..., 2]
 
     def example_maker(self) -> ExampleMaker:
         return make_example

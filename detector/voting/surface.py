@@ -12,11 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..resampling import FARTHEST, NEAREST
 from .support import find_support
 from .tensors import cross, enlarged, gradients, unit
-
-NEAREST, FARTHEST = 0.02, 50.0
-"""Depths beyond these, in metres, count as no value."""
 
 CHANNELS = 16
 

@@ -1,45 +1,33 @@
-"""Dropping duplicate boxes."""
+"""Non-maximum suppression of boxes."""
 
 import numpy as np
 import pytest
+import torch
 from scipy.spatial.transform import Rotation
 
-from primitivepose.detector.voting.results import MIN_PART, SAME_INSIDE, SAME_IOU, to_objects
-from primitivepose.geometry import iou
-from primitivepose.geometry.camera import ZED2
+from primitivepose.detector.voting.postprocessing import non_maximum_suppression
+from primitivepose.detector.voting.tensors import Boxes
+from primitivepose.geometry.iou import iou_matrix, pack_arrays
 
 
-def kept_by_the_whole_matrix(centre, rotation, size):
-    boxes, volume = iou.pack_arrays(rotation, centre, size), size.prod(1)
-    overlap = iou.iou_matrix(boxes, boxes)
-    shared = overlap / (1 + overlap) * np.add.outer(volume, volume)
-    part = np.maximum(np.minimum.outer(volume, volume), MIN_PART * np.maximum.outer(volume, volume))
-    same = (overlap > SAME_IOU) | (shared > SAME_INSIDE * part)
-    kept = []
-    for i in range(len(boxes)):
-        if not same[i, kept].any():
-            kept.append(i)
-    return kept
+def kept(centre, rotation, size):
+    boxes = Boxes(*(torch.tensor(np.array(part), dtype=torch.float32) for part in (centre, rotation, size)))
+    return non_maximum_suppression(boxes, torch.ones(len(size), dtype=torch.bool)).numpy()
 
 
 @pytest.mark.parametrize("spread", [0.01, 0.1, 3])
-@pytest.mark.parametrize("count", [0, 1, 60])
-def test_the_same_boxes_are_kept_as_by_every_iou_and_numba_is_not_needed(count, spread, monkeypatch):
-    rng = np.random.default_rng(count)
-    centre, size = rng.normal((0, 0, 1), 0.05, (count, 3)), rng.uniform(0.02, 0.15, (count, 3))
-    rotation = Rotation.from_rotvec(rng.normal(0, spread, (count + 1, 3))).as_matrix()[1:]
-    score = np.linspace(0.9, 0.3, count)
-    wanted = kept_by_the_whole_matrix(centre, rotation, size)
-    monkeypatch.setattr(iou, "_INTERPRETED_PAIRS", 0)
-    monkeypatch.delattr(iou, "_compiled")
-    found = to_objects((centre, rotation, size, score, np.zeros((count, 5)), (0, 0, 1)), ZED2, 0.25)
-    assert [obj.score for obj in found] == score[wanted].tolist()
-    assert count < 2 or 1 < len(found) < count
+def test_kept_boxes_hardly_overlap_and_each_dropped_one_overlaps_a_better_one(spread):
+    rng = np.random.default_rng(60)
+    centre, size = rng.normal((0, 0, 1), 0.05, (60, 3)), rng.uniform(0.02, 0.15, (60, 3))
+    rotation = Rotation.from_rotvec(rng.normal(0, spread, (60, 3))).as_matrix()
+    stays, boxes = kept(centre, rotation, size), pack_arrays(rotation, centre, size)
+    with_better = np.triu(iou_matrix(boxes, boxes), 1)[stays].max(axis=0)
+    assert 1 < stays.sum() < 60
+    assert with_better[stays].max() < 0.33 and with_better[~stays].min() > 0.04
 
 
-@pytest.mark.parametrize("score", [[0.9, 0.8], [0.8, 0.9]])
+@pytest.mark.parametrize("order", [1, -1])
 @pytest.mark.parametrize(("side", "count"), [(0.04, 2), (0.15, 1)])
-def test_a_small_neighbour_in_the_corner_of_a_large_box_stays_and_a_fragment_does_not(score, side, count):
+def test_a_small_neighbour_in_the_corner_of_a_large_box_stays_and_a_fragment_does_not(order, side, count):
     centre, size = [[0, 0, 1], np.array([0, 0, 1]) + (0.3 - side) / 2], [[0.3] * 3, [side] * 3]
-    outputs = centre, [np.eye(3)] * 2, size, score, np.zeros((2, 5)), (0, 0, 1)
-    assert len(to_objects(outputs, ZED2, 0.25)) == count
+    assert kept(centre[::order], [np.eye(3)] * 2, size[::order]).sum() == count
