@@ -5,7 +5,6 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 STRIDE = 4
 """Output cell (i, j) is centred on input pixel (4i, 4j)."""
@@ -22,16 +21,12 @@ class Layer(nn.Module):
     def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0):
         super().__init__()
         self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
-        self.norm: nn.Module = nn.BatchNorm2d(outputs, momentum=0.03)
+        self.norm = nn.BatchNorm2d(outputs, momentum=0.03)
         nn.init.constant_(self.norm.weight, gain)
 
     def forward(self, x: Tensor, added: Tensor | None = None) -> Tensor:
         x = self.norm(self.conv(x))
         return functional.relu_(x if added is None else x + added)
-
-    def fold(self) -> None:
-        if isinstance(self.norm, nn.BatchNorm2d):
-            self.conv, self.norm = fuse_conv_bn_eval(self.conv, self.norm), nn.Identity()
 
 
 class Residual(nn.Module):
@@ -89,10 +84,3 @@ class Backbone(nn.Module):
                 x = functional.interpolate(x, scale_factor=2.0)
             x = stage(skip + x)
         return x
-
-
-def fold_normalisation(network: nn.Module) -> None:
-    """Merge each batch normalisation into its convolution. The network can no longer be trained."""
-    for module in list(network.eval().modules()):
-        if isinstance(module, Layer):
-            module.fold()

@@ -10,8 +10,8 @@ import torch
 
 from ..geometry.errors import UserError
 from ..learning.devices import choose_device
+from ..learning.folding import fold_normalisation
 from ..learning.weights import fill_network, read_weights, write_weights
-from .backbone import fold_normalisation
 from .model import Model
 
 FORMAT = "primitivepose-detector/1"

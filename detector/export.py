@@ -94,7 +94,7 @@ def onnx_graph(
     size: tuple[int, int], weights: Path | str | None = None, boxes: int = 48, threshold: float | None = None
 ) -> OnnxGraph:
     """The torch module that is exported."""
-    from .backbone import fold_normalisation
+    from ..learning.folding import fold_normalisation
     from .checkpoints import read_model
     from .voting.graph import OnnxGraph
     from .voting.model import VotingModel

@@ -102,14 +102,3 @@ def run_hourglass(owner: nn.Module, x: Tensor) -> Tensor:
         for level in range(4, 0, -1):
             maps[level - 1] = owner.get_submodule(f"deconv{level}{half}")(maps[level], maps[level - 1])
     return maps[0]
-
-
-def fold_norms(network: nn.Module) -> None:
-    """For inference, merge each batch normalisation into the plain convolution registered before it."""
-    for parent in list(network.modules()):
-        children = list(parent.named_children())
-        for (before, layer), (name, norm) in pairwise(children):
-            if isinstance(norm, nn.BatchNorm2d) and isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
-                transposed = isinstance(layer, nn.ConvTranspose2d)
-                parent.add_module(before, nn.utils.fuse_conv_bn_eval(layer, norm, transposed))
-                parent.add_module(name, nn.Identity())

@@ -19,8 +19,8 @@ from ...dataset.images import read_bytes
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ...learning.devices import choose_device
+from ...learning.folding import fold_normalisation
 from ..match import Match
-from .blocks import fold_norms
 from .network import MAX_DISPARITY, AANet
 
 _MEAN = (0.485, 0.456, 0.406)
@@ -42,7 +42,7 @@ class PublishedMatcher:
     native_range = MAX_DISPARITY
 
     def __init__(self, network: AANet, fingerprint: str, device: torch.device | str = "cpu") -> None:
-        fold_norms(network.eval())
+        fold_normalisation(network.eval())
         self.network = network.requires_grad_(False).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.fingerprint = fingerprint
         self.device = torch.device(device)
