@@ -1,3 +1,4 @@
+from ._calibrating import calibrate as calibrate
 from ._training import train_detector as train_detector
 from ._training import train_matcher as train_matcher
 from .dataset.draw import draw_objects as draw_objects
@@ -28,6 +29,7 @@ from .stereo.importing import import_recordings as import_recordings
 from .stereo.matcher import load_matcher as load_matcher
 from .stereo.matching import match_pair as match_pair
 from .stereo.pair_check import prepare_pair as prepare_pair
+from .stereo.rig import load_camera as load_camera
 from .stereo.rig import load_rig as load_rig
 
 __version__: str

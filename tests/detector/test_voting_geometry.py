@@ -7,13 +7,13 @@ from primitivepose.detector.resampling import resize_depth, working_camera
 from primitivepose.detector.voting.box_code import BOX, REVOLUTION, SPHERE, BoxCode
 from primitivepose.detector.voting.examples import augment, make_example
 from primitivepose.detector.voting.losses import FitLosses
-from primitivepose.detector.voting.results import to_objects
+from primitivepose.detector.voting.postprocessing import SHAPES, name_shapes
 from primitivepose.detector.voting.surface import measure
 from primitivepose.detector.voting.tensors import Boxes, gibbs_to_rotation, into
 from primitivepose.detector.voting.votes import Votes, at_cells, choose_seeds, propose
 from primitivepose.generator.preset import load_preset
 from primitivepose.generator.training.random_frames import RandomFrames
-from primitivepose.geometry.camera import ZED2, Camera
+from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.iou import box_iou, pack_arrays
 
 
@@ -130,13 +130,11 @@ def test_perfect_votes_give_one_proposal_for_each_object(batch):
         assert (boxes.centre[i, found[:24]] - own.centre[i, seeds[i, found]]).norm(dim=1).median() < 0.001
 
 
-def test_duplicates_and_weak_boxes_are_dropped_and_a_cylinder_has_its_axis_as_z():
-    centre = [[0, 0, 1], [0.01, 0, 1], [0.3, 0, 1], [-0.3, 0, 1]]
-    chances = np.eye(5)[[3, 3, 0, 3]]
-    outputs = centre, [np.eye(3)] * 4, [[0.2, 0.09, 0.11]] * 4, [0.6, 0.8, 0.7, 0.1], chances, [0, -1, 0]
-    box, can = to_objects(outputs, ZED2, 0.25)
-    assert (box.shape, box.score, can.shape, can.id) == ("cuboid", 0.8, "cylinder", 2)
-    np.testing.assert_allclose([can.size, can.rotation[:, 2]], [[0.1, 0.1, 0.2], [1, 0, 0]], atol=1e-9)
+def test_a_cylinder_has_its_axis_as_z_and_a_round_section():
+    size, probabilities = torch.tensor([[0.2, 0.09, 0.11]] * 2), torch.eye(5)[[3, 0]]
+    rotation, size, shape = name_shapes(torch.eye(3).expand(2, 3, 3), size, probabilities)
+    assert [SHAPES[index] for index in shape] == ["cuboid", "cylinder"]
+    np.testing.assert_allclose([size[1], rotation[1, :, 2]], [[0.1, 0.1, 0.2], [1, 0, 0]], atol=1e-7)
 
 
 def test_resizing_depth_invents_no_point_between_two_surfaces():
