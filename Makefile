@@ -35,7 +35,7 @@ system:
 
 .venv/.ready: requirements/pinned.txt setup.cfg | system
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --requirement requirements/pinned.txt --editable '.[blender,onnx,ray,train,dev]'
+	$(BIN)/pip install --quiet --requirement requirements/pinned.txt --editable '.[blender,exr,onnx,ray,rerun,ros,train,dev]'
 	@touch $@
 
 # A second Blender for the tests.

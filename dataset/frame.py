@@ -22,6 +22,7 @@ from ..geometry.checks import (
 )
 from ..geometry.errors import UserError, error_context
 from ..geometry.shapes import SHAPE_SYMMETRY, Box, PosedObject, Primitive, PrimitiveShape, Shape, Symmetry
+from ..geometry.support import Support
 from ..system.files import write_atomically
 from .files import read_json
 
@@ -48,6 +49,9 @@ class Frame:
         depth_scale: Metres for each unit of the 16-bit depth PNG.
         disparity_scale: Pixels for each unit of the 16-bit disparity PNG.
         extra: The file's other keys, which are written back unchanged.
+        stamp: The time in seconds, if known.
+        scene: A name or number that the views of one arrangement share.
+        support: The plane that the objects stand on, if known.
     """
 
     camera: Camera
@@ -57,6 +61,9 @@ class Frame:
     depth_scale: float | None = None
     disparity_scale: float | None = None
     extra: dict[str, Any] = field(default_factory=dict)
+    stamp: float | None = None
+    scene: str | int | None = None
+    support: Support | None = None
 
 
 def read_frame(path: Path | str) -> Frame:
@@ -104,7 +111,11 @@ def frame_to_dict(frame: Frame) -> dict[str, Any]:
     if frame.files:
         data["files"] = frame.files
     data |= {key: getattr(frame, key) for key in _SCALES if getattr(frame, key) is not None}
-    return data | frame.extra | {"objects": [_object_to_dict(obj) for obj in frame.objects]}
+    data |= frame.extra
+    data |= {key: getattr(frame, key) for key in ("stamp", "scene") if getattr(frame, key) is not None}
+    if frame.support is not None:
+        data["support"] = {key: _listed(value) for key, value in vars(frame.support).items()}
+    return data | {"objects": [_object_to_dict(obj) for obj in frame.objects]}
 
 
 def frame_from_dict(data: Any) -> Frame:
@@ -122,6 +133,7 @@ def frame_from_dict(data: Any) -> Frame:
     if (pose := data.get("world_to_camera")) is not None:
         pose = finite_array(pose, "world_to_camera", (4, 4))
         check_rotations(pose[:3, :3], "world_to_camera", STORED_SLACK)
+    context = _context(data)
     return Frame(
         camera=camera_from_dict(data.get("camera")),
         objects=objects,
@@ -129,8 +141,24 @@ def frame_from_dict(data: Any) -> Frame:
         files=files,
         depth_scale=scales.get("depth_scale"),
         disparity_scale=scales.get("disparity_scale"),
-        extra={key: value for key, value in data.items() if key not in _FRAME_KEYS},
+        extra={key: value for key, value in data.items() if key not in _FRAME_KEYS and key not in context},
+        **context,
     )
+
+
+def _context(data: dict[str, Any]) -> dict[str, Any]:
+    """`stamp`, `scene` and `support`. In any other form they are a user's own keys, and stay in `extra`."""
+    context: dict[str, Any] = {}
+    if type(data.get("stamp")) in (int, float):
+        context["stamp"] = finite_number(data["stamp"], "stamp")
+    if type(scene := data.get("scene")) in (int, str):
+        context["scene"] = scene
+    if isinstance(plane := data.get("support"), dict) and plane.keys() == {"normal", "distance"}:
+        normal = finite_array(plane["normal"], "normal", (3,))
+        if abs(math.hypot(*normal.tolist()) - 1) > STORED_SLACK:
+            raise UserError("the `normal` of `support` must have a length of 1")
+        context["support"] = Support(normal, finite_number(plane["distance"], "distance"))
+    return context
 
 
 def camera_to_dict(camera: Camera) -> dict[str, Any]:

@@ -13,8 +13,11 @@ from ..geometry.errors import UserError
 EXTRAS = {
     "blender": ("bpy",),
     "cuda": ("numba_cuda",),
+    "exr": ("OpenEXR",),
     "onnx": ("onnx", "onnxruntime", "onnxscript"),
     "ray": ("ray",),
+    "rerun": ("rerun",),
+    "ros": ("rosbags",),
     "train": ("tensorboard",),
 }
 """The modules that each extra of setup.cfg brings."""

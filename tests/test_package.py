@@ -49,7 +49,8 @@ def test_the_required_libraries_are_those_that_the_source_imports():
 def test_every_extra_can_be_named_when_it_is_missing():
     assert set(SETTINGS["options.extras_require"]) == {*EXTRAS, "dev"}
     for extra, modules in EXTRAS.items():
-        assert {need.name.replace("-", "_") for need in requirements(extra)} == set(modules)
+        names = {need.name.removesuffix("-sdk").replace("-", "_") for need in requirements(extra)}
+        assert names == set(modules)
 
 
 def test_the_pinned_versions_cover_the_set_up():
