@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import (
     AfterValidator,
@@ -27,7 +27,9 @@ from .textures import TEXTURE_KINDS
 
 _FOLDER = Path(__file__).with_name("presets")
 PRESETS = tuple(sorted(path.stem for path in _FOLDER.glob("*.yaml")))
-ARRANGEMENTS = ("apart", "touching", "stacked", "leaning", "heaped", "propped")
+ARRANGEMENTS = ("apart", "touching", "stacked", "leaning", "heaped", "propped", "packed", "inside")
+CONTAINERS = ("tote", "crate", "tub", "carton", "bag")
+DISTRACTORS = ("arm", "gripper", "fingers", "hand", "person", "chair", "sofa", "rail")
 MAX_OBJECTS = 100
 HEADROOM = 1.3
 """The target is at least this many times the nearest depth away, which leaves room for objects."""
@@ -63,6 +65,7 @@ def _among(names: Collection[str]) -> AfterValidator:
 
 
 Weights = Annotated[dict[str, Annotated[float, Field(ge=0, le=1e6)]], BeforeValidator(_evenly)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
 Baselines = Annotated[tuple[Annotated[float, Field(ge=0.005, le=1)], ...], BeforeValidator(_listed)]
 
 
@@ -90,8 +93,10 @@ class ViewSection(_PresetSection):
 
     distance: Annotated[Range, within(0.05, 5)]
     width: Annotated[Range, within(0.05, 20)] = (0.05, 20.0)
-    elevation: Annotated[Range, within(5, 90)]
+    azimuth: Annotated[Range, within(-180, 180)] = (-180.0, 180.0)
+    elevation: Annotated[Range, within(-30, 90)]
     roll: Annotated[Range, within(-180, 180)]
+    upright: Fraction = 0.0
     nearest: float = Field(ge=0.02, le=5)
     max_disparity: int | None = Field(default=None, ge=1, le=4096)
 
@@ -103,6 +108,8 @@ class RoomSection(_PresetSection):
     table: Annotated[Range, within(0.2, 4)] = (0.8, 2.0)
     walls: Annotated[Range, within(0, 3)] = (0.1, 2.5)
     furniture: Annotated[Count, within(0, 20)] = (0, 0)
+    distractors: Annotated[Count, within(0, 20)] = (0, 0)
+    distractor_kinds: Annotated[Weights, _among(DISTRACTORS)] = dict.fromkeys(DISTRACTORS, 1.0)
 
 
 class ObjectsSection(_PresetSection):
@@ -121,12 +128,56 @@ class PileSection(_PresetSection):
     layers: Annotated[Range, within(0.2, 4)] = (1.0, 2.0)
 
 
+class _WorkplaceSection(_PresetSection):
+    """The fraction `empty` of the scenes has no objects in its middle, and `copies` of the objects repeat."""
+
+    key: ClassVar[str]
+    empty: Fraction = 0.0
+    copies: Fraction = 0.0
+
+
+class ToteSection(_WorkplaceSection):
+    """The sizes are those of the inside, at the rim. `slope` is that of the walls, from upright."""
+
+    key = "tote"
+    kinds: Annotated[Weights, _among(CONTAINERS)] = {"tote": 1.0}
+    length: Annotated[Range, within(0.1, 1.5)] = (0.3, 0.65)
+    width: Annotated[Range, within(0.1, 1.5)] = (0.2, 0.45)
+    height: Annotated[Range, within(0.02, 1)] = (0.06, 0.33)
+    slope: Annotated[Range, within(0, 30)] = (0.0, 12.0)
+    neighbours: Annotated[Count, within(0, 4)] = (0, 0)
+    supports: Annotated[Weights, _among(("table", "floor", "stool", "rails"))] = {"table": 1.0}
+
+
+class ShelfSection(_WorkplaceSection):
+    """The sizes are those of a compartment's inside. `lip` is the height of the edge in front of it."""
+
+    key = "shelf"
+    width: Annotated[Range, within(0.1, 2)] = (0.22, 0.9)
+    height: Annotated[Range, within(0.08, 1)] = (0.18, 0.45)
+    depth: Annotated[Range, within(0.08, 1)] = (0.2, 0.48)
+    lip: Annotated[Range, within(0, 0.1)] = (0.0, 0.04)
+    columns: Annotated[Count, within(1, 5)] = (1, 3)
+    rows: Annotated[Count, within(1, 5)] = (1, 3)
+
+
+class CellSection(_WorkplaceSection):
+    """`area` is the length of each side of the rectangle that the objects stand in."""
+
+    key = "cell"
+    area: Annotated[Range, within(0.1, 2)] = (0.2, 0.9)
+    supports: Annotated[Weights, _among(("table", "floor", "stool", "steps", "cushion"))] = {"table": 1.0}
+
+
+Workplace = ToteSection | ShelfSection | CellSection
+
+
 class LooksSection(_PresetSection):
     """`objects` and `room` weigh the kinds of texture, and `glossy` is the fraction of glossy surfaces."""
 
     objects: Annotated[Weights, _among(TEXTURE_KINDS)]
     room: Annotated[Weights, _among(TEXTURE_KINDS)]
-    glossy: float = Field(ge=0, le=1)
+    glossy: Fraction
     lights: Annotated[Count, within(1, 3)]
     brightness: Annotated[Range, within(0.05, 2)]
 
@@ -140,6 +191,9 @@ class Preset(_PresetSection):
     room: RoomSection
     objects: ObjectsSection
     pile: PileSection | None = None
+    tote: ToteSection | None = None
+    shelf: ShelfSection | None = None
+    cell: CellSection | None = None
     looks: LooksSection
     sensor: Sensor = Sensor()
 
@@ -147,6 +201,10 @@ class Preset(_PresetSection):
     def needs_blender(self) -> bool:
         """Whether sampling itself needs Blender, whatever the engine."""
         return self.pile is not None
+
+    @property
+    def workplace(self) -> Workplace | None:
+        return self.tote or self.shelf or self.cell
 
     def __hash__(self) -> int:
         return hash(self.model_dump_json())
@@ -185,7 +243,20 @@ class Preset(_PresetSection):
             )
         if self.room.kind == "ground" and self.room.furniture[1]:
             raise ValueError("a ground plane has no furniture; set `room.furniture` to 0")
-        if self.pile is not None:
+        given = [name for name in ("pile", "tote", "shelf", "cell") if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise ValueError(f"a scene is either a `{given[0]}` or a `{given[1]}`; set one of them to null")
+        if self.workplace is not None:
+            if self.room.kind == "ground" or self.room.table != RoomSection.model_fields["table"].default:
+                raise ValueError(
+                    f"a `{given[0]}` has its own support; use `room.kind: table` and no `room.table`"
+                )
+        elif view.elevation[0] < 5 or self.objects.arrangement.keys() & {"packed", "inside"}:
+            raise ValueError(
+                "a `view.elevation` under 5 and the arrangements `packed` and `inside` need a `cell`, `tote`"
+                " or `shelf`; start with `extends: cell`"
+            )
+        elif self.pile is not None:
             if not fewest or self.objects.arrangement.keys() != {"apart"}:
                 raise ValueError("a pile needs an `objects.count` from 1 and takes no `objects.arrangement`")
         elif self.room.kind == "table" and 1.5 * fewest * smallest**2 > self.room.table[1] ** 2:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import zlib
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -15,23 +16,24 @@ from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject
 from ..geometry.transforms import invert
-from .layout.convex import is_clear, to_solids
+from .layout.camera_paths import PATHS
+from .layout.convex import is_clear
 from .layout.materials import sample_lights, sample_material
 from .layout.objects.templates import Template
 from .layout.placement.pile import sample_bin
 from .layout.placement.table import arrange_objects
 from .layout.random_numbers import uniform
+from .layout.structure.distractors import sample_distractors
 from .layout.structure.furniture import sample_furniture
-from .layout.structure.room import Fixture
+from .layout.structure.room import Fixture, solids_of
 from .layout.view import FARTHEST, RigView, Subject, rig_camera, rig_range
-from .layout.view_and_room import check_camera, sample_view_and_room
+from .layout.view_and_room import SceneLayout, check_camera, sample_view_and_room
+from .layout.workplace import lay_out_workplace
 from .preset import LooksSection, PileSection, Preset
 from .scene import Body, Material, Scene
 
 if TYPE_CHECKING:
     from .blender.process import BlenderProcess
-
-_Layout = tuple[RigView, list[Fixture], list[tuple[Template, PosedObject]]]
 
 
 def frame_rng(seed: int, index: int, purpose: str) -> Generator:
@@ -58,46 +60,85 @@ def sample_scene(
 
     `blender` is needed where `preset.needs_blender`. Labelled bodies come first, with ids from 1.
     """
+    return sample_views(preset, seed, index, camera=camera, blender=blender)[0]
+
+
+def sample_views(
+    preset: Preset,
+    seed: int,
+    number: int,
+    views: int = 1,
+    path: str = "scattered",
+    camera: Camera | None = None,
+    blender: BlenderProcess | None = None,
+) -> list[Scene]:
+    """So many `views` of arrangement `number`, which differ only in `world_to_camera`.
+
+    The `path` is "scattered", or "handheld" at 30 frames a second. The first view is `sample_scene`'s.
+    """
+    if path not in PATHS:
+        raise UserError(f"there is no camera path {path!r}; use {' or '.join(PATHS)}")
     _check(preset, camera)
-    rng = frame_rng(seed, index, "layout")
-    if preset.pile is None:
-        view, fixtures, objects = _lay_out_table(rng, preset, camera)
-    else:
-        view, fixtures, objects = _lay_out_bin(rng, preset, preset.pile, camera, blender)
-    rng = frame_rng(seed, index, "looks")
-    structure, solids = _structure_bodies(rng, preset.looks, view, fixtures)
-    lights, ambient = sample_lights(rng, preset.looks, view, solids, structure[0].materials[0])
+    # Totes, shelves and cells have random numbers of their own, so that one seed gives each other textures.
+    salt = f" of a {preset.workplace.key}" if preset.workplace else ""
+    layout = _lay_out(frame_rng(seed, number, "layout" + salt), preset, camera, blender)
+    rigs = [layout.view]
+    if views > 1:
+        rigs = PATHS[path](frame_rng(seed, number, "views"), preset.view, layout, views)
+        layout = layout._replace(shell=layout.shell.closed_for(rigs))
+    view, looks, rng = layout.view, preset.looks, frame_rng(seed, number, "looks" + salt)
+    structure, solids = _structure_bodies(rng, looks, rigs, layout.shell.fixtures + layout.fixtures)
+    backdrop, roofed = structure[0].materials[0], preset.shelf is not None
+    lights, ambient = sample_lights(rng, looks, view, solids, backdrop, roofed)
     grey = uniform(rng, 0.2, 0.9)
-    return Scene(
+    scene = Scene(
         camera=view.camera,
         world_to_camera=invert(view.camera_to_world),
-        bodies=(*_object_bodies(rng, preset.looks, view, objects), *structure),
+        bodies=(*_object_bodies(rng, looks, view, layout.objects), *structure),
         lights=lights,
         ambient=ambient,
         sky=(grey * uniform(rng, 0.8, 1), grey * uniform(rng, 0.9, 1), grey),
         max_disparity=view.max_disparity,
     )
+    return [replace(scene, world_to_camera=invert(rig.camera_to_world)) for rig in rigs]
 
 
 @lru_cache(maxsize=32)
 def _check(preset: Preset, camera: Camera | None) -> None:
     """Refuse at once a preset or a camera that would otherwise fail on some later frame."""
-    check_camera(preset, camera)
+    if preset.workplace is None:
+        check_camera(preset, camera)
     if preset.pile is None:
         rng = np.random.default_rng(0)
         for _ in range(4):
-            _lay_out_table(rng, preset, camera, attempts=12)
+            _lay_out(rng, preset, camera, None, attempts=12)
 
 
-def _lay_out_table(rng: Generator, preset: Preset, camera: Camera | None, attempts: int = 1000) -> _Layout:
+def _lay_out(
+    rng: Generator,
+    preset: Preset,
+    camera: Camera | None,
+    blender: BlenderProcess | None,
+    attempts: int = 1000,
+) -> SceneLayout:
+    if preset.workplace is not None:
+        layout = lay_out_workplace(rng, preset, preset.workplace, camera, attempts)
+    elif preset.pile is not None:
+        layout = _lay_out_bin(rng, preset, preset.pile, camera, blender)
+    else:
+        layout = _lay_out_table(rng, preset, camera, attempts)
+    return layout._replace(fixtures=layout.fixtures + sample_distractors(rng, preset.room, layout))
+
+
+def _lay_out_table(rng: Generator, preset: Preset, camera: Camera | None, attempts: int) -> SceneLayout:
     for _ in range(attempts):
         view, shell = sample_view_and_room(rng, preset, camera, Subject())
         keep_out = view.keep_out()
         furniture = sample_furniture(rng, preset.room, view, shell, keep_out)
-        obstacles = np.concatenate([keep_out, to_solids(part for piece in furniture for part in piece.parts)])
+        obstacles = np.concatenate([keep_out, solids_of(furniture)])
         objects = arrange_objects(rng, preset.objects, view, shell, obstacles)
         if len(objects) >= preset.objects.count[0]:
-            return view, shell.fixtures + furniture, objects
+            return SceneLayout(view, shell, furniture, objects)
     raise UserError(
         f"{preset.objects.count[0]} objects do not fit in view; lower the preset's `objects.count`"
         " or `objects.size`, or raise `room.table` and `view.distance`"
@@ -106,14 +147,14 @@ def _lay_out_table(rng: Generator, preset: Preset, camera: Camera | None, attemp
 
 def _lay_out_bin(
     rng: Generator, preset: Preset, pile: PileSection, camera: Camera | None, blender: BlenderProcess | None
-) -> _Layout:
+) -> SceneLayout:
     if blender is None:
         raise UserError("a pile is simulated by Blender; pass a BlenderProcess as `blender`")
     objects, container, subject = sample_bin(rng, preset.objects, pile, blender)
     view, shell = sample_view_and_room(rng, preset, camera, subject)
-    obstacles = np.concatenate([view.keep_out(), to_solids(container.parts)])
+    obstacles = np.concatenate([view.keep_out(), solids_of([container])])
     furniture = sample_furniture(rng, preset.room, view, shell, obstacles)
-    return view, [*shell.fixtures, container, *furniture], objects
+    return SceneLayout(view, shell, [container, *furniture], objects)
 
 
 def _object_bodies(
@@ -130,11 +171,11 @@ def _object_bodies(
 
 
 def _structure_bodies(
-    rng: Generator, looks: LooksSection, view: RigView, fixtures: list[Fixture]
+    rng: Generator, looks: LooksSection, views: list[RigView], fixtures: list[Fixture]
 ) -> tuple[list[Body], Array]:
-    """A body for each part that either eye can see, the table or the ground first, and their solids."""
-    bodies, frustums, eye = [], view.frustums(FARTHEST), view.eyes[0].tolist()
-    solids = to_solids(part for fixture in fixtures for part in fixture.parts)
+    """A body for each part that any eye can see, the table or the ground first, and their solids."""
+    bodies, view, eye = [], views[0], views[0].eyes[0].tolist()
+    solids, frustums = solids_of(fixtures), np.concatenate([each.frustums(FARTHEST) for each in views])
     visible = [not is_clear(solids[i : i + 1], frustums, 0.01) for i in range(len(solids))]
     flags = iter(visible)
     for name, parts in fixtures:

@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from ...geometry.shapes import Primitive, Symmetry
 from ...geometry.transforms import axis_rotation
-from .objects import irregular
+from .objects import irregular, packaging, soft, tools
 from .parts import Design, Span, ball, block, open_box, rod, turned
 from .random_numbers import integer, log_uniform, uniform
 
@@ -260,4 +260,33 @@ KINDS = {
     "tin": Kind(irregular.tin, "box", (0.06, 0.25), _CONTAINER),
     "laptop": Kind(irregular.laptop, "none", (0.26, 0.4), _UPRIGHT),
     "clamp": Kind(irregular.clamp, "none", (0.1, 0.22), _FLAT),
+    "pack": Kind(packaging.pack, "box", (0.06, 0.3), {"flat": 0.5, "lying": 0.5}),
+    "card": Kind(packaging.card, "box", (0.08, 0.3), _UPRIGHT),
+    "blister": Kind(packaging.blister, "none", (0.1, 0.26), {"upright": 0.7, "flat": 0.3}),
+    "pouch": Kind(packaging.pouch, "none", (0.09, 0.3), _FLAT),
+    "spray": Kind(packaging.spray, "none", (0.14, 0.3), _CONTAINER),
+    "tube": Kind(packaging.tube, "box", (0.09, 0.2), _FLAT),
+    "pot": Kind(packaging.pot, "revolution", (0.06, 0.22), _OPEN),
+    "vase": Kind(packaging.vase, "revolution", (0.08, 0.26), _CONTAINER),
+    "goblet": Kind(packaging.goblet, "revolution", (0.12, 0.22), _CONTAINER),
+    "basin": Kind(packaging.basin, "box", (0.1, 0.22), _OPEN),
+    "multipack": Kind(packaging.multipack, "box", (0.1, 0.28), _CONTAINER),
+    "wedge": Kind(packaging.wedge, "box", (0.1, 0.25), _CONTAINER),
+    "clip": Kind(tools.clip, "none", (0.09, 0.23), _FLAT),
+    "vice": Kind(tools.vice, "none", (0.1, 0.28), _FLAT),
+    "wrench": Kind(tools.wrench, "none", (0.1, 0.26), _FLAT),
+    "utensil": Kind(tools.utensil, "none", (0.14, 0.32), _FLAT),
+    "brush": Kind(tools.brush, "none", (0.14, 0.3), {"flat": 0.6, "lying": 0.4}),
+    "whisk": Kind(tools.whisk, "box", (0.2, 0.3), _LYING),
+    "torch": Kind(tools.torch, "revolution", (0.08, 0.25), {"upright": 0.1, "lying": 0.9}),
+    "pan": Kind(tools.pan, "none", (0.22, 0.4), _FLAT),
+    "headset": Kind(tools.headset, "none", (0.13, 0.21), _FLAT),
+    "part": Kind(tools.part, "none", (0.05, 0.18), {"flat": 0.7, "lying": 0.3}),
+    "plush": Kind(soft.plush, "none", (0.12, 0.32), {"flat": 0.8, "lying": 0.2}),
+    "creature": Kind(soft.creature, "none", (0.09, 0.28), {"flat": 0.7, "lying": 0.3}),
+    "cloth": Kind(soft.cloth, "none", (0.12, 0.3), _FLAT),
+    "coil": Kind(soft.coil, "none", (0.08, 0.2), _FLAT),
+    "shoe": Kind(soft.shoe, "none", (0.14, 0.3), _CONTAINER),
+    "lump": Kind(soft.lump, "none", (0.05, 0.15), _FLAT),
+    "tangle": Kind(soft.tangle, "none", (0.07, 0.22), _FLAT),
 }

@@ -28,11 +28,11 @@ def sample_material(
 
 
 def sample_lights(
-    rng: Generator, looks: LooksSection, view: RigView, structure: Array, backdrop: Material
+    rng: Generator, looks: LooksSection, view: RigView, structure: Array, backdrop: Material, roofed: bool
 ) -> tuple[tuple[Light, ...], Colour]:
     """The lights and the ambient colour, exposed for the `backdrop`, which fills most of the image.
 
-    No solid of `structure` shades the target from the first light.
+    No solid of `structure` shades the target from the first light, which may be low if that is `roofed`.
     """
     exposure = min(0.92 / (_brightest(backdrop.texture) + 0.2 * backdrop.gloss), 1.3)
     brightness, warmth = exposure * uniform(rng, *looks.brightness), uniform(rng, -0.1, 0.1)
@@ -43,7 +43,7 @@ def sample_lights(
 
     ambient, fills = uniform(rng, 0.3, 0.55), integer(rng, *looks.lights) - 1
     key = (1.1 - ambient) * (uniform(rng, 0.6, 0.85) if fills else 1.0)
-    lights = [Light(_key_direction(rng, view, structure), colour(key))]
+    lights = [Light(_key_direction(rng, view, structure, roofed), colour(key))]
     for _ in range(fills):
         direction = _direction(uniform(rng, 0, math.tau), uniform(rng, 5, 50))
         lights.append(Light(np.array(direction), colour(1.3 * (1.1 - ambient - key) / fills)))
@@ -60,10 +60,10 @@ def _direction(azimuth: float, elevation_degrees: float) -> tuple[float, float, 
     return level * math.cos(azimuth), level * math.sin(azimuth), up
 
 
-def _key_direction(rng: Generator, view: RigView, structure: Array) -> Array:
+def _key_direction(rng: Generator, view: RigView, structure: Array, roofed: bool) -> Array:
     beam = view.middle()
-    for _ in range(12):
-        direction = _direction(uniform(rng, 0, math.tau), uniform(rng, 40, 80))
+    for elevations in [(40, 80)] * 12 + [(0, 40)] * (24 if roofed else 0):
+        direction = _direction(uniform(rng, 0, math.tau), uniform(rng, *elevations))
         if sweep(beam, structure, direction, 20.0)[0] == 20.0:
             return np.array(direction)
     return np.array([0.0, 0.0, 1.0])

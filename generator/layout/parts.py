@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from ...geometry.shapes import Primitive
+from ...geometry.arrays import Array
+from ...geometry.shapes import Primitive, PrimitiveShape
 from ...geometry.vectors import Vector
 
 Span = tuple[float, float]
@@ -39,18 +42,70 @@ def rod(
         end_radius = radius
     elif end_radius > radius:
         start, end, radius, end_radius = end, start, end_radius, radius
+    return _between("cylinder", start, end, 2 * radius * oval, 2 * radius, end_radius / radius, float(bore))
+
+
+def bar(start: Vector, end: Vector, wide: float, thick: float) -> Primitive:
+    """A cuboid between two points. It is `wide` in the level direction across it."""
+    return _between("cuboid", start, end, wide, thick)
+
+
+def spindle(start: Vector, end: Vector, wide: float, thick: float) -> Primitive:
+    """The ellipsoid that fills a `bar`."""
+    return _between("sphere", start, end, wide, thick)
+
+
+def chain(path: Sequence[Vector], radii: float | Sequence[float]) -> list[Primitive]:
+    """Rods through the points, and then a ball on each point."""
+    joints = list(zip(path, radii if isinstance(radii, Sequence) else [radii] * len(path), strict=True))
+    return [rod(a, b, r, s) for (a, r), (b, s) in itertools.pairwise(joints)] + [
+        ball(*joint) for joint in joints
+    ]
+
+
+def _between(
+    shape: PrimitiveShape,
+    start: Vector,
+    end: Vector,
+    wide: float,
+    thick: float,
+    taper: float = 1.0,
+    bore: float = 0.0,
+) -> Primitive:
     length = math.dist(start, end)
     x, y, z = ((b - a) / length for a, b in zip(start, end, strict=True))
     level = math.hypot(x, y)
     cos, sin = (x / level, y / level) if level else (1.0, 0.0)
     return Primitive(
-        shape="cylinder",
-        size=np.array([2 * radius, 2 * radius * oval, length]),
+        shape=shape,
+        size=np.array([thick, wide, length]),
         rotation=np.array([[z * cos, -sin, x], [z * sin, cos, y], [-level, 0.0, z]]),
         translation=np.array([(a + b) / 2 for a, b in zip(start, end, strict=True)]),
-        taper=end_radius / radius,
-        bore=float(bore),
+        taper=taper,
+        bore=bore,
     )
+
+
+def loft(rings: Array, thick: float) -> list[list[Primitive]]:
+    """Walls through rings of points (m, n, 3) that run anticlockwise: m - 1 bands of n plates.
+
+    A plate covers its four points, and lies outside them. Its x runs along the ring, and its z outwards.
+    """
+    following = np.roll(rings, -1, axis=1)
+    corners = np.stack([rings[:-1], following[:-1], rings[1:], following[1:]], axis=2)
+    along, up = (np.einsum("k,mnkj->mnj", signs, corners) for signs in ((-1, 1, -1, 1), (-1, -1, 1, 1)))
+    outwards = np.cross(along, up)
+    axes = np.stack([along, np.cross(outwards, along), outwards], axis=-1)
+    axes /= np.linalg.norm(axes, axis=-2, keepdims=True)
+    local = corners @ axes
+    low, high = local.min(axis=2), local.max(axis=2)
+    sizes, centres = high - low, (low + high) / 2
+    sizes[..., 2], centres[..., 2] = thick, centres[..., 2] + thick / 2
+    centres = (axes @ centres[..., None])[..., 0]
+    return [
+        [Primitive(shape="cuboid", size=s, rotation=r, translation=t) for s, r, t in zip(*band, strict=True)]
+        for band in zip(sizes, axes, centres, strict=True)
+    ]
 
 
 def turned(

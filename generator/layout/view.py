@@ -13,13 +13,16 @@ from numpy.random import Generator
 from ...geometry.arrays import Array
 from ...geometry.camera import NAMED_CAMERAS, Camera
 from ...geometry.transforms import invert, orbit, rigid
+from ...geometry.vectors import Vector
 from ...stereo.match import disparity_range
 from ..preset import HEADROOM, CameraSection, ViewSection
-from .convex import ellipsoid, pyramid
+from .convex import ellipsoid, pyramid, sweep
+from .parts import Span
 from .random_numbers import clamped, log_uniform, one_of, uniform
 
 FARTHEST = 13.0
 """No visible surface is deeper, in metres."""
+_UPRIGHT_ROLL = (-8.0, 8.0)
 
 
 class Subject(NamedTuple):
@@ -29,16 +32,32 @@ class Subject(NamedTuple):
     height: float = 0.0
 
 
+class Orbit(NamedTuple):
+    """Angles in degrees, and the depth and the position of the target at the centre of the image."""
+
+    azimuth: float
+    elevation: float
+    roll: float
+    distance: float
+    x: float
+    y: float
+    z: float
+
+
 @dataclass(frozen=True, eq=False)
 class RigView:
-    """A rig centred on a target `distance` metres deep: the origin, or the subject's middle."""
+    """A rig centred on a target at or near the subject's middle."""
 
     camera: Camera
     camera_to_world: Array
-    distance: float
+    orbit: Orbit
     nearest: float
     max_disparity: int
     subject: Subject
+
+    @property
+    def distance(self) -> float:
+        return self.orbit.distance
 
     @cached_property
     def eyes(self) -> Array:
@@ -75,6 +94,13 @@ class RigView:
         radius = self.subject.radius / 8 or min(self.field / 4, 0.15)
         return ellipsoid((0, 0, 0.7 * self.subject.height + 0.02), (radius, radius, 0.001))
 
+    def sees_past(self, solids: Array) -> bool:
+        """Whether the solids leave the left eye's line of sight to the `middle` open."""
+        middle = self.middle()
+        to_eye = self.eyes[0] - middle[0, 5::4]
+        span = float(np.linalg.norm(to_eye))
+        return bool(sweep(middle, solids, tuple((to_eye / span).tolist()), span)[0] == span)
+
     @cached_property
     def _projection(self) -> list[list[float]]:
         to_fraction = np.array([[1 / self.camera.width], [1 / self.camera.height], [1]])
@@ -109,13 +135,8 @@ def try_view(
     rng: Generator, rig: CameraSection, views: ViewSection, camera: Camera | None, subject: Subject
 ) -> RigView | None:
     """A random view, or None if no distance of the preset suits the rig and the angles that were drawn."""
-    camera = camera or rig_camera(
-        rig,
-        uniform(rng, *rig.field_of_view) if rig.field_of_view else None,
-        one_of(rng, rig.baselines) if rig.baselines else None,
-    )
-    angles = uniform(rng, -180, 180), uniform(rng, *views.elevation), uniform(rng, *views.roll)
-    rotation = orbit((0, 0, 0), 1, *map(math.radians, angles))[:3, :3].T
+    camera, angles = camera or _draw_camera(rng, rig), draw_angles(rng, views)
+    rotation = _rotation(*angles)
     rays, baseline, nearest = _corner_rays(camera), camera.stereo_baseline, depth_limits(views, camera)[0]
     middle = rays[0].mean(axis=0)
     rises, fall = rays @ rotation[2], -float(middle @ rotation[2])
@@ -126,14 +147,62 @@ def try_view(
     low, high = max(views.distance[0], HEADROOM * nearest, height / fall), views.distance[1]
     if low > high:
         return None
+    distance = _draw_distance(rng, camera, views, (low, high), subject, (1.5, 2.6))
+    return aim(camera, views, Orbit(*angles, distance, 0, 0, subject.height / 2), subject)
+
+
+def try_free_view(
+    rng: Generator, rig: CameraSection, views: ViewSection, camera: Camera | None, subject: Subject
+) -> RigView | None:
+    """As `try_view`, from any elevation and loosely aimed. The caller checks what is too near."""
+    camera = camera or _draw_camera(rng, rig)
+    limits = max(views.distance[0], HEADROOM * depth_limits(views, camera)[0]), views.distance[1]
+    if limits[0] > limits[1]:
+        return None
+    distance = _draw_distance(rng, camera, views, limits, subject, (1.15, 2.8))
+    target = draw_target(rng, subject, distance * _shorter_side(camera))
+    return aim(camera, views, Orbit(*draw_angles(rng, views), distance, *target), subject)
+
+
+def aim(camera: Camera, views: ViewSection, pose: Orbit, subject: Subject) -> RigView:
+    rotation, middle = _rotation(*pose[:3]), _corner_rays(camera)[0].mean(axis=0)
+    eye = pose[4:] - rotation @ (middle * pose.distance + (camera.stereo_baseline / 2, 0, 0))
+    nearest = depth_limits(views, camera)[0]
+    return RigView(camera, rigid(rotation, eye), pose, nearest, rig_range(views, camera), subject)
+
+
+def draw_angles(rng: Generator, views: ViewSection) -> Vector:
+    """Azimuth, elevation and roll, in degrees."""
+    upright = views.upright > 0 and rng.random() < views.upright
+    roll = clamped(_UPRIGHT_ROLL, views.roll) if upright else views.roll
+    return uniform(rng, *views.azimuth), uniform(rng, *views.elevation), uniform(rng, *roll)
+
+
+def draw_target(rng: Generator, subject: Subject, field: float) -> Vector:
+    """A point near the subject's middle, for an image whose shorter side is `field` metres there."""
+    x, y, z = (uniform(rng, -0.12, 0.12) * field for _ in range(3))
+    return x, y, subject.height / 2 + z / 2
+
+
+def _draw_camera(rng: Generator, rig: CameraSection) -> Camera:
+    field_of_view = uniform(rng, *rig.field_of_view) if rig.field_of_view else None
+    return rig_camera(rig, field_of_view, one_of(rng, rig.baselines) if rig.baselines else None)
+
+
+def _draw_distance(
+    rng: Generator, camera: Camera, views: ViewSection, limits: Span, subject: Subject, fields: Span
+) -> float:
+    """Within `limits`; then as the preset's width asks; then for a `field` of `fields` subject radii."""
     near, far = (width * camera.fx / camera.width for width in views.width)
-    distances = clamped((near, far), (low, high))
+    distances = clamped((near, far), limits)
     if subject.radius:
-        near, far = (k * subject.radius / _shorter_side(camera) + subject.height / 2 for k in (1.5, 2.6))
+        near, far = (k * subject.radius / _shorter_side(camera) + subject.height / 2 for k in fields)
         distances = clamped((near, far), distances)
-    distance = log_uniform(rng, *distances)
-    eye = (0, 0, subject.height / 2) - rotation @ (middle * distance + (baseline / 2, 0, 0))
-    return RigView(camera, rigid(rotation, eye), distance, nearest, rig_range(views, camera), subject)
+    return log_uniform(rng, *distances)
+
+
+def _rotation(azimuth: float, elevation: float, roll: float) -> Array:
+    return orbit((0, 0, 0), 1, *map(math.radians, (azimuth, elevation, roll)))[:3, :3].T
 
 
 def _rig_radius(camera: Camera) -> float:

@@ -3,19 +3,40 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
+from ...geometry.shapes import PosedObject
 from ..preset import HEADROOM, Preset
-from .structure.room import RoomShell, sample_shell
+from .convex import moved
+from .objects.templates import Template
+from .structure.room import Fixture, RoomShell, sample_shell, solids_of
 from .view import FARTHEST, RigView, Subject, depth_limits, rig_camera, rig_range, try_view
 
 # A camera is accepted if one draw in 25 succeeds, and a scene may take 3000, so that a run which has
 # started does not fail on some later frame.
 _TRIALS, _SUCCESSES, _DRAWS = 400, 16, 3000
+
+
+class SceneLayout(NamedTuple):
+    """A scene's geometry: its first view, its room, the other structure and the objects."""
+
+    view: RigView
+    shell: RoomShell
+    fixtures: list[Fixture]
+    objects: list[tuple[Template, PosedObject]]
+
+    def solids(self) -> tuple[Array, Array]:
+        """Those of the structure, walls and floor aside; and of that together with the objects."""
+        fixtures = self.shell.fixtures + self.fixtures
+        structure = solids_of(each for each in fixtures if each.name not in ("wall", "floor", "ground"))
+        objects = [moved(template.solids, obj.rotation, obj.translation) for template, obj in self.objects]
+        return structure, np.concatenate([structure, *objects])
 
 
 def sample_view_and_room(
@@ -25,7 +46,7 @@ def sample_view_and_room(
         found = _try_view_and_room(rng, preset, camera, subject)
         if found is not None:
             return found
-    raise _refusal(preset, camera, subject)
+    raise camera_refusal(preset, camera, subject)
 
 
 def check_camera(preset: Preset, camera: Camera | None) -> None:
@@ -45,7 +66,7 @@ def check_camera(preset: Preset, camera: Camera | None) -> None:
             f"the camera's view is too narrow for objects of {smallest:g} m; check its focal length,"
             " or use a preset with a longer `view.distance` or a smaller `objects.size`"
         )
-    raise _refusal(preset, camera, subject)
+    raise camera_refusal(preset, camera, subject)
 
 
 def _try_view_and_room(
@@ -58,7 +79,7 @@ def _try_view_and_room(
     return (view, shell) if shell.deepest(view) <= depth_limits(preset.view, view.camera)[1] else None
 
 
-def _refusal(preset: Preset, camera: Camera | None, subject: Subject) -> UserError:
+def camera_refusal(preset: Preset, camera: Camera | None, subject: Subject) -> UserError:
     rig, views = preset.camera, preset.view
     widest = rig.field_of_view[1] if rig.field_of_view else None
     camera = camera or rig_camera(rig, widest, min(rig.baselines or [0.0]))

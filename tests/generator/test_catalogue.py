@@ -26,6 +26,9 @@ def points_of(obj, n=17):
 def test_the_box_holds_the_object_and_touches_it_on_all_six_sides(name):
     for model in models(name):
         points, half = points_of(model.obj, 33), model.obj.size / 2
+        # On an ellipsoid that is as long as the object, the nearest point may be 3 degrees from its tip.
+        coarse = any(part.shape == "sphere" and part.size.max() > 0.03 for part in model.obj.parts)
+        points = points_of(model.obj, 65) if coarse else points
         assert model.obj.size.max() == pytest.approx(0.1)
         assert (np.abs(points) <= half + 1e-12).all()
         np.testing.assert_allclose((-points.min(0), points.max(0)), (half, half), atol=2e-5)

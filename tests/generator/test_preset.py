@@ -20,14 +20,17 @@ def load(tmp_path):
     return load
 
 
-def test_five_presets_ship_and_only_the_pile_needs_blender():
+def test_eight_presets_ship_and_only_the_pile_needs_blender():
     presets = {name: load_preset(name) for name in PRESETS}
     assert {name: (preset.engine, preset.needs_blender) for name, preset in presets.items()} == {
+        "cell": ("workbench", False),
         "desk": ("workbench", False),
         "household": ("workbench", False),
         "paper": ("eevee", False),
         "pile": ("workbench", True),
+        "shelf": ("workbench", False),
         "tabletop": ("workbench", False),
+        "tote": ("workbench", False),
     }
 
 
@@ -90,7 +93,7 @@ def test_a_mistake_is_refused_in_one_line(load, text, message):
     ("text", "message"),
     [
         ("objects: {count: 3}", "start with `extends: tabletop`"),
-        ("extends: kitchen", "one of desk, household"),
+        ("extends: kitchen", "one of cell, desk, household"),
     ],
 )
 def test_a_file_must_be_complete_or_extend_a_shipped_preset(load, text, message):
@@ -99,13 +102,13 @@ def test_a_file_must_be_complete_or_extend_a_shipped_preset(load, text, message)
 
 
 def test_an_unknown_name_lists_the_presets():
-    with pytest.raises(UserError, match="household, paper, pile, tabletop"):
+    with pytest.raises(UserError, match="household, paper, pile, shelf, tabletop"):
         load_preset("table")
 
 
 def test_the_manual_names_every_key_and_kind_and_its_example_loads(load):
-    manual, settings = MANUAL.read_text(encoding="utf-8"), load_preset("pile").model_dump()
+    manual, presets = MANUAL.read_text(encoding="utf-8"), [load_preset(name).model_dump() for name in PRESETS]
     sections = [name for name in Preset.model_fields if name != "engine"]
-    keys = [f"{name}.{key}" for name in sections for key in settings[name]]
+    keys = {f"{name}.{key}" for preset in presets for name in sections for key in preset[name] or ()}
     assert [word for word in [*keys, *KINDS] if f"`{word}`" not in manual] == []
     assert load(re.search("```yaml(.*?)```", manual, re.DOTALL)[1]).objects.kinds.keys() == {"mug", "bottle"}

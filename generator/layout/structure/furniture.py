@@ -13,7 +13,7 @@ from ....geometry.arrays import Array
 from ....geometry.shapes import Primitive
 from ....geometry.transforms import axis_rotation
 from ...preset import RoomSection
-from ..convex import bounds, is_clear, moved, sweep, to_solids
+from ..convex import bounds, is_clear, moved, to_solids
 from ..parts import Span, block, rod
 from ..random_numbers import integer, one_of, uniform
 from ..view import RigView
@@ -96,16 +96,16 @@ def sample_furniture(
     count = integer(rng, *room.furniture)
     if not count:
         return fixtures
-    table = block(shell.x, shell.y, (shell.floor_z, -0.001))
-    obstacles, middle = np.concatenate([obstacles, to_solids([table])]), view.middle()
-    to_eye = view.eyes[0] - middle[0, 5::4]
-    span = float(np.linalg.norm(to_eye))
-    sight = tuple((to_eye / span).tolist())
+    top = shell.table_z or 0.0
+    obstacles = np.concatenate(
+        [obstacles, to_solids([block(shell.x, shell.y, (shell.floor_z, top - 0.001))])]
+    )
+    pieces = [piece for piece in _PIECES if piece[2] != "table" or shell.table_z is not None]
     for _ in range(count):
-        name, design, location = one_of(rng, _PIECES)
+        name, design, location = one_of(rng, pieces)
         parts, half, depth = design(rng)
         x, y, z = (
-            (shell.x, shell.y, 0.0) if location == "table" else (shell.floor_x, shell.floor_y, shell.floor_z)
+            (shell.x, shell.y, top) if location == "table" else (shell.floor_x, shell.floor_y, shell.floor_z)
         )
         own = to_solids(parts)
         for _ in range(3):
@@ -119,7 +119,7 @@ def sample_furniture(
             solids = moved(own, rotation, translation)
             (x0, y0, _), (x1, y1, _) = bounds(solids)
             inside = x[0] <= x0 and x1 <= x[1] and y[0] <= y0 and y1 <= y[1]
-            if inside and is_clear(solids, obstacles, 0.0) and sweep(middle, solids, sight, span)[0] == span:
+            if inside and is_clear(solids, obstacles, 0.0) and view.sees_past(solids):
                 fixtures.append(Fixture(name, [part.moved(rotation, translation) for part in parts]))
                 obstacles = np.concatenate([obstacles, solids])
                 break
@@ -138,7 +138,5 @@ def _along_edge(rng: Generator, x: Span, y: Span, facing: float, half: float) ->
 def _around(rng: Generator, shell: RoomShell, facing: float, reach: float) -> tuple[Array, Span]:
     """A pose on the floor beyond the table's edge in the direction `facing`."""
     cos, sin = math.cos(facing), math.sin(facing)
-    to_x_edge = abs(shell.x[1] if cos > 0 else shell.x[0]) / (abs(cos) + 1e-9)
-    to_y_edge = abs(shell.y[1] if sin > 0 else shell.y[0]) / (abs(sin) + 1e-9)
-    distance = min(to_x_edge, to_y_edge) + reach + uniform(rng, 0.05, 0.7)
+    distance = shell.edge(facing) + reach + uniform(rng, 0.05, 0.7)
     return axis_rotation(2, facing + math.pi / 2 + uniform(rng, -0.8, 0.8)), (distance * cos, distance * sin)

@@ -1,0 +1,285 @@
+"""Filling totes, shelves and other supports: each object is lowered onto what is there and left to settle."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from ....geometry.arrays import Array
+from ....geometry.shapes import PosedObject
+from ....geometry.transforms import axis_rotation
+from ...preset import ObjectsSection
+from ..catalogue import KINDS
+from ..convex import bounds, moved, sweep
+from ..objects.templates import Template, resting_rotation, sample_template
+from ..random_numbers import integer, log_uniform, one_of, uniform, weighted
+from ..structure.site import Area
+from .settling import aligned_boxes, come_to_rest
+
+_ORIGIN, _DOWN = np.zeros(3), (0.0, 0.0, -1.0)
+_VESSELS = ("bowl", "tray", "basin", "pan")
+_UNEVEN = 0.012
+"""An object whose lowest point is this near to an area's height stands on the area itself."""
+
+
+class PosedTemplate(NamedTuple):
+    """A template in the world; `low` and `high` are the corners of its box along the world's axes."""
+
+    template: Template
+    rotation: Array
+    translation: Array
+    solids: Array
+    low: Array
+    high: Array
+
+    def shifted(self, x: float, y: float, z: float) -> PosedTemplate:
+        shift, solids = np.array([x, y, z]), self.solids.copy()
+        solids[:, 5:14:4] += shift
+        low, high = self.low + shift, self.high + shift
+        return PosedTemplate(self.template, self.rotation, self.translation + shift, solids, low, high)
+
+
+def fill_areas(
+    rng: Generator, objects: ObjectsSection, copies: float, plan: Sequence[tuple[Area, int]], structure: Array
+) -> tuple[list[tuple[Template, PosedObject]], Array]:
+    """Up to so many objects at rest in each area, among the solids of `structure`; and their own solids.
+
+    The fraction `copies` of the objects repeat an earlier one.
+    """
+    theme = {"kinds": _emphasised(rng, objects.kinds), "arrangement": _emphasised(rng, objects.arrangement)}
+    placed, solids = [], structure
+    for area, count in plan:
+        filler = _AreaFiller(rng, objects.model_copy(update=theme), copies, area, solids)
+        filler.fill(count)
+        placed, solids = placed + filler.placed, filler.solids
+    posed = [(p.template, p.template.posed(i, p.rotation, p.translation)) for i, p in enumerate(placed, 1)]
+    return posed, solids[len(structure) :]
+
+
+def _emphasised(rng: Generator, weights: Mapping[str, float]) -> dict[str, float]:
+    """Weights for one scene, in which a few names prevail. Over many scenes they keep their proportions."""
+    total = sum(weights.values())
+    fractions = rng.dirichlet([0.7 * len(weights) * weight / total for weight in weights.values()])
+    return dict(zip(weights, (total * fractions).tolist(), strict=True))
+
+
+def _posed(template: Template, rotation: Array, translation: Array = _ORIGIN) -> PosedTemplate:
+    solids = moved(template.pieces, rotation, translation)
+    low, high = bounds(solids)
+    return PosedTemplate(template, rotation, translation, solids, np.array(low), np.array(high))
+
+
+class _AreaFiller:
+    """Each arrangement is a method that returns a pose from which to settle, or None."""
+
+    def __init__(
+        self, rng: Generator, objects: ObjectsSection, copies: float, area: Area, solids: Array
+    ) -> None:
+        self.rng, self.objects, self.copies, self.area = rng, objects, copies, area
+        self.solids, self.boxes = solids, aligned_boxes(solids)
+        self.placed: list[PosedTemplate] = []
+        sides = area.x[1] - area.x[0], area.y[1] - area.y[0]
+        fitting = min(0.9 * max(sides), 1.2 * min(sides), 1.1 * (area.roof - area.z))
+        self.largest = min(fitting, uniform(rng, 0.55, 1.2) * objects.size[1])
+        self.middle = np.array([sum(area.x), sum(area.y)]) / 2 + rng.normal(0, 0.08, 2) * sides
+        self.spread = log_uniform(rng, 0.1, 0.45) * np.array(sides)
+        self.square = rng.random() < (0.7 if math.isfinite(area.roof) else 0.25)
+
+    def fill(self, count: int) -> None:
+        """Stops early when the area is full."""
+        failures = 0
+        while len(self.placed) < count and failures < 6 + self.objects.count[0]:
+            before, way = len(self.placed), weighted(self.rng, self.objects.arrangement)
+            if way == "packed":
+                self._add_rows(count - before)
+            elif way == "inside" and count - before > 1:
+                self._add_vessel(count - before)
+            if len(self.placed) == before and not self._add(self._template(self.largest), way):
+                failures, self.largest = failures + 1, 0.9 * self.largest
+
+    def _template(self, largest: float) -> Template:
+        if self.placed and self.rng.random() < self.copies:
+            template = one_of(self.rng, self.placed).template
+            if template.length <= largest:
+                return template
+        return sample_template(self.rng, self.objects, (0.0, largest))
+
+    def _add(self, template: Template, way: str) -> bool:
+        """Place a template in the way asked for or, failing that, apart or on a tote's heap."""
+        in_tote = self.area.walled and math.isinf(self.area.roof)
+        ways = [self._apart] * (3 if in_tote else 6)
+        if way not in ("apart", "packed", "inside"):
+            ways = [getattr(self, f"_{way}")] * 3 + ways
+        if in_tote and "heaped" in self.objects.arrangement:
+            ways.append(self._heaped)
+        rest = self._rest(template)
+        return any(self._settle(propose(template, rest)) for propose in ways)
+
+    def _settle(self, start: PosedTemplate | None) -> bool:
+        """Let an object go, and keep it if it comes to rest in the area."""
+        if start is None:
+            return False
+        template, area, rotation = start.template, self.area, start.rotation.copy()
+        body, size = moved(template.pieces, np.eye(3), -template.centre), tuple(template.obj.size.tolist())
+        centre = tuple((rotation @ template.centre + start.translation).tolist())
+        rests, (x, y, z) = come_to_rest(
+            body, size, rotation, centre, self.solids, self.boxes, area.z - _UNEVEN
+        )
+        if not (rests and area.x[0] < x < area.x[1] and area.y[0] < y < area.y[1] and z < area.brim):
+            return False
+        pose = _posed(template, rotation, (x, y, z) - rotation @ template.centre)
+        self.placed.append(pose)
+        self.solids = np.concatenate([self.solids, pose.solids])
+        self.boxes = np.concatenate([self.boxes, aligned_boxes(pose.solids)])
+        return True
+
+    def _near(self, low: Array, high: Array) -> Array:
+        """Which solids have a box that meets this one."""
+        return ((self.boxes[:, :3] < high + 1e-3) & (self.boxes[:, 3:] > low - 1e-3)).all(axis=1)
+
+    def _lowered(self, pose: PosedTemplate, x: float, y: float) -> PosedTemplate | None:
+        """The pose over a point, or as near as the area allows, lowered until it touches."""
+        (x0, y0, z0), (x1, y1, z1) = (
+            (pose.low - pose.translation).tolist(),
+            (pose.high - pose.translation).tolist(),
+        )
+        area = self.area
+        top = min(area.roof - z1 - 0.002, area.brim + 0.2 - z0)
+        if x1 - x0 > area.x[1] - area.x[0] or y1 - y0 > area.y[1] - area.y[0] or top + z0 < area.z:
+            return None
+        x, y = min(max(x, area.x[0] - x0), area.x[1] - x1), min(max(y, area.y[0] - y0), area.y[1] - y1)
+        pose, fall = pose.shifted(*((x, y, top) - pose.translation)), top + z0 - area.z + 3 * _UNEVEN
+        below = self.solids[self._near(pose.low - (0, 0, fall), pose.high)]
+        travelled = sweep(pose.solids, below, _DOWN, fall)[0]
+        return pose.shifted(0, 0, -travelled) if 0 < travelled < fall else None
+
+    def _standing(self, pose: PosedTemplate, x: float, y: float) -> PosedTemplate | None:
+        """As `_lowered`, but only onto the area itself."""
+        lowered = self._lowered(pose, x, y)
+        return lowered if lowered and lowered.low[2] < self.area.z + _UNEVEN else None
+
+    def _pushed(self, pose: PosedTemplate, x: float, y: float, heading: float) -> PosedTemplate | None:
+        """Stood short of a point and pushed along `heading` until it meets something."""
+        cos, sin, run = math.cos(heading), math.sin(heading), uniform(self.rng, 0.08, 0.2)
+        start = self._standing(pose, x - run * cos, y - run * sin)
+        if start is None:
+            return None
+        start, run = start.shifted(0, 0, 0.001), run + 0.1
+        ahead = self.solids[self._near(start.low - (run, run, 0), start.high + (run, run, 0))]  # noqa: RUF005
+        travelled = sweep(start.solids, ahead, (cos, sin, 0.0), run)[0]
+        return start.shifted(travelled * cos, travelled * sin, 0) if travelled < run else None
+
+    def _rest(self, template: Template) -> Array:
+        return resting_rotation(self.rng, template, weighted(self.rng, KINDS[template.obj.name].poses))
+
+    def _heading(self) -> float:
+        if self.square:
+            return integer(self.rng, 0, 3) * math.pi / 2 + self.rng.normal(0, 0.07)
+        return uniform(self.rng, 0, math.tau)
+
+    def _spun(self, template: Template, rotation: Array) -> PosedTemplate:
+        return _posed(template, axis_rotation(2, self._heading()) @ rotation)
+
+    def _anywhere(self) -> tuple[float, float]:
+        return uniform(self.rng, *self.area.x), uniform(self.rng, *self.area.y)
+
+    def _neighbour(self) -> tuple[float, float]:
+        return one_of(self.rng, self.placed).translation[:2].tolist() if self.placed else self._anywhere()
+
+    def _apart(self, template: Template, rest: Array) -> PosedTemplate | None:
+        return self._standing(self._spun(template, rest), *self._anywhere())
+
+    def _touching(self, template: Template, rest: Array) -> PosedTemplate | None:
+        return self._pushed(self._spun(template, rest), *self._neighbour(), self._heading())
+
+    def _stacked(self, template: Template, rest: Array) -> PosedTemplate | None:
+        bases = [
+            pose for pose in self.placed if pose.template.obj.size.prod() > 0.5 * template.obj.size.prod()
+        ]
+        if not bases:
+            return None
+        base = one_of(self.rng, bases)
+        x, y, _ = base.translation + self.rng.normal(0, 0.08, 3) * (base.high - base.low)
+        return self._lowered(self._spun(template, rest), x, y)
+
+    def _tilted(self, template: Template, degrees: float, x: float, y: float) -> PosedTemplate | None:
+        """With its broad side ahead and so far from upright, pushed against what is there."""
+        heading = self._heading()
+        rotation = (
+            axis_rotation(2, heading) @ axis_rotation(1, math.radians(degrees)) @ self._on_edge(template)
+        )
+        return self._pushed(_posed(template, rotation), x, y, heading)
+
+    def _leaning(self, template: Template, _: Array) -> PosedTemplate | None:
+        x, y = self._anywhere() if self.area.walled and self.rng.random() < 0.6 else self._neighbour()
+        return self._tilted(template, uniform(self.rng, 8, 30), x, y)
+
+    def _propped(self, template: Template, _: Array) -> PosedTemplate | None:
+        return self._tilted(template, uniform(self.rng, 40, 80), *self._neighbour())
+
+    def _heaped(self, template: Template, rest: Array) -> PosedTemplate | None:
+        """Dropped near the heap's middle at any angle, on the lower of two spots."""
+        tilt = self.rng.normal(0, 0.25) if self.rng.random() < 0.5 else uniform(self.rng, 0, math.tau)
+        yaws = [axis_rotation(2, uniform(self.rng, 0, math.tau)) for _ in range(2)]
+        pose = _posed(template, yaws[0] @ axis_rotation(0, tilt) @ yaws[1] @ rest)
+        spots = [self._lowered(pose, *self.rng.normal(self.middle, self.spread)) for _ in range(2)]
+        return min(filter(None, spots), key=lambda spot: spot.low[2], default=None)
+
+    def _on_edge(self, template: Template) -> Array:
+        """The rotation that puts the box's shortest side along x and, mostly, its longest along z."""
+        order = np.argsort(template.obj.size, kind="stable")
+        if template.obj.symmetry == "box" and self.rng.random() < 0.3:
+            order = order[[0, 2, 1]]
+        rotation = np.eye(3)[order]
+        rotation[1] *= np.linalg.det(rotation).round()
+        return rotation
+
+    def _add_rows(self, most: int) -> None:
+        """One to three rows of copies, or of objects of one kind, that stand a few millimetres apart."""
+        rng, first = self.rng, self._template(0.8 * self.largest)
+        size, alike = first.obj.size, rng.random() < 0.55
+        on_edge = first.obj.symmetry == "box" and size.min() > 0.06 * size.max() and rng.random() < 0.8
+        same_kind = self.objects.model_copy(update={"kinds": {first.obj.name: 1.0}})
+        heading = integer(rng, 0, 3) * math.pi / 2 if self.area.walled else self._heading()
+        yaw, facing = axis_rotation(2, heading), axis_rotation(2, math.pi / 2 * (rng.random() < 0.3))
+        rest = self._on_edge(first) if on_edge else self._rest(first)
+        length, gap, start = integer(rng, 2, 7), log_uniform(rng, 0.001, 0.008), self._anywhere()
+        corner, across, end = None, 0.0, len(self.placed) + most
+        for _ in range(integer(rng, 1, 3) if alike else 1):
+            along = width = 0.0
+            for _ in range(min(length, end - len(self.placed))):
+                template = (
+                    first if alike else sample_template(rng, same_kind, (0.7 * first.length, self.largest))
+                )
+                if not alike:
+                    rest = self._on_edge(template) if on_edge else self._rest(template)
+                own = _posed(template, facing @ rest)
+                offset = yaw @ (along - own.low[0], across - own.low[1] + uniform(rng, 0, gap), 0)
+                x, y = start if corner is None else corner + offset[:2]
+                pose = self._standing(_posed(template, yaw @ own.rotation), x, y)
+                if pose is None or not self._settle(pose):
+                    break
+                if corner is None:
+                    corner = (pose.translation - offset)[:2]
+                along, width = along + own.high[0] - own.low[0] + gap, max(width, own.high[1] - own.low[1])
+            across += width + 2 * gap
+
+    def _add_vessel(self, most: int) -> None:
+        """An upright bowl, tray, basin or pan, with smaller objects in it."""
+        kinds = {name: 1.0 for name in _VESSELS if name in self.objects.kinds}
+        if not kinds:
+            return
+        vessels = self.objects.model_copy(update={"kinds": kinds})
+        template = sample_template(self.rng, vessels, (min(0.16, self.largest), self.largest))
+        if not any(self._settle(self._apart(template, np.eye(3))) for _ in range(3)):
+            return
+        vessel, width = self.placed[-1], float(template.obj.size[:2].min())
+        middle = vessel.rotation @ template.centre + vessel.translation
+        for _ in range(integer(self.rng, 1, min(most - 1, 4))):
+            content = self._template(0.65 * width)
+            x, y, _ = self.rng.normal(middle, 0.1 * width)
+            self._settle(self._lowered(self._spun(content, self._rest(content)), x, y))
