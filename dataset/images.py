@@ -1,13 +1,13 @@
-"""Image files: photographs, 16-bit PNGs of scaled values, and PFM. Uses OpenCV, so not inside Blender."""
+"""Image files: photographs, and depth and disparity maps. Uses OpenCV, so not inside Blender."""
 
 from __future__ import annotations
 
 import io
 import math
-import re
 import struct
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -17,7 +17,9 @@ from ..geometry.arrays import Array
 from ..geometry.camera import MAX_SIDE
 from ..geometry.errors import UserError, describe_os_error
 from ..system.files import write_atomically
-from .photo_header import check_photo
+from . import exr
+from .maps import SCALE_TEXT, carried_scale, decode_map, decode_scaled
+from .photo_header import check_photo, photo_size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 MAX_FILE_BYTES = 1 << 30
@@ -26,8 +28,8 @@ DISPARITY_SCALE = 1 / 256
 DEPTH_SCALE = 0.001
 
 _PNG_HEADER_BYTES = 33  # The signature and the IHDR chunk.
-_SCALE_TEXT = b"tEXtscale\0"
-_PFM_HEADER = re.compile(rb"P([fF])\s+(\d{1,9})\s+(\d{1,9})\s+(-?)[\d.eE+-]+[ \r]*\n")
+_HEADER_BYTES = 1 << 18
+_HIGHLIGHTS = 0.001  # The fraction of an image's values that may be brighter than white.
 
 
 def read_image(path: Path | str) -> Array:
@@ -60,7 +62,7 @@ def to_rgb(images: Sequence[Array]) -> list[Array]:
             raise UserError(f"a view is {view.dtype} {view.shape}; it must be (height, width, 3), or grey")
         if not view.size:
             raise UserError("a view has no pixels; check that the camera gave an image")
-        view = view[..., :3] if view.ndim == 3 else view
+        view = view[..., :3] if view.shape[2:] == (4,) else view
         views.append(view if view.dtype in (np.uint8, np.uint16) else view.astype(np.float32))
     return [
         np.ascontiguousarray(view) if view.shape[2:] == (3,) else cv2.cvtColor(view, cv2.COLOR_GRAY2RGB)
@@ -71,12 +73,13 @@ def to_rgb(images: Sequence[Array]) -> list[Array]:
 def to_8_bits(images: Sequence[Array]) -> list[Array]:
     """Images as uint8, all by one factor, so that the views of a pair stay equally bright.
 
-    Cameras store 10, 12 or 14 bits in 16-bit files; the brightest pixel tells which. Floats reach 1.
+    Cameras store 10, 12 or 14 bits in 16-bit files; the brightest pixels tell which, but for a few hot
+    or saturated ones. Floats reach 1.
     """
     deep = [np.nan_to_num(image, posinf=0).clip(min=0) for image in images if image.dtype != np.uint8]
     if not deep:
         return list(images)
-    peak = max(float(image.max()) for image in deep)
+    peak = max(map(_peak, deep))
     if deep[0].dtype.kind == "f":
         white = max(peak, 1.0)
     else:
@@ -85,6 +88,13 @@ def to_8_bits(images: Sequence[Array]) -> list[Array]:
         image if image.dtype == np.uint8 else cv2.convertScaleAbs(deep.pop(0), alpha=255 / white)
         for image in images
     ]
+
+
+def _peak(image: Array) -> float:
+    values = image[::2, ::2]
+    if image.dtype == np.uint16 and values.min() < 65535:
+        values = values[values < 65535]  # Some cameras mark saturation so, however many bits they have.
+    return float(np.quantile(values, 1 - _HIGHLIGHTS, method="higher"))
 
 
 def encode_image(
@@ -134,7 +144,7 @@ def encode_scaled(values: Array, finest: float, *, smooth: bool = False) -> tupl
     scale = finest * 2 ** math.ceil(math.log2(max(float(values.max()) / finest / 65535, 1)))
     stored = np.maximum(np.rint(values / scale).astype(np.uint16), known)
     data = encode_image(stored, smooth=smooth)
-    text = _SCALE_TEXT + repr(float(scale)).encode()
+    text = SCALE_TEXT + repr(float(scale)).encode()
     chunk = struct.pack(">I", len(text) - 4) + text + struct.pack(">I", zlib.crc32(text))
     return data[:_PNG_HEADER_BYTES] + chunk + data[_PNG_HEADER_BYTES:], scale
 
@@ -142,38 +152,60 @@ def encode_scaled(values: Array, finest: float, *, smooth: bool = False) -> tupl
 def read_scaled(path: Path | str, scale: float | None = None) -> Array:
     """A disparity or depth map as float32 (height, width), with NaN for no value.
 
-    A PNG is multiplied by `scale`, or else by the scale that it carries; .pfm and .npy need none.
+    Integers are multiplied by `scale`, or else by the scale that a PNG carries. Floats need none.
     """
-    data = read_bytes(path)
-    if data.startswith(b"\x93NUMPY"):
-        values = _decode_npy(data, path)
-    elif _PFM_HEADER.match(data):
-        values = _decode_pfm(data, path)
-    else:
-        stored = _decode_integers(data, path)
-        scale = scale or carried_scale(data)
-        if scale is None:
-            raise UserError(f"{path} has no scale; give `depth_scale` or `disparity_scale` in its frame file")
-        return np.where(stored > 0, stored * np.float32(scale), np.float32(np.nan))
-    if values.shape[2:] == (1,):
-        values = values[..., 0]
-    if values.ndim != 2:
-        raise UserError(f"{path} has the shape {values.shape}; it must hold one number for each pixel")
-    return np.where(np.isfinite(values), values, np.float32(np.nan))
+    return decode_scaled(read_bytes(path), path, scale, decode_measurements)
 
 
 def read_map(path: Path) -> tuple[Array, float | None]:
     """A user's depth or disparity file: its numbers as they are stored, and the scale that it names."""
-    if path.suffix.lower() in (".npy", ".pfm"):
-        return read_scaled(path), None
     data = read_bytes(path)
-    image = _decode_rgb(data, path)
+    values = decode_map(data, path, decode_measurements)
+    if values.dtype == np.uint8 and path.suffix.lower() != ".npy":
+        raise _no_measurements(path)
+    return values, carried_scale(data)
+
+
+def decode_measurements(data: bytes, name: object) -> Array:
+    """The stored numbers (height, width) of an image with one channel, or with equal ones."""
+    if data.startswith(exr.SIGNATURE):
+        return exr.decode_exr(data, name)
+    image = _decode(data, cv2.IMREAD_UNCHANGED, name)
+    if image.ndim == 2:
+        return image
     if image.dtype == np.uint8 or not np.array_equal(image[..., 0], image[..., 1], equal_nan=True):
-        raise UserError(
-            f"{path} is an 8-bit or colour image, which holds no measurements; give the sensor's 16-bit "
-            "PNG, or a .npy, .pfm or .tif file"
-        )
-    return image[..., 0], carried_scale(data) if path.suffix.lower() == ".png" else None
+        raise _no_measurements(name)
+    return image[..., 0]
+
+
+def _no_measurements(name: object) -> UserError:
+    return UserError(
+        f"{name} is an 8-bit or colour image, which holds no measurements; give the sensor's one-channel "
+        "16-bit PNG, or a .npy, .pfm, .tif or .exr file"
+    )
+
+
+def check_stored_pixels(path: Path, limit: int) -> None:
+    """Refuse an image or map of over `limit` pixels by its header, as decoding it can take gigabytes."""
+    size = _stored_size(path)
+    if size is not None and size[0] * size[1] > limit:
+        raise UserError(f"{path} is {size[0]}x{size[1]}, over {limit // 10**6} megapixels; scale it down")
+
+
+def _stored_size(path: Path) -> tuple[int, int] | None:
+    """None for a file that is unreadable, which the decoder will say, or that is not compressed."""
+    with suppress(OSError, ValueError, SyntaxError, EOFError), path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+        if header.startswith(b"\x93NUMPY"):
+            height, width = np.load(path, mmap_mode="r").shape[:2]
+            return width, height
+        if header.startswith((b"II", b"MM")):
+            from PIL.TiffImagePlugin import TiffImageFile
+
+            file.seek(0)
+            return TiffImageFile(file).size
+        return exr.exr_size(header) if header.startswith(exr.SIGNATURE) else photo_size(header)
+    return None
 
 
 def encode_map(values: Array, path: Path, finest: float) -> tuple[bytes, float | None]:
@@ -198,8 +230,8 @@ def write_scaled(path: Path | str, values: Array, finest: float) -> float | None
 
 
 def read_pfm(path: Path | str) -> Array:
-    """Float32 (height, width[, 3]) as stored: the header's scale gives only the byte order."""
-    return _decode_pfm(read_bytes(path), path)
+    """Float32 (height, width) as stored."""
+    return decode_map(read_bytes(path), path, decode_measurements)
 
 
 def encode_pfm(values: Array) -> bytes:
@@ -217,7 +249,7 @@ def read_bytes(path: Path | str) -> bytes:
         raise UserError(f"cannot read {describe_os_error(error, path)}") from None
 
 
-def _decode(data: bytes, flags: int, name: Path | str) -> Array:
+def _decode(data: bytes, flags: int, name: object) -> Array:
     check_photo(data, name)
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
@@ -230,45 +262,15 @@ def _decode(data: bytes, flags: int, name: Path | str) -> Array:
     return image
 
 
-def _decode_rgb(data: bytes, name: Path | str) -> Array:
+def _decode_rgb(data: bytes, name: object) -> Array:
     image = _decode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH, name)
     if image.dtype not in (np.uint8, np.uint16):
         image = image.astype(np.float32)
     return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB if image.ndim == 2 else cv2.COLOR_BGR2RGB)
 
 
-def _decode_integers(data: bytes, name: Path | str) -> Array:
+def _decode_integers(data: bytes, name: object) -> Array:
     image = _decode(data, cv2.IMREAD_UNCHANGED, name)
     if image.ndim != 2 or image.dtype not in (np.uint8, np.uint16):
         raise UserError(f"{name} must be a one-channel 16-bit PNG, not a colour or floating-point image")
     return image.astype(np.uint16, copy=False)
-
-
-def carried_scale(data: bytes) -> float | None:
-    """The scale that `encode_scaled` named in a PNG, if any."""
-    start = data.find(_SCALE_TEXT, 0, data.find(b"IDAT"))
-    if start < 0:
-        return None
-    end = start + 4 + int.from_bytes(data[start - 4 : start], "big")
-    try:
-        return float(data[start + len(_SCALE_TEXT) : end])
-    except ValueError:
-        return None
-
-
-def _decode_npy(data: bytes, name: Path | str) -> Array:
-    try:
-        return np.load(io.BytesIO(data)).astype(np.float32)
-    except (ValueError, TypeError, EOFError, MemoryError):
-        raise UserError(f"{name} is damaged or does not hold numbers; save it again") from None
-
-
-def _decode_pfm(data: bytes, name: Path | str) -> Array:
-    header = _PFM_HEADER.match(data)
-    if header is None:
-        raise UserError(f"{name} is not a PFM file")
-    shape = (int(header[3]), int(header[2]), *([3] if header[1] == b"F" else []))
-    if len(data) - header.end() < 4 * math.prod(shape):
-        raise UserError(f"{name} is cut short; copy or save it again")
-    values = np.frombuffer(data, "<f4" if header[4] else ">f4", math.prod(shape), header.end())
-    return values.reshape(shape)[::-1].astype(np.float32)

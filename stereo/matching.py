@@ -76,8 +76,7 @@ def match_files(
     recording = Recording("pair", tuple(Path(path) for path in (left, right) if path is not None))
 
     def prepare() -> Pair:
-        _, images = next(recorded_views(recording, start=frame))
-        return preparer.pair(images)
+        return preparer.pair(next(recorded_views(recording, start=frame, max_pixels=MAX_PIXELS)).images)
 
     with ThreadPoolExecutor(1) as pool:
         prepared = pool.submit(prepare)
@@ -123,16 +122,7 @@ def choose_range(
     highest = _asked_range(camera, width, native, nearest, max_disparity)
     # Three matches must agree, so that one stray match widens nothing.
     reach = float(matches[-3]) if pair.alignment.lines_up else 0.0
-    if native and camera is None and max_disparity is None:
-        logger.warning("The published AANet runs as its authors run it, up to a disparity of %d px.", native)
-        if reach > native:
-            logger.warning(
-                "This scene reaches %.0f px, so its nearest parts will be wrong; give `camera=` or "
-                "`max_disparity=%d`.",
-                reach,
-                math.ceil(_MARGIN * reach),
-            )
-    elif reach * 1.05 > highest:
+    if reach * 1.05 > highest:
         wider = min(math.ceil(_MARGIN * reach), width)
         logger.warning(
             "The scene reaches %.0f px, so the range is widened from %d to %d.", reach, highest, wider

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from ..camera_option import CAMERA_HELP, Baseline, CameraCommand, Check, Rectified, Rescale
+from ..camera_option import Baseline, CameraCommand, CameraFiles, Check, Rectified, Rescale
 from ..failures import note_skipped, raise_failures
+from ..read_options import BaseFrame, DepthFiles, DepthScale, Every, Topics
 
 
 def register(app: typer.Typer) -> None:
@@ -16,15 +17,24 @@ def register(app: typer.Typer) -> None:
 
 
 def command(
-    photos: Annotated[Path, typer.Argument(help="A folder of images and videos at any depth, or one file.")],
-    camera: Annotated[list[str], typer.Option(metavar="FILE...", help=CAMERA_HELP)],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the frames.")],
-    every: Annotated[int, typer.Option(metavar="N", help="Take each Nth frame of a video.")] = 1,
+    source: Annotated[
+        Path | None,
+        typer.Argument(
+            help="An image, video or ROS bag, or a folder of them. With --depth, the colour images."
+        ),
+    ] = None,
+    camera: CameraFiles = None,
+    every: Every = 1,
     jpeg: Annotated[bool, typer.Option("--jpeg", help="Store the views as JPEG, not PNG.")] = False,
     baseline: Baseline = None,
     rescale: Rescale = False,
     rectified: Rectified = None,
     check: Check = True,
+    depth: DepthFiles = None,
+    depth_scale: DepthScale = None,
+    topics: Topics = None,
+    base_frame: BaseFrame = None,
 ) -> None:
     """Turn recordings into rectified frames with no objects yet."""
     from ...stereo.importing import import_recordings
@@ -32,8 +42,8 @@ def command(
 
     with show_progress() as show:
         report = import_recordings(
-            photos,
-            camera,
+            source,
+            camera or None,
             out,
             every=every,
             jpeg=jpeg,
@@ -41,6 +51,10 @@ def command(
             rescale=rescale,
             rectified=rectified,
             check=check,
+            depth=depth,
+            scale=depth_scale,
+            topics=topics or (),
+            base_frame=base_frame,
             on_progress=show,
         )
     note_skipped(report.skipped)

@@ -34,7 +34,7 @@ def find_inputs(
         if options.rematch:
             raise UserError("a depth or disparity map is not matched; leave out the matcher's options")
         _need_camera(options)
-        return "maps", find_maps(maps, first, out)
+        return "maps", find_maps("depth" if depth else "disparity", maps, first, out)
     if first is None:
         raise UserError("there is nothing to read; give a pair, a video, a folder or `depth=FILE`")
     if options.scale is not None:

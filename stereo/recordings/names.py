@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from ...dataset.folder import natural_key
 from ...dataset.images import IMAGE_SUFFIXES
 from ...geometry.errors import UserError
 from .observation import OWN_ENDINGS
+from .stamps import STEREO_GAP, pair_by_stamp
 
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
 SDK_SUFFIXES = (".svo", ".svo2")
@@ -26,6 +28,14 @@ _MARKS = (
     (r"(?<![a-z])(image_)0?0(?=/)", "1"),
     (r"(?<![a-z])(image_)0?2(?=/)", "3"),
 )
+_EYE = re.compile(r"(?<![a-z])(left|right)(?![a-z])")
+_NUMBER = re.compile(r"\d[\d._:-]*\d")
+
+_Wanted = dict[Path, dict[str, str]]
+"""For each left view, the pair's name by each name that the right view may have."""
+
+_Partners = dict[Path, tuple[str, Path]]
+"""For each left view, the pair's name and the right view."""
 
 
 class Recording(NamedTuple):
@@ -35,31 +45,48 @@ class Recording(NamedTuple):
     paths: tuple[Path, ...]
 
 
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES + SDK_SUFFIXES
+
+
 def find_recordings(source: Path, ignore: Path | None = None) -> list[Recording]:
     """The images and videos at any depth under `source`, or that one file, in natural order."""
     if source.is_file():
         return [Recording(source.stem, (source,))]
     files = find_files(source, IMAGE_SUFFIXES + VIDEO_SUFFIXES + SDK_SUFFIXES, ignore)
     if not files:
-        raise UserError(f"{source} holds no images or videos; check the path")
-    stems = {path: path.relative_to(source).with_suffix("").as_posix() for path in files}
-    free = {(stems[path].casefold(), path.suffix.lower()): path for path in files}
-    unpaired, recordings = set(files), {}
-    for pattern, other in _MARKS:
-        mark = re.compile(pattern, re.IGNORECASE)
-        for path in files:
-            if path in unpaired and (found := _partner(stems[path], mark, other, path.suffix.lower(), free)):
-                name, partner = found
-                if partner in unpaired:
-                    unpaired -= {path, partner}
+        raise UserError(f"{source} holds no images, videos or bags; check the path")
+    unpaired = {path: path.relative_to(source).with_suffix("").as_posix() for path in files}
+    recordings = {}
+    for find_partners in (_of_same_ending, _of_any_ending, _of_nearest_stamp):
+        for mark in _MARKS:
+            wanted = {path: names for path, stem in unpaired.items() if (names := _exchanged(stem, *mark))}
+            for path, (name, partner) in find_partners(wanted, unpaired).items() if wanted else ():
+                if path in unpaired and partner in unpaired and is_video(path) == is_video(partner):
+                    del unpaired[path], unpaired[partner]
                     recordings[path] = Recording(name, (path, partner))
-    recordings |= {path: Recording(stems[path], (path,)) for path in unpaired}
+    recordings |= {path: Recording(stem, (path,)) for path, stem in unpaired.items()}
     return _with_unique_names([recordings[path] for path in files if path in recordings])
 
 
-def names_one_eye(name: str) -> bool:
-    """Whether a name says outright that it is a left or a right view."""
-    return bool(re.search(r"(?<![a-z])(left|right)(?![a-z])", name, re.IGNORECASE))
+def right_names(name: str) -> list[str]:
+    """What the right view may be called, in lower case, if `name` is that of a left one."""
+    return [right for mark in _MARKS for right in _exchanged(name, *mark)]
+
+
+def lone_views(recordings: list[Recording]) -> set[Path]:
+    """The files with no partner that their names show to be one view of a pair, and not a photo or a mask."""
+    single = {one.paths[0]: one.name for one in recordings if len(one.paths) == 1}
+    eyes = {path: set(_EYE.findall(f"{path.parent.name}/{path.stem}".lower())) for path in single}
+    has_both = len(single) < len(recordings) or set().union(*eyes.values()) == {"left", "right"}
+    lone = {path for path in single if has_both and eyes[path]}
+    # The other marks count where two series of names differ by one, apart from their numbers.
+    series = {path: _NUMBER.sub("", name.casefold()) for path, name in single.items()}
+    present, halves = set(series.values()), set()
+    for path, name in single.items():
+        if rights := present.intersection(_NUMBER.sub("", right) for right in right_names(name)):
+            halves |= rights | {series[path]}
+    return lone | {path for path in single if series[path] in halves}
 
 
 def find_files(source: Path, suffixes: tuple[str, ...], ignore: Path | None = None) -> list[Path]:
@@ -76,23 +103,43 @@ def find_files(source: Path, suffixes: tuple[str, ...], ignore: Path | None = No
     return sorted(found, key=lambda path: natural_key(path.as_posix()))
 
 
-def _partner(
-    stem: str, mark: re.Pattern[str], other: str, suffix: str, files: dict[tuple[str, str], Path]
-) -> tuple[str, Path] | None:
-    """The pair's name and the right view, found by exchanging all marks in `stem` or any one of them."""
-    matches = list(mark.finditer(stem))
-    if not matches:
-        return None
-    for chosen in [matches, *([match] for match in matches[::-1])]:
+def _exchanged(stem: str, pattern: str, other: str) -> dict[str, str]:
+    """The pair's name by the right view's, with all marks in `stem` exchanged or any one of them."""
+    matches, names = list(re.finditer(pattern, stem, re.IGNORECASE)), {}
+    for chosen in [matches, *([match] for match in matches[::-1])] if matches else []:
         right = name = stem
         for match in chosen[::-1]:
             start, end = match.span()
             right = right[: end - (len(match[0]) if other == "right" else 1)] + other + right[end:]
             name = f"{name[:start]}\0{name[end:]}"
-        if partner := files.get((right.casefold(), suffix)):
-            name = re.sub(r"(?<![^/])\0[ _.-]*|[ _.-]*\0", "", name)
-            return "/".join(part for part in name.split("/") if part.strip(".")) or "frame", partner
-    return None
+        name = re.sub(r"(?<![^/])\0[ _.-]*|[ _.-]*\0", "", name)
+        names[right.casefold()] = "/".join(part for part in name.split("/") if part.strip(".")) or "frame"
+    return names
+
+
+def _of_same_ending(wanted: _Wanted, stems: dict[Path, str]) -> _Partners:
+    files = {(stem.casefold(), path.suffix.lower()): path for path, stem in stems.items()}
+    return _first_found(wanted, lambda path, right: files.get((right, path.suffix.lower())))
+
+
+def _of_any_ending(wanted: _Wanted, stems: dict[Path, str]) -> _Partners:
+    files = {stem.casefold(): path for path, stem in stems.items()}
+    return _first_found(wanted, lambda _, right: files.get(right))
+
+
+def _of_nearest_stamp(wanted: _Wanted, stems: dict[Path, str]) -> _Partners:
+    rights = [right for names in wanted.values() for right in names]
+    files = pair_by_stamp(rights, {stem.casefold(): path for path, stem in stems.items()}, STEREO_GAP)
+    return _first_found(wanted, lambda _, right: files.get(right))
+
+
+def _first_found(wanted: _Wanted, find: Callable[[Path, str], Path | None]) -> _Partners:
+    partners: _Partners = {}
+    for path, names in wanted.items():
+        for right, name in names.items():
+            if partner := find(path, right):
+                partners.setdefault(path, (name, partner))
+    return partners
 
 
 def _with_unique_names(recordings: list[Recording]) -> list[Recording]:

@@ -26,7 +26,7 @@ class Observation:
     """One moment of a recording, rectified and in metres.
 
     Attributes:
-        frame: Its camera, and the scales of its `files`. It has no objects.
+        frame: Its camera, the scales of its `files`, and any pose, stamp and scene. It has no objects.
         pair: The checked stereo pair, if that is what was measured.
         depth: Otherwise z in metres, float32 (height, width) with NaN for no value. A photo has neither.
         left: The RGB image that goes with the depth, or the photo, if it is in memory.

@@ -9,15 +9,15 @@ from itertools import islice
 from pathlib import Path
 
 from ...geometry.errors import UserError
-from ..matching import check_pixels
+from ..matching import MAX_PIXELS, check_pixels
 from .finding import find_inputs
 from .frames import observe_frame
 from .maps import observe_map
-from .names import Recording, names_one_eye
+from .names import Recording, is_video, lone_views
 from .observation import Observation
 from .options import ReadOptions
 from .preparation import Preparer, observe_pair
-from .views import is_video, recorded_views
+from .views import Exposure, recorded_views
 
 _LOOK_AHEAD = 10
 
@@ -67,15 +67,18 @@ class Reader:
         self._preparer = Preparer(self._options, None if photos else check_pixels)
         self.inputs = [source, right, options.depth, options.disparity]
         self._kind, self._recordings = find_inputs(source, right, self._options, out, frames=not photos)
-        self._has_pairs = any(len(recording.paths) == 2 for recording in self._recordings)
+        self._has_pairs = self._kind == "views" and any(len(paths) == 2 for _, paths in self._recordings)
+        self._lone = lone_views(self._recordings) if self._kind == "views" else set()
+        if options.every > 1 and not any(is_video(paths[0]) for _, paths in self._recordings):
+            sequence = [one for one in self._recordings if len(one.paths) == 2 or not self._has_pairs]
+            left_out = set(sequence) - set(sequence[:: options.every])
+            self._recordings = [one for one in self._recordings if one not in left_out]
         self.sources = {
             f"{name}.json": paths[0] for name, paths in self._recordings if not is_video(paths[0])
         }
         self.total = len(self.sources) if len(self.sources) == len(self._recordings) else None
         self.failures: list[Failure] = []
         self.skipped: list[Path] = []
-        if self._options.every > 1 and self.total is not None:
-            raise UserError("`every=` takes some frames of a video, and there is none here; leave it out")
 
     def __iter__(self) -> Iterator[Observation]:
         if self._kind == "views" and self.total != 1:
@@ -98,30 +101,38 @@ class Reader:
 
     def _read_views(self, recording: Recording) -> Iterator[tuple[str, Observation]]:
         first, checked = recording.paths[0], None
-        for name, images in recorded_views(recording, self._options.every):
+        for name, images, stamp in self._views(recording, self._options.every):
             views = self._preparer.split(images)
+            if len(views) == 1 and first in self._lone:
+                raise UserError(
+                    "it has no partner of the same name or time from the other camera; add or remove it"
+                )
             if len(views) == 1 and self._has_pairs:
-                if names_one_eye(first.stem) or names_one_eye(first.parent.name):
-                    raise UserError(
-                        "it has no partner of the same name from the other camera; add or remove it"
-                    )
                 self.skipped.append(first)
                 return
             if len(views) == 1 and self._photos:
-                yield name, self._preparer.photo(views[0])
-                continue
-            pair = self._preparer.pair(views, like=checked)
-            if checked is None and pair.alignment.lines_up:
-                checked = pair
-            as_stored = len(recording.paths) == 2 and not pair.was_raw and not is_video(first)
-            files = dict(zip(("left", "right"), recording.paths, strict=True)) if as_stored else {}
-            yield name, replace(observe_pair(pair), files=files)
+                observation = self._preparer.photo(views[0])
+            else:
+                pair = self._preparer.pair(views, like=checked)
+                if checked is None and pair.alignment.lines_up:
+                    checked = pair
+                observation = observe_pair(pair)
+                if stamp is None and len(images) == 2:
+                    stored = zip(
+                        ("left", "right"), recording.paths, (pair.left, pair.right), views, strict=True
+                    )
+                    files = {kind: path for kind, path, view, read in stored if view is read}
+                    observation = replace(observation, files=files)
+            yield name, replace(observation, frame=replace(observation.frame, stamp=stamp))
+
+    def _views(self, recording: Recording, every: int) -> Iterator[Exposure]:
+        return recorded_views(recording, every, max_pixels=None if self._photos else MAX_PIXELS)
 
     def _look_ahead(self) -> None:
         """Learn from the first pair with texture if the images are raw, for the images that cannot tell."""
         pairs_first = sorted(self._recordings, key=lambda recording: -len(recording.paths))
         for recording in pairs_first[:_LOOK_AHEAD]:
             with contextlib.suppress(UserError):
-                for _, images in islice(recorded_views(recording, every=10), _LOOK_AHEAD):
+                for _, images, _ in islice(self._views(recording, every=10), _LOOK_AHEAD):
                     if self._preparer.learn_from(images):
                         return

@@ -2,60 +2,116 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import zip_longest
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 
-from ...dataset.images import read_deep_image
+from ...dataset.images import check_stored_pixels, read_deep_image
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
-from .names import SDK_SUFFIXES, VIDEO_SUFFIXES, Recording
+from ...system.digests import file_stamp
+from .names import SDK_SUFFIXES, Recording, is_video
+from .stamps import STEREO_GAP
+
+logger = logging.getLogger(__name__)
 
 
-def is_video(path: Path) -> bool:
-    return path.suffix.lower() in VIDEO_SUFFIXES + SDK_SUFFIXES
+class Exposure(NamedTuple):
+    """One image from each file of a recording. In a video, `stamp` is the seconds since its start."""
+
+    name: str
+    images: list[Array]
+    stamp: float | None = None
 
 
-def recorded_views(recording: Recording, every: int = 1, start: int = 0) -> Iterator[tuple[str, list[Array]]]:
-    """A name and one image from each file: once, or for frame `start` of a video and each `every`th after."""
-    videos = [is_video(path) for path in recording.paths]
+def recorded_views(
+    recording: Recording, every: int = 1, start: int = 0, max_pixels: int | None = None
+) -> Iterator[Exposure]:
+    """The images, or frame `start` of a video and each `every`th after it. `max_pixels` is for one view."""
+    paths, videos = recording.paths, [is_video(path) for path in recording.paths]
     if any(videos) != all(videos):
         raise UserError("one view is a video and the other an image; give two of a kind")
     if start < 0 or (start and not all(videos)):
         raise UserError(f"there is no frame {start}; frames count from 0, and only videos have more")
     if not all(videos):
+        for path in paths if max_pixels else ():
+            check_stored_pixels(path, (max_pixels or 0) * (2 if len(paths) == 1 else 1))
         with ThreadPoolExecutor(2) as pool:
-            images = list(pool.map(read_deep_image, recording.paths))
-        yield recording.name, images
+            images = list(pool.map(read_deep_image, paths))
+        yield Exposure(recording.name, images)
         return
-    for frames in zip_longest(*(_video_frames(path, start, every) for path in recording.paths)):
-        if any(frame is None for frame in frames):
-            raise UserError("the left and right videos differ in length; check that they are in step")
-        yield f"{recording.name}/{frames[0][0]:06d}", [image for _, image in frames]
+    lengths = [_usable_frames(path, file_stamp(path)) for path in paths]
+    if lengths[0] != lengths[-1]:
+        raise UserError(
+            f"the left and right videos differ in length, {lengths[0]} and {lengths[1]} frames, so they may "
+            "be out of step; cut them to the same moments"
+        )
+    if lengths[0] <= start:
+        raise UserError(f"{paths[0]} has {lengths[0]} frames, so no frame {start}; frames count from 0")
+    for frames in zip(
+        *(_video_frames(path, range(start, lengths[0], every)) for path in paths), strict=False
+    ):
+        numbers, stamps, views = zip(*frames, strict=True)
+        if abs(stamps[0] - stamps[-1]) > STEREO_GAP:
+            raise UserError(
+                f"frame {numbers[0]} is at {stamps[0]:.3f} s in the left video and {stamps[1]:.3f} s in the "
+                "right; give videos that are in step"
+            )
+        yield Exposure(f"{recording.name}/{numbers[0]:06d}", list(views), round(stamps[0], 6))
 
 
-def _video_frames(path: Path, start: int, every: int) -> Iterator[tuple[int, Array]]:
+def _video_frames(path: Path, wanted: range) -> Iterator[tuple[int, float, Array]]:
+    """(number, seconds, RGB). Seeking is inexact in many formats, so frames are counted."""
+    with _opened(path) as capture:
+        for number in range(wanted[-1] + 1):
+            if not capture.grab():
+                if number <= wanted[0]:
+                    raise UserError(f"frame {number} of {path} cannot be decoded; convert it to MP4 or AVI")
+                if number < wanted.stop - 2:  # Editors leave a frame or two that is stored but not shown.
+                    logger.warning("%s can be read only up to frame %d of %d.", path, number, wanted.stop)
+                return
+            if number in wanted:
+                done, image = capture.retrieve()
+                if not done:
+                    raise UserError(f"frame {number} of {path} is damaged; copy the video again")
+                yield (
+                    number,
+                    capture.get(cv2.CAP_PROP_POS_MSEC) / 1000,
+                    cv2.cvtColor(image, cv2.COLOR_BGR2RGB),
+                )
+
+
+@lru_cache(maxsize=64)
+def _usable_frames(path: Path, version: object) -> int:
+    """Counts a video's packets, which decodes nothing. `version` changes with the file."""
     if path.suffix.lower() in SDK_SUFFIXES:
         raise UserError(f"{path} can be read only by the ZED SDK; export it with ZED_SVO_Export first")
     if not path.is_file():
         raise UserError(f"there is no file {path}; check the path")
-    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
-    try:
-        count = 0
-        # Seeking is inexact in many formats, and two videos must stay in step, so frames are counted.
+    with _opened(path, cv2.CAP_PROP_FORMAT, -1) as capture:
+        stated, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
+        count, end = 0, 0.0
         while capture.grab():
-            if count >= start and (count - start) % every == 0:
-                done, image = capture.retrieve()
-                if not done:
-                    raise UserError(f"frame {count} of {path} is damaged; copy the video again")
-                yield count, cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-            count += 1
+            count, end = count + 1, max(end, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+    if count == 0:
+        raise UserError(f"{path} is not a video, or is damaged or cut short; convert it to MP4 or AVI")
+    # Some formats state only a duration. At an uneven rate they have fewer frames, but these reach its end.
+    if max(count, end * rate + 1) < stated - 1.5:
+        logger.warning("%s is cut short: it holds %d of its %d frames.", path, count - 1, stated)
+        return count - 1  # The last one may be there only in part.
+    return count
+
+
+@contextmanager
+def _opened(path: Path, *settings: int) -> Iterator[cv2.VideoCapture]:
+    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG, settings)
+    try:
+        yield capture
     finally:
         capture.release()
-    if count == 0:
-        raise UserError(f"{path} is not a video, or is damaged; convert it to MP4 or AVI")
-    if count <= start:
-        raise UserError(f"{path} has {count} frames, so no frame {start}; frames count from 0")

@@ -89,7 +89,6 @@ def test_the_command_writes_the_boxes_of_a_pair(tmp_path):
         ("v.avi --camera camera.json --out b.json", "give --out a folder"),
         ("bop --out out", "convert --to frames"),
         ("--depth z.png --camera camera.json --matcher sgbm --out b.json", "is not matched"),
-        ("left.png right.png --camera camera.json --every 2 --out b.json", "--every"),
         ("absent --out out", "no file or folder absent"),
     ],
 )

@@ -206,7 +206,7 @@ def test_the_labels_of_a_frame_are_neither_read_nor_passed_on(detect, tmp_path):
     save_frames(tmp_path / "in")
     path = tmp_path / "in/1/all.json"
     before = detect(path, out="boxes.json").written[0].read_text()
-    labels = {"objects": "nonsense", "world_to_camera": 7, "annotation": {"done": True}}
+    labels = {"objects": "nonsense", "support": 7, "annotation": {"done": True}}
     path.write_text(json.dumps(json.loads(path.read_text()) | labels))
     (tmp_path / "in/1/all_instances.png").unlink()
     assert detect(path, out="boxes.json").written[0].read_text() == before

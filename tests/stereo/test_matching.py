@@ -47,9 +47,9 @@ def test_a_scene_nearer_than_the_range_widens_it(caplog):
     assert "widened from 12" in caplog.text
 
 
-def test_the_published_network_keeps_its_range_unless_a_rig_needs_more(caplog):
-    assert choose_range(pair_of(known=False), native=20) == (0, 20)
-    assert "as its authors run it" in caplog.text and "nearest parts will be wrong" in caplog.text
+def test_the_published_network_keeps_its_range_unless_the_scene_or_the_rig_needs_more():
+    assert choose_range(pair_of(known=False), native=64) == (0, 64)
+    assert choose_range(pair_of(known=False), native=20)[1] > 30
     assert choose_range(pair_of(), native=192) == (0, 192)
     assert choose_range(pair_of(), native=20) == (0, 80)
 
