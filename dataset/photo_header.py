@@ -12,7 +12,7 @@ from ..geometry.errors import UserError
 
 _SIGNATURES = {b"\x89PNG": ".png", b"\xff\xd8": ".jpg", b"BM": ".bmp", b"GIF8": ".gif", b"RIFF": ".webp"}
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_ORIENTATION_TAG = 0x0112
+ORIENTATION_TAG = 0x0112
 
 
 def photo_suffix(data: bytes) -> str:
@@ -41,7 +41,7 @@ def check_photo(data: bytes, name: object) -> None:
         if suffix in (".png", ".jpg", ".webp") and max(_stored_size(data)) > MAX_SIDE:
             raise UserError(f"{name} is over {MAX_SIDE} pixels wide or high; scale it down")
     try:
-        for kind, body, checksum in _png_chunks(data) if suffix == ".png" else ():
+        for kind, body, checksum in png_chunks(data) if suffix == ".png" else ():
             if kind[:1].isupper() and zlib.crc32(body, zlib.crc32(kind)) != checksum:
                 raise UserError(f"{name} is damaged; copy or save it again")
         # The search starts after the EXIF block, whose thumbnail has an end mark of its own.
@@ -60,14 +60,14 @@ def upright_size(data: bytes) -> tuple[int, int]:
 
 
 def exif_orientation(data: bytes) -> int:
-    """The EXIF orientation of a JPEG or PNG, 1 to 8; 1 (upright) where there is none."""
+    """The EXIF orientation of a JPEG, PNG or WebP, 1 to 8; 1 (upright) where there is none."""
     try:
         tiff = _exif(data)
         order = "<" if tiff.startswith(b"II") else ">"
         (start,) = struct.unpack_from(f"{order}I", tiff, 4)
         for entry in range(struct.unpack_from(f"{order}H", tiff, start)[0]):
             tag, value = struct.unpack_from(f"{order}H6xH", tiff, start + 2 + 12 * entry)
-            if tag == _ORIENTATION_TAG and 1 <= value <= 8:
+            if tag == ORIENTATION_TAG and 1 <= value <= 8:
                 return int(value)
     except struct.error:
         pass
@@ -76,12 +76,14 @@ def exif_orientation(data: bytes) -> int:
 
 def _exif(data: bytes) -> bytes:
     if photo_suffix(data) == ".png":
-        return next((bytes(body) for kind, body, _ in _png_chunks(data) if kind == b"eXIf"), b"")
+        return next((bytes(body) for kind, body, _ in png_chunks(data) if kind == b"eXIf"), b"")
+    if data[8:12] == b"WEBP":
+        return dict(webp_chunks(data)).get(b"EXIF", b"").removeprefix(b"Exif\0\0")
     blocks = (body for marker, body in _jpeg_segments(data) if marker == 0xE1 and body.startswith(b"Exif"))
     return next(blocks, b"")[6:]
 
 
-def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview, int]]:
+def png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview, int]]:
     """The kind, body and checksum of each chunk; `struct.error` if the file ends before its last."""
     at, kind = 8, b""
     while kind != b"IEND":
@@ -91,6 +93,15 @@ def _png_chunks(data: bytes) -> Iterator[tuple[bytes, memoryview, int]]:
         end = at + 8 + length
         yield kind, memoryview(data)[at + 8 : end], struct.unpack_from(">I", data, end)[0]
         at = end + 4
+
+
+def webp_chunks(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """The kind and body of each chunk."""
+    at, end = 12, 8 + struct.unpack_from("<I", data, 4)[0]
+    while at < end:
+        kind, length = struct.unpack_from("<4sI", data, at)
+        yield kind, data[at + 8 : at + 8 + length]
+        at += 8 + length + length % 2
 
 
 def _jpeg_segments(data: bytes) -> Iterator[tuple[int, bytes]]:

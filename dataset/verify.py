@@ -169,7 +169,7 @@ def _check_sums(path: Path, frame: Frame) -> bool:
 def _check_instances(path: Path, frame: Frame, instances: Array, true_depth: Array | None) -> None:
     shown = np.flatnonzero(np.bincount(instances[instances > 0])).tolist()
     unknown = set(shown) - {obj.id for obj in frame.objects}
-    if unknown:
+    if unknown and (frame.objects or true_depth is not None):  # Other sets may have masks and no boxes.
         raise UserError(f"{path} has no object {min(unknown)}, which its instance map shows")
     if true_depth is None:
         return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import statistics
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...geometry.arrays import Array
+from ...geometry.camera import Camera
 from ...geometry.errors import UserError, error_context
 from ...geometry.meshes import object_mesh
 from ...geometry.poses.groups import CUBE, box_symmetries
@@ -26,6 +28,7 @@ MM = 1000.0
 """BOP's lengths in a metre."""
 
 _NEAREST = 20.0
+_MAX_STRETCH = 3  # Perspective makes no object this many times as wide as its diagonal suggests.
 _FOLDERS = ("models_eval", "models", "models_cad", "models_reconst")
 _HALF_TURN_ABOUT_X = np.diag([1.0, -1.0, -1.0])[None]
 
@@ -65,6 +68,20 @@ class BopModels:
             if isinstance(info, dict) and OWN in info:
                 return described_model(info[OWN])
             return self._meshes.setdefault(obj_id, _read_model(info, file))
+
+    def check_scale(self, camera: Camera, objects: Sequence[PosedObject]) -> None:
+        """Refuse models that, at these poses, span under a pixel or far less than their stated 2D boxes."""
+        ratios = []
+        for obj in objects:
+            if obj.translation[2] > 0:
+                x0, y0, x1, y1 = obj.bbox or (0, 0, 0, 0)
+                pixels = camera.fx * math.hypot(*obj.size.tolist()) / obj.translation[2]
+                ratios.append(max(x1 - x0, y1 - y0, _MAX_STRETCH) / pixels)
+        if ratios and statistics.median(ratios) > _MAX_STRETCH:
+            raise UserError(
+                f"the models of {self._path} are far too small for their poses, such as "
+                f"{objects[0].size.max() * MM:.3g} mm long; give that file and the meshes in millimetres"
+            )
 
 
 def _read_model(info: Any, file: Path) -> PosedObject:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -76,10 +77,10 @@ def _scene_folders(split: Path) -> list[Path]:
 
 
 def _split(root: Path) -> Path:
-    """The split that methods are scored on, among those whose truth is public."""
-    for start in _SPLITS:
+    """The split that methods are scored on, among those whose truth is public, or else among all."""
+    for kind, start in itertools.product(("gt", "camera"), _SPLITS):
         found = sorted(
-            split for split in root.glob(f"{start}*") if any(split.glob(f"{_SCENE}/scene_gt*.json"))
+            split for split in root.glob(f"{start}*") if any(split.glob(f"{_SCENE}/scene_{kind}*.json"))
         )
         if len(found) > 1:
             names = ", ".join(split.name for split in found)
@@ -115,6 +116,11 @@ class BopSet(FrameSource):
                     )
         if left_out:
             self.notes.append(f"{root}: {left_out:,} images that are not test targets are left out")
+        self.has_truth = any(scene.file("gt").is_file() for scene in scenes)
+        if not self.has_truth:
+            self.notes.append(f"{root} has no scene_gt.json, so its frames have no objects")
+        elif not all(scene.file("gt_info").is_file() for scene in scenes):
+            self.notes.append(f"{root} lacks scene_gt_info.json, so hidden objects count as visible")
 
     def path(self, name: str) -> Path:
         scene: BopScene = self._locations[name][0]
@@ -157,10 +163,10 @@ class BopSet(FrameSource):
     def __getitem__(self, name: str) -> Frame:
         scene, image = self._locations[name]
         frame, tables = self.view(name), self._read(scene)
+        if not self.has_truth:
+            return frame
         if image not in tables.poses:
-            raise UserError(
-                f"{scene.file('gt')} is missing or lacks image {image}; give a split with public truth"
-            )
+            raise UserError(f"{scene.file('gt')} is missing or lacks image {image}; restore the file")
         models = self.models(name)
         with error_context(f"{scene.file('gt')}, image {image}"):
             listed = entries(tables.poses[image], "its value")
@@ -186,8 +192,9 @@ class BopSet(FrameSource):
                     )
                 for change, info in zip(changes, infos, strict=True):
                     change |= _measures(frame.camera, info)
-        objects = (replace(model, **change) for model, change in zip(instances, changes, strict=True))
-        return replace(frame, objects=tuple(objects))
+        objects = tuple(replace(model, **change) for model, change in zip(instances, changes, strict=True))
+        models.check_scale(frame.camera, objects)
+        return replace(frame, objects=objects)
 
     def _read(self, scene: BopScene) -> _Tables:
         if self._tables is None or self._tables.scene != scene:

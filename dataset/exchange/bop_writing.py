@@ -155,7 +155,10 @@ def _write_frame(
         right = _Eye(item, slot, "right", camera.right_eye(), pose, own)
         moved = in_right_eye(camera, frame.objects)
         tables |= right.write(
-            suffix, poses, moved, *right_silhouettes(camera, frame.objects, depth, instances)
+            suffix,
+            poses,
+            moved,
+            *right_silhouettes(camera, frame.objects, depth, None if item.has_scores else instances),
         )
     return _Record(tables, list(models.items()), list(targets.items()))
 

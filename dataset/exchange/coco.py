@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,13 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ...geometry.raycast import pixel_box
+from ...geometry.arrays import Array
+from ...geometry.raycast import Window, pixel_box
 from ...geometry.shapes import Shape
 from ..frame import frame_to_dict
 from .jobs.writing import Item, JsonStream, Writer, put, to_json
 from .masks.files import mask_rle
-from .masks.silhouettes import left_silhouettes
+from .masks.silhouettes import left_silhouettes, mask_windows, pixels_of
 
 CATEGORIES = {shape: number for number, shape in enumerate(get_args(Shape), start=1)}
 """The same in every export, so that separately converted training and validation sets agree."""
@@ -66,20 +67,33 @@ def _write_image(item: Item, folder: Path) -> _Record:
     if "left" in frame.files:
         put(folder / (item.name + suffix), item.view("left", suffix))
     data, instances = frame_to_dict(frame), item.instances()
-    depth = item.image("depth") if instances is None else None
-    silhouettes = left_silhouettes(camera, frame.objects, depth, instances)
     annotations = []
-    for entry, silhouette in zip(data["objects"], silhouettes, strict=True):
-        if box := pixel_box(silhouette.visible, silhouette.window):
+    for entry, window, visible in _masks(item, data["objects"], instances):
+        if box := pixel_box(visible, window):
             x0, y0, x1, y1 = box
             annotation = {
                 "category_id": CATEGORIES[entry["shape"]],
                 "iscrowd": 0,
                 "bbox": [x0, y0, x1 - x0 + 1, y1 - y0 + 1],
-                "area": np.count_nonzero(silhouette.visible),
-                "segmentation": mask_rle(silhouette.visible, silhouette.window, camera.width, camera.height),
+                "area": np.count_nonzero(visible),
+                "segmentation": mask_rle(visible, window, camera.width, camera.height),
                 "object_id": entry["id"],
             }
             annotations.append(annotation | {key: entry[key] for key in _KEPT if key in entry})
     image = {"file_name": item.name + suffix, "width": camera.width, "height": camera.height}
     return image | {"camera": data["camera"]}, annotations
+
+
+def _masks(
+    item: Item, entries: list[dict[str, Any]], instances: Array | None
+) -> Iterator[tuple[dict[str, Any], Window, Array]]:
+    """Each object's entry and visible pixels. In a frame with masks and no boxes, every mask is a `mesh`."""
+    if instances is None:
+        silhouettes = left_silhouettes(item.frame.camera, item.frame.objects, item.image("depth"), None)
+        for entry, silhouette in zip(entries, silhouettes, strict=True):
+            yield entry, silhouette.window, silhouette.visible
+        return
+    windows = mask_windows(instances)
+    for entry in entries or [{"id": id, "shape": "mesh"} for id in windows]:
+        if window := windows.get(entry["id"]):
+            yield entry, window, instances[pixels_of(window)] == entry["id"]

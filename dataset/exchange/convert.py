@@ -27,6 +27,7 @@ from .sileane_writing import sileane_writer
 from .source import FrameSource
 
 FORMATS = ("bop", "coco", "webdataset", "sileane", "frames")
+FRAMES_PER_SHARD = 1000
 
 _RESUMABLE = ("bop", "coco", "sileane")  # The others only copy, which is as quick as checking a copy.
 _FRAMES_PER_WORKER = 16  # Fewer do not pay for starting a process.
@@ -47,7 +48,7 @@ def convert(
     *,
     split: str = "train",
     models_per_part: int = MODELS_PER_PART,
-    frames_per_shard: int = 1000,
+    frames_per_shard: int = FRAMES_PER_SHARD,
     sensor: str | None = None,
     workers: int | None = None,
     on_progress: OnProgress | None = None,
@@ -78,6 +79,10 @@ def convert(
         raise UserError(f"`models_per_part=` is {models_per_part}; give 1 to {MAX_MODELS:,}")
     if frames_per_shard < 1 or (workers is not None and workers < 1):
         raise UserError("`frames_per_shard=` and `workers=` must be 1 or more")
+    if to != "bop" and (split, models_per_part) != ("train", MODELS_PER_PART):
+        raise UserError(f"`split=` and `models_per_part=` are for BOP; leave them out for {to}")
+    if to != "webdataset" and frames_per_shard != FRAMES_PER_SHARD:
+        raise UserError(f"`frames_per_shard=` is for WebDataset; leave it out for {to}")
     frames = open_frames(source, sensor=sensor)
     key = conversion_key(frames, to, split, models_per_part) if to in _RESUMABLE else None
     with staged(out, key) as (folder, journal_file), ExitStack() as files:

@@ -39,6 +39,8 @@ def open_frames(
         return BopResults(path, truth)
     if scenes := find_scenes(path, sensor):
         return BopSet(path, scenes)
+    if sensor and truth is None:
+        raise UserError(f"`sensor=` picks a camera of a BOP data set, and {path} is none; leave it out")
     if path.is_file():
         if is_gt_yml(path):
             return GtYmlFiles(path.parent, [path], truth or {})

@@ -15,6 +15,7 @@ from typing import Any
 from ..encoding import NEGATIVE, SAMPLE_KINDS
 from ..frame import frame_to_json
 from ..images import read_bytes
+from ..location import without_location
 from .jobs.writing import Item, Writer, put, to_json
 
 _UNSAFE = re.compile(r"[%.]|^_(?=_)")  # WebDataset ends a key at its first dot, and skips __such__ names.
@@ -64,7 +65,7 @@ def _members(item: Item) -> dict[str, bytes]:
             data = (
                 item.stored(kind)
                 if kind in (*SAMPLE_KINDS, NEGATIVE)
-                else read_bytes(item.path.parent / file)
+                else without_location(read_bytes(item.path.parent / file))
             )
         name = f"{key}.{_escaped(kind).replace('/', '%2F')}{suffix}"
         members[name], files[kind] = data, PurePosixPath(name).name

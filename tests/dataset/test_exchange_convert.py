@@ -240,3 +240,26 @@ def test_a_killed_run_shows_no_output_and_the_next_writes_what_one_process_does(
 def test_a_wrong_option_is_named(frames, tmp_path, options, message):
     with pytest.raises(UserError, match=message):
         convert(frames, tmp_path, **options)
+
+
+def test_a_detection_s_masks_are_exported_also_beyond_its_boxes_and_so_are_masks_without_boxes(tmp_path):
+    one = sample(0)
+    small = tuple(replace(each, size=each.size * 0.8, parts=(), score=0.5) for each in one.frame.objects)
+    for name, objects in (("a", small), ("b", ())):
+        save_sample(tmp_path / f"in/{name}.json", replace(one, frame=replace(one.frame, objects=objects)))
+    for to in ("coco", "bop"):
+        convert(tmp_path / "in", tmp_path / to, to)
+    coco = COCO(tmp_path / "coco/annotations.json")
+    for entries in (coco.imgToAnns[1], coco.imgToAnns[2]):
+        assert np.array_equal(
+            sum(coco.annToMask(entry) * entry["object_id"] for entry in entries), one.instances
+        )
+    masks = sorted(tmp_path.glob("bop/train/*/mask_visib/000000_*"))
+    painted = sum((np.array(Image.open(file)) > 0) * id for id, file in enumerate(masks, start=1))
+    assert np.array_equal(painted, one.instances)
+
+
+def test_an_option_of_another_format_is_refused(frames, tmp_path):
+    for option in ({"split": "val"}, {"frames_per_shard": 5}, {"sensor": "xyz"}):
+        with pytest.raises(UserError, match=f"`{next(iter(option))}=`.*leave"):
+            convert(frames, tmp_path / "out", "coco", **option)

@@ -1,6 +1,7 @@
 """Other people's files, typed here as their makers' documents describe them."""
 
 import pickle
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -239,3 +240,26 @@ def test_what_is_no_source_is_named(tmp_path):
     (tmp_path / "results.csv").write_text(HEADER)
     with pytest.raises(UserError, match="give its BOP data set as the truth"):
         open_frames(tmp_path / "results.csv", {})
+
+
+@pytest.mark.parametrize("unit", [10, 1000])
+def test_bop_models_in_another_unit_are_refused(bop, unit):
+    (bop / "models/obj_000001.ply").unlink()
+    models = load(bop / "models/models_info.json").items()
+    lengths = {
+        id: {key: value / unit for key, value in info.items() if key[-2] == "_"} for id, info in models
+    }
+    dump(bop / "models/models_info.json", lengths)
+    with pytest.raises(UserError, match=r"models_info\.json are far too small.*millimetres"):
+        open_frames(bop)["000048/000001"]
+
+
+def test_a_bop_set_with_no_public_truth_becomes_frames_without_objects(bop, tmp_path):
+    for name in ("models", "train_pbr"):
+        shutil.rmtree(bop / name)
+    for file in list(bop.glob("test/*/scene_gt*")):
+        file.unlink()
+    assert "no objects" in convert(bop, tmp_path / "frames", "frames").notes[0]
+    assert [frame.objects for frame in open_frames(tmp_path / "frames").values()] == [(), ()]
+    with pytest.raises(UserError, match="no `objects`"):
+        evaluate(bop, tmp_path / "frames")

@@ -53,9 +53,10 @@ def interrupt(frames, to, **options):
 
 @pytest.mark.parametrize("to", ["bop", "coco", "sileane"])
 def test_the_same_call_goes_on_and_writes_the_same_files(frames, finish, to, caplog):
-    interrupt(frames, to, split="test", models_per_part=9)
+    options = {"split": "test", "models_per_part": 9} if to == "bop" else {}
+    interrupt(frames, to, **options)
     assert "the same command goes on" in caplog.text
-    assert finish(to, split="test", models_per_part=9) == [2, 3]
+    assert finish(to, **options) == [2, 3]
 
 
 def test_workers_go_on_too(frames, finish):

@@ -14,9 +14,12 @@ from typing import Any
 import numpy as np
 
 from ....geometry.arrays import Array
+from ....geometry.raycast import Window, screen_window
 from ...encoding import CHECKSUMS
+from ...folder import WRITTEN_BY
 from ...frame import Frame
 from ...images import encode_image, read_bytes
+from ...location import without_location
 from ...photo_header import exif_orientation, photo_suffix
 from ...storage import load_image
 
@@ -34,9 +37,17 @@ class Item:
         return load_image(self.path, self.frame, kind) if kind in self.frame.files else None
 
     def instances(self) -> Array | None:
-        """The instance map, unless the objects were detected or placed in Blender since it was made."""
-        scored = any(obj.score is not None for obj in self.frame.objects)
-        return None if scored or "annotation" in self.frame.extra else self.image("instances")
+        """The instance map, if it is of these objects, and not one that their input frame left behind."""
+        if "annotation" in self.frame.extra:
+            return None
+        if not self.has_scores or WRITTEN_BY in self.frame.extra:
+            return self.image("instances")
+        instances = None if ".." in self.frame.files.get("instances", "") else self.image("instances")
+        return instances if instances is not None and _lies_in_boxes(instances, self.frame) else None
+
+    @property
+    def has_scores(self) -> bool:
+        return any(obj.score is not None for obj in self.frame.objects)
 
     def sensed_depth(self) -> Array | None:
         """z from the matcher's disparity where there is one, else the frame's depth."""
@@ -45,22 +56,30 @@ class Item:
         return self.image("depth")
 
     def stored(self, kind: str) -> bytes:
-        """The bytes of one of its files, once they are known to be an intact image of the right size."""
+        """The bytes of one of its files, with no GPS position, once it is known to be intact."""
         data, sums = read_bytes(self.path.parent / self.frame.files[kind]), self.frame.extra.get(CHECKSUMS)
         if not isinstance(sums, dict) or sums.get(kind) != zlib.crc32(data):
             self.image(kind)
-        return data
+        return without_location(data)
 
     def view_suffix(self, kind: str) -> str:
         return ".jpg" if self.frame.files.get(kind, "").lower().endswith((".jpg", ".jpeg")) else ".png"
 
     def view(self, kind: str, suffix: str) -> bytes:
-        """A photograph as an upright 8-bit .jpg or .png: the very file where it is one already."""
+        """A photograph as an upright 8-bit .jpg or .png: not encoded again where it is one already."""
         data = read_bytes(self.path.parent / self.frame.files[kind])
         plain = suffix == ".jpg" or data[24:26] in (b"\x08\x00", b"\x08\x02")  # 8 bits, grey or RGB
         if photo_suffix(data) == suffix and exif_orientation(data) == 1 and plain:
             return self.stored(kind)
         return encode_image(load_image(self.path, self.frame, kind), suffix)
+
+
+def _lies_in_boxes(instances: Array, frame: Frame) -> bool:
+    """Whether most labelled pixels are within the outline of the box with their id."""
+    image = Window(0, 0, frame.camera.width, frame.camera.height)
+    patches = ((obj.id, screen_window(frame.camera, obj, image).within(image)) for obj in frame.objects)
+    inside = sum(np.count_nonzero(instances[patch] == id) for id, patch in patches)
+    return 2 * inside >= np.count_nonzero(instances)
 
 
 class Writer(ABC):

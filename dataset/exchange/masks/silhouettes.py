@@ -48,15 +48,22 @@ def left_silhouettes(
     if instances is None:
         casts = [_cast(camera, obj) for obj in objects]
         return _hidden_by(camera, casts, None if depth is None else depth + SENSOR_SLACK)[0]
-    silhouettes = []
+    silhouettes, windows = (
+        [],
+        mask_windows(instances) if any(obj.score is not None for obj in objects) else {},
+    )
     for obj in objects:
-        if obj.occlusion == 0 and obj.truncation == 0:  # The map shows all of it, so no rays are needed.
+        if (
+            obj.score is None and obj.occlusion == 0 and obj.truncation == 0
+        ):  # The map shows all of it, so no rays are needed.
             window = screen_window(camera, obj, Window(0, 0, camera.width, camera.height))
             visible = instances[pixels_of(window)] == obj.id
             if (box := pixel_box(visible, window)) and box == obj.bbox:
                 silhouettes.append(Silhouette(window, visible, visible, np.count_nonzero(visible), box))
                 continue
         cast = _cast(camera, obj)
+        if obj.id in windows:  # A detection's mask may reach beyond its box.
+            cast = _widened(cast, windows[obj.id])
         owners = instances[pixels_of(cast.window)]
         visible, full, area = owners == obj.id, np.isfinite(cast.depth), cast.area
         counted = 0
@@ -67,10 +74,33 @@ def left_silhouettes(
                 counted = round(np.count_nonzero(visible) / fraction)
         full |= visible
         area = counted or max(area, np.count_nonzero(full))
+        if obj.id in windows:
+            cast = cast._replace(reach=_enclosing(cast.reach, pixel_box(full, cast.window)))
         silhouettes.append(
             Silhouette(cast.window, full, visible, area, cast.reach or pixel_box(full, cast.window))
         )
     return silhouettes
+
+
+def mask_windows(instances: Array) -> dict[int, Window]:
+    """The smallest window round each id's pixels."""
+    from scipy.ndimage import find_objects
+
+    slices = ((id, found) for id, found in enumerate(find_objects(instances), start=1) if found)
+    return {id: Window(x.start, y.start, x.stop, y.stop) for id, (y, x) in slices}
+
+
+def _enclosing(*boxes: tuple[int, int, int, int] | None) -> PixelBox:
+    x0, y0, x1, y1 = zip(*filter(None, boxes), strict=True)
+    return min(x0), min(y0), max(x1), max(y1)
+
+
+def _widened(cast: _Cast, window: Window) -> _Cast:
+    wider = Window(*_enclosing(window, cast.window if cast.depth.size else None))
+    depth = np.full(wider.shape, np.inf, np.float32)
+    if cast.depth.size:
+        depth[cast.window.within(wider)] = cast.depth
+    return cast._replace(window=wider, depth=depth)
 
 
 def in_right_eye(camera: Camera, objects: Sequence[PosedObject]) -> list[PosedObject]:
