@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.images import read_integers, read_scaled
-from ..dataset.storage import load_image
+from ..dataset.images import carried_scale, read_bytes, read_integers, read_scaled
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from .inputs import Side
@@ -72,11 +71,11 @@ def evaluate_disparity(
     if scale is not None and not 0 < scale < np.inf:
         raise UserError(f"the disparity scale is {scale}; give a number above zero, such as 0.00390625")
     if truth.suffix.lower() in MAP_SUFFIXES:
-        true = read_scaled(truth, scale)
+        true = _read_map(truth, scale)
         if mask is not None:
             scored = _sized(read_integers(mask), Path(mask), true)
             true = np.where((scored == scored.max()) & (scored > 0), true, np.nan)
-        return score_disparities([(true, _sized(read_scaled(predicted, scale), predicted, true))])
+        return score_disparities([(true, _sized(_read_map(predicted, scale), predicted, true))])
     if mask is not None:
         raise UserError(f"a mask goes with one true map, and {truth} is not one; leave the mask out")
     side, files = Side(truth, "the truth"), {}
@@ -95,9 +94,7 @@ def evaluate_disparity(
     def maps() -> Iterator[tuple[Array, Array]]:
         for name, file in files.items():
             true = _true_disparity(side, name)
-            if true is None:
-                raise UserError(f"{side.where(name)} has no `depth` file and `baseline`; stereo needs both")
-            yield true, _sized(read_scaled(file, scale), file, true) if file else true * np.nan
+            yield true, _sized(_read_map(file, scale), file, true) if file else true * np.nan
 
     return replace(score_disparities(maps()), missing_maps=missing)
 
@@ -107,19 +104,28 @@ def score_frames(truth: Side, predicted: Side, names: Sequence[str]) -> StereoSc
 
     def maps() -> Iterator[tuple[Array, Array]]:
         for name in names:
-            path, frame, true = predicted.path(name), predicted.frame(name), _true_disparity(truth, name)
-            if path and true is not None and true.shape == (frame.camera.height, frame.camera.width):
-                yield true, load_image(path, frame, "disparity")
+            true, frame = truth.frame(name), predicted.frame(name)
+            same_size = (true.camera.width, true.camera.height) == (frame.camera.width, frame.camera.height)
+            if same_size and truth.holds(name, true, "depth") and predicted.holds(name, frame, "disparity"):
+                yield _true_disparity(truth, name), predicted.image(name, frame, "disparity")
 
     scores = score_disparities(maps())
     return scores if scores.pixels else None
 
 
-def _true_disparity(truth: Side, name: str) -> Array | None:
-    path, frame = truth.path(name), truth.frame(name)
-    if path is None or frame.camera.baseline is None or "depth" not in frame.files:
-        return None
-    return frame.camera.depth_to_disparity(load_image(path, frame, "depth"))
+def _true_disparity(truth: Side, name: str) -> Array:
+    frame = truth.frame(name)
+    if frame.camera.baseline is None or "depth" not in frame.files:
+        raise UserError(f"{truth.where(name)} has no `depth` file and `baseline`; stereo needs both")
+    return frame.camera.depth_to_disparity(truth.image(name, frame, "depth"))
+
+
+def _read_map(path: Path, scale: float | None) -> Array:
+    """A PNG's own scale comes first, since one side may be ours and the other KITTI's."""
+    own = carried_scale(read_bytes(path))
+    if own is None and scale is None and path.suffix.lower() == ".png":
+        raise UserError(f"{path} has no scale; give its pixels per unit with `disparity_scale=`")
+    return read_scaled(path, own or scale)
 
 
 def _sized(image: Array, path: Path, truth: Array) -> Array:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,18 +12,44 @@ import numpy as np
 from ..dataset.exchange.opening import open_frames
 from ..dataset.exchange.source import FrameFiles, FrameSource
 from ..dataset.folder import nested_folder
-from ..dataset.frame import Frame, read_frame
+from ..dataset.frame import KINDS, Frame, read_frame
+from ..dataset.sample import Sample
+from ..dataset.storage import load_image
 from ..geometry.arrays import Array
+from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from .boxes.columns import ObjectColumns
 
-Frames = Path | str | Frame | Mapping[str, Frame] | Iterable[Frame]
+Frames = Path | str | Frame | Sample | Mapping[str, Frame | Sample] | Iterable[Frame | Sample]
 
 MAX_SIDE = 25.0
 MAX_DISTANCE = 250.0
 """Metres. A frame whose median object is larger or farther is taken to be in another unit."""
 
+_CAMERA_SLACK = 0.01  # Of the focal length, and of half the image.
 _FIELDS = (("translation", slice(9, 12), MAX_DISTANCE), ("size", slice(12, 15), MAX_SIDE))
+
+
+class _FramesOf(Mapping[str, Frame]):
+    """Frames or samples in memory. The `files` of a sample's frame name the arrays that it has."""
+
+    def __init__(self, entries: Mapping[str, Frame | Sample]) -> None:
+        self.entries = entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.entries
+
+    def __getitem__(self, name: str) -> Frame:
+        entry = self.entries[name]
+        if not isinstance(entry, Sample):
+            return entry
+        return replace(entry.frame, files={kind: "" for kind in KINDS if getattr(entry, kind) is not None})
 
 
 class Side:
@@ -33,16 +60,17 @@ class Side:
     ) -> None:
         self.frames: Mapping[str, Frame]
         self._positional = False
-        self._single = isinstance(frames, Frame)
+        self._single = isinstance(frames, Frame | Sample)
         self.label = role
         if isinstance(frames, str | os.PathLike):
             self.frames = open_frames(frames, truth.frames if truth else None, sensor=sensor)
             self.label, self._single = str(frames), Path(frames).is_file() and len(self.frames) == 1
         elif isinstance(frames, Mapping):
-            self.frames = frames
+            self.frames = frames if isinstance(frames, FrameSource) else _FramesOf(frames)
         else:
-            listed = [frames] if isinstance(frames, Frame) else frames
-            self.frames, self._positional = {f"{at:06d}": frame for at, frame in enumerate(listed)}, True
+            listed = [frames] if isinstance(frames, Frame | Sample) else frames
+            self.frames = _FramesOf({f"{at:06d}": frame for at, frame in enumerate(listed)})
+            self._positional = True
         self._own_names: dict[str, str] = {}
         if truth is not None:
             self._pair_with(truth)
@@ -82,13 +110,37 @@ class Side:
     def frame(self, name: str) -> Frame:
         frame = self.frames[self._own_names.get(name, name)]
         if not isinstance(frame, Frame):
-            raise UserError(f"{self.where(name)} is a {type(frame).__name__}; give a `Frame`")
+            raise UserError(f"{self.where(name)} is a {type(frame).__name__}; give a `Frame` or a `Sample`")
         return frame
 
     def path(self, name: str) -> Path | None:
         """The frame's file, beside which its images lie; None for a frame in memory."""
         own = self._own_names.get(name, name)
         return self.frames.path(own) if isinstance(self.frames, FrameSource) else None
+
+    def file(self, name: str, frame: Frame, kind: str) -> Path | None:
+        """One of the frame's `files`, if it is there: frame files are often copied without their images."""
+        path = self.path(name) if kind in frame.files else None
+        return file if path and (file := path.parent / frame.files[kind]).is_file() else None
+
+    def holds(self, name: str, frame: Frame, kind: str) -> bool:
+        """Whether `image` can give it."""
+        return self._array(name, kind) is not None or self.file(name, frame, kind) is not None
+
+    def image(self, name: str, frame: Frame, kind: str) -> Array:
+        if path := self.path(name):
+            return load_image(path, frame, kind)
+        array, shape = self._array(name, kind), (frame.camera.height, frame.camera.width)
+        if array is None or array.shape != shape:
+            raise UserError(
+                f"{self.where(name)} has no `{kind}` of the shape {shape}; give a `Sample` with one"
+            )
+        return array
+
+    def _array(self, name: str, kind: str) -> Array | None:
+        if isinstance(self.frames, _FramesOf):
+            return getattr(self.frames.entries[self._own_names.get(name, name)], kind, None)
+        return None
 
     def where(self, name: str) -> str:
         """The frame, for messages."""
@@ -110,6 +162,34 @@ def _refuse_damaged(frames: Mapping[str, Frame], names: Iterable[str]) -> None:
         for file in (frames.root / f"{name}.json" for name in names if name not in frames):
             if file.is_file():
                 read_frame(file)
+
+
+def same_view(truth: Camera, other: Camera) -> bool:
+    """Whether two cameras give the same image, apart from resizing or cropping it."""
+    if truth == other:
+        return True
+    true_edges, edges = (
+        camera.rays(np.array([[0, 0], [camera.width, camera.height]]) - 0.5)[:, :2]
+        for camera in (truth, other)
+    )
+    inset = (edges - true_edges) * [[1], [-1]]
+    slack = _CAMERA_SLACK * np.ptp(true_edges, axis=0) / 2
+    same_focal = max(abs(other.fx / truth.fx - 1), abs(other.fy / truth.fy - 1)) <= _CAMERA_SLACK
+    cropped = same_focal and ((inset >= -slack).all() or (inset <= slack).all())
+    return bool(cropped or (np.abs(inset) <= slack).all())
+
+
+def refuse_other_camera(truth: Side, predicted: Side, name: str, true: Camera, camera: Camera) -> None:
+    if not same_view(true, camera):
+        cameras = (
+            f"{c.width} x {c.height} with fx {c.fx:.1f}, fy {c.fy:.1f}, cx {c.cx:.1f}, cy {c.cy:.1f}"
+            for c in (camera, true)
+        )
+        raise UserError(
+            f"{predicted.where(name)} has another camera ({next(cameras)}) than {truth.where(name)} "
+            f"({next(cameras)}); predict with the true one or, if both sides' boxes are in one frame all the "
+            "same, give `any_camera=True`"
+        )
 
 
 def refuse_swapped(truth: Side, predicted: Side, frames: Mapping[str, Frame]) -> None:

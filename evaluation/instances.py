@@ -20,8 +20,9 @@ from ..geometry.checks import finite_array, positive
 from ..geometry.errors import UserError
 from ..geometry.poses.space import MATCH_FRACTION
 from ..geometry.shapes import PosedObject
-from .boxes.columns import joined
+from .boxes.columns import is_visible, joined
 from .pose_pairs import Models, NearPairs, near_pairs
+from .settings import MIN_VISIBLE
 
 ObjectLists = tuple[Sequence[PosedObject], Sequence[PosedObject]]
 """The true and the predicted objects of one frame."""
@@ -108,7 +109,7 @@ class InstanceMatches:
 
     @classmethod
     def concatenate(cls, parts: Iterable[InstanceMatches]) -> InstanceMatches:
-        parts = list(parts) or [_match([], 0.5, MATCH_FRACTION, Models())]
+        parts = list(parts) or [_match([], 0.5, MATCH_FRACTION, 0, Models())]
         return joined(parts)
 
     def curve(self, limit: int | None = None) -> Curve:
@@ -149,23 +150,28 @@ class InstanceMatches:
 
 
 def match_instances(
-    scenes: Iterable[ObjectLists], max_occlusion: float = 0.5, threshold: float = MATCH_FRACTION
+    scenes: Iterable[ObjectLists],
+    max_occlusion: float = 0.5,
+    threshold: float = MATCH_FRACTION,
+    min_visible: float = MIN_VISIBLE,
 ) -> InstanceMatches:
     """Match predictions to instances by pose distance, within `threshold` times each instance's diameter.
 
-    Instances more occluded than `max_occlusion` need not be found, and finding one is no mistake.
-    A missing `occlusion` is 0 and a missing `score` is 1.
+    Instances more occluded than `max_occlusion`, or of which less than `min_visible` shows in the image, need
+    not be found, and finding one is no mistake. A missing `occlusion` is 0 and a missing `score` is 1.
     """
     positive(threshold, "threshold")
     if not 0 <= max_occlusion <= 1:
         raise UserError(f"`max_occlusion` is {max_occlusion}; give a fraction from 0 to 1")
     rest, models = iter(scenes), Models()
     batches = iter(lambda: list(itertools.islice(rest, _FRAMES_AT_ONCE)), [])
-    return InstanceMatches.concatenate(_match(batch, max_occlusion, threshold, models) for batch in batches)
+    return InstanceMatches.concatenate(
+        _match(batch, max_occlusion, threshold, min_visible, models) for batch in batches
+    )
 
 
 def _match(
-    scenes: list[ObjectLists], max_occlusion: float, threshold: float, models: Models
+    scenes: list[ObjectLists], max_occlusion: float, threshold: float, min_visible: float, models: Models
 ) -> InstanceMatches:
     truth, given = ([obj for scene in scenes for obj in scene[side]] for side in (0, 1))
     truth_counts, counts = (
@@ -173,6 +179,7 @@ def _match(
     )
     truth_frames, frames = (np.repeat(np.arange(len(scenes)), n) for n in (truth_counts, counts))
     wanted = finite_array([obj.occlusion or 0.0 for obj in truth], "occlusion") <= max_occlusion
+    wanted &= np.array([is_visible(obj, min_visible) for obj in truth], dtype=bool)
     score = finite_array([1.0 if obj.score is None else obj.score for obj in given], "score")
     order = np.lexsort((-score, frames))
     pairs = near_pairs(truth, truth_frames, [given[i] for i in order], frames, threshold, models)

@@ -12,13 +12,15 @@ from ..dataset.frame import Frame
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from .boxes.matching import reaches
+from .boxes.precision import Ranking
 from .boxes.scoring import IOU_THRESHOLDS, PredictionScores, TruthScores
 from .boxes.table_one import Split, table_one
 from .disparity import StereoScores
 from .inputs import Side
 from .instances import InstanceScores
-from .precision import Ranking
+from .masks import MaskScores
 from .settings import Settings
+from .tracks import TrackScores
 
 HEADLINES = {
     "mean_iou": "Mean IoU",
@@ -38,7 +40,8 @@ class Evaluation:
 
     `names` are the true frames, `missing` those without a predicted frame, and `notes` sentences for the
     user. `truth` and `predictions` hold a row for each box. `instances` are the figures of Brégier's
-    protocol. `stereo` is None without disparities.
+    protocol. `stereo`, `masks` and `tracks` are None without disparities, instance maps or scenes.
+    `left_out` counts the true objects that are too hidden to be demanded.
     """
 
     names: tuple[str, ...]
@@ -48,11 +51,22 @@ class Evaluation:
     predictions: PredictionScores
     instances: InstanceScores
     stereo: StereoScores | None
+    masks: MaskScores | None
+    tracks: TrackScores | None
+    left_out: int
     settings: Settings
     sides: tuple[Side, Side]
 
     def __repr__(self) -> str:
-        return f"Evaluation({', '.join(f'{key}={value:.4f}' for key, value in self.headlines.items())})"
+        figures = (self.headlines if self.has_boxes else {}) | (
+            {"masks.found": self.masks.found} if self.masks else {}
+        )
+        return f"Evaluation({', '.join(f'{key}={value:.4f}' for key, value in figures.items())})"
+
+    @property
+    def has_boxes(self) -> bool:
+        """False where the truth has only masks or camera poses; every figure of boxes is then NaN."""
+        return len(self.truth.iou) > 0
 
     @cached_property
     def headlines(self) -> dict[str, float]:
@@ -116,7 +130,9 @@ class Evaluation:
 
     @cached_property
     def _ranking(self) -> Ranking:
-        return Ranking(self.predictions.score, self.predictions.frame, self.predictions.hit)
+        return Ranking(
+            self.predictions.score, self.predictions.frame, self.predictions.hit, self.predictions.ignored
+        )
 
     @cached_property
     def _frame_sums(self) -> Array:

@@ -10,13 +10,16 @@ import numpy as np
 from ..dataset.frame import Frame
 from ..geometry.errors import UserError, error_context
 from ..system.progress import OnProgress
+from ..system.wording import counted
 from .boxes.columns import ObjectColumns, joined, to_columns
+from .boxes.matching import reaches
 from .boxes.scoring import PredictionScores, TruthScores, score_boxes
-from .disparity import StereoScores, score_frames
-from .inputs import Frames, Side, UnitCheck, refuse_swapped
+from .images import ImageTally
+from .inputs import Frames, Side, UnitCheck, refuse_other_camera, refuse_swapped
 from .instances import InstanceMatches, match_instances
 from .results import Evaluation
 from .settings import Settings
+from .tracks import TRACK_IOU, TrackTally
 
 MAX_PAIRS = 4_000_000
 """True times predicted objects in one frame."""
@@ -30,29 +33,37 @@ def evaluate(
     *,
     cap: bool = False,
     min_score: float | None = None,
+    min_visible: float = Settings.min_visible,
     pose_occlusion: float = Settings.pose_occlusion,
     pose_threshold: float = Settings.pose_threshold,
     stereo_frames: int = Settings.stereo_frames,
     sensor: str | None = None,
+    any_camera: bool = False,
     on_progress: OnProgress | None = None,
 ) -> Evaluation:
     """Score one method's predictions against the truth.
 
     Args:
-        truth: A path that `open_frames` reads, a mapping from names to frames, or frames in order.
+        truth: A path that `open_frames` reads, a mapping from names to frames, or frames in order. In
+            memory, a `Sample` in place of a `Frame` brings its masks, depth and disparity along.
         predicted: The same. Frames pair up by name, or else by order.
         cap: Keep only a frame's 2 n + 2 best predictions, for n true objects.
         min_score: Drop the predictions with a lower score.
+        min_visible: Leave out the true objects of which a smaller fraction is in the image and not hidden.
         pose_occlusion: In Brégier's protocol, instances that are more occluded (0 to 1) need not be found.
         pose_threshold: In that protocol, a pose is right within this fraction of the object's diameter.
         stereo_frames: Score disparities on at most so many frames, spread evenly.
         sensor: The camera of a BOP set that has several.
+        any_camera: Score a prediction even if its camera is not the true one, resized or cropped.
         on_progress: Called with the frames done and their total.
 
     Returns:
-        The scores, such as `mean_iou` and `ap50`, from 0 to 1; lengths in metres and angles in degrees.
+        The scores, such as `mean_iou`, `ap50`, `masks.found` and `tracks.path_error`. Fractions are 0 to 1,
+        lengths metres and angles degrees.
     """
-    settings = Settings(cap, min_score, pose_occlusion, pose_threshold, stereo_frames, sensor)
+    settings = Settings(
+        cap, min_score, pose_occlusion, pose_threshold, stereo_frames, sensor, min_visible, any_camera
+    )
     (result,) = _score(truth, {"the predictions": predicted}, settings, on_progress).values()
     return result
 
@@ -63,10 +74,12 @@ def compare(
     *,
     cap: bool = False,
     min_score: float | None = None,
+    min_visible: float = Settings.min_visible,
     pose_occlusion: float = Settings.pose_occlusion,
     pose_threshold: float = Settings.pose_threshold,
     stereo_frames: int = Settings.stereo_frames,
     sensor: str | None = None,
+    any_camera: bool = False,
     on_progress: OnProgress | None = None,
 ) -> dict[str, Evaluation]:
     """Score several methods, reading the truth once. The options are those of `evaluate`.
@@ -78,7 +91,9 @@ def compare(
     Returns:
         Each method's scores, by its name; `gain_over` compares two.
     """
-    settings = Settings(cap, min_score, pose_occlusion, pose_threshold, stereo_frames, sensor)
+    settings = Settings(
+        cap, min_score, pose_occlusion, pose_threshold, stereo_frames, sensor, min_visible, any_camera
+    )
     return _score(truth, methods, settings, on_progress)
 
 
@@ -92,17 +107,27 @@ def _score(
         raise UserError(f"there are no frames in {true.label}; give at least one")
     sides = {name: Side(frames, name, true, settings.sensor) for name, frames in methods.items()}
     tallies = {name: _Tally(true, side, settings) for name, side in sides.items()}
-    done = objects = 0
+    done = 0
     for batch in _batches(true):
-        columns = _columns(true, batch)
+        columns = _columns(true, batch, settings.min_visible)
         for tally in tallies.values():
             tally.add(batch, columns, done)
-        done, objects = done + len(batch), objects + len(columns.frame)
+        done += len(batch)
         if on_progress:
             on_progress(done, len(true.frames))
-    if not objects:
-        raise UserError(f"there are no `objects` in {true.label}; give the labelled frames first")
-    return {name: tally.finish() for name, tally in tallies.items()}
+    results = {name: tally.finish(on_progress) for name, tally in tallies.items()}
+    for name, result in results.items():
+        if not (result.has_boxes or result.masks or result.tracks):
+            raise UserError(_nothing_to_score(true, sides[name], result))
+    return results
+
+
+def _nothing_to_score(truth: Side, predicted: Side, result: Evaluation) -> str:
+    if result.left_out:
+        return f"all `objects` in {truth.label} are too hidden to count; lower `min_visible=`"
+    if any("instances" in truth.frame(name).files for name in result.names[:_BATCH_FRAMES]):
+        return f"{truth.label} has masks and no `objects`; give {predicted.label} `instances` of its own"
+    return f"there are no `objects` in {truth.label}; give the labelled frames first"
 
 
 class _Tally:
@@ -113,60 +138,69 @@ class _Tally:
         self._units = UnitCheck(truth, predicted)
         self._scores: list[tuple[TruthScores, PredictionScores]] = []
         self._instances: list[InstanceMatches] = []
-        self._stereo: list[str] = []
-        self._unscored = self._given = self._scored = 0
+        self._images, self._tracks = ImageTally(truth, predicted, settings), TrackTally()
+        self._unscored = self._given = self._scored = self._left_out = 0
 
     def add(self, batch: dict[str, Frame], truth: ObjectColumns, first: int) -> None:
+        settings = self._settings
         if not first:
             refuse_swapped(self._truth, self._predicted, batch)
+        given = {name: self._prediction(name, true) for name, true in batch.items()}
+        unboxed = {name for name, true in batch.items() if self._images.has_only_masks(name, true)}
         found, indices = {}, []
-        for name, true in batch.items():
-            frame = self._predicted.frame(name) if self._predicted.has(name) else Frame(true.camera)
-            kept = self._kept(frame, len(true.objects))
-            if len(kept) * len(true.objects) > MAX_PAIRS:
-                raise UserError(
-                    f"{self._predicted.where(name)} has {len(kept):,} predictions for {len(true.objects):,} "
-                    f"objects, over {MAX_PAIRS:,} pairs; drop the weak ones with `min_score=` or `cap=True`"
-                )
+        for name, frame in given.items():
+            kept = [] if name in unboxed else self._kept(name, frame, len(batch[name].objects))
             found[name] = replace(frame, objects=tuple(frame.objects[at] for at in kept))
             indices += kept
-            self._given, self._scored = self._given + len(frame.objects), self._scored + len(kept)
-            self._unscored += sum(obj.score is None for obj in frame.objects)
-            if "disparity" in frame.files and "depth" in true.files and true.camera.baseline:
-                self._stereo.append(name)
         predicted = replace(_columns(self._predicted, found), index=np.array(indices, dtype=int))
         self._units.add(list(batch), truth, predicted)
         self._scores.append(score_boxes(truth, predicted, first))
-        scenes = [(batch[name].objects, found[name].objects) for name in batch]
+        self._left_out += int(np.count_nonzero(~truth.counted))
+        scenes = [(batch[name].objects, found[name].objects) for name in batch if name not in unboxed]
         self._instances.append(
-            match_instances(scenes, self._settings.pose_occlusion, self._settings.pose_threshold)
+            match_instances(scenes, settings.pose_occlusion, settings.pose_threshold, settings.min_visible)
         )
+        self._add_tracks(list(batch.values()), list(given.values()), self._scores[-1][0], first)
 
-    def _kept(self, frame: Frame, true_objects: int) -> list[int]:
-        scores = [1.0 if obj.score is None else obj.score for obj in frame.objects]
-        min_score = self._settings.min_score
-        kept = [at for at, score in enumerate(scores) if min_score is None or not score < min_score]
-        return (
-            sorted(kept, key=lambda at: -scores[at])[: 2 * true_objects + 2] if self._settings.cap else kept
-        )
+    def _prediction(self, name: str, true: Frame) -> Frame:
+        frame = self._predicted.frame(name) if self._predicted.has(name) else Frame(true.camera)
+        if not self._settings.any_camera:
+            refuse_other_camera(self._truth, self._predicted, name, true.camera, frame.camera)
+        self._images.add(name, true, frame)
+        return frame
 
-    def finish(self) -> Evaluation:
+    def _kept(self, name: str, frame: Frame, true_objects: int) -> list[int]:
+        kept = self._settings.kept(frame.objects, true_objects)
+        if len(kept) * true_objects > MAX_PAIRS:
+            raise UserError(
+                f"{self._predicted.where(name)} has {len(kept):,} predictions for {true_objects:,} "
+                f"objects, over {MAX_PAIRS:,} pairs; drop the weak ones with `min_score=` or `cap=True`"
+            )
+        self._given, self._scored = self._given + len(frame.objects), self._scored + len(kept)
+        self._unscored += sum(obj.score is None for obj in frame.objects)
+        return kept
+
+    def _add_tracks(
+        self, truth: list[Frame], predicted: list[Frame], scores: TruthScores, first: int
+    ) -> None:
+        ids: list[dict[int, int]] = [{} for _ in truth]
+        rows = np.column_stack([scores.frame - first, scores.index, scores.match])
+        for frame, index, match in rows[reaches(scores.iou, TRACK_IOU)].tolist():
+            ids[frame][truth[frame].objects[index].id] = predicted[frame].objects[match].id
+        for view in zip(truth, predicted, ids, strict=True):
+            self._tracks.add(*view)
+
+    def finish(self, on_progress: OnProgress | None) -> Evaluation:
         self._units.finish()
         names = tuple(self._truth.frames)
         missing = tuple(name for name in names if not self._predicted.has(name))
-        notes = [*self._truth.notes, *self._predicted.notes]
-        if missing:
+        masks, stereo = self._images.score_masks(on_progress), self._images.score_stereo()
+        tracks = self._tracks.scores()
+        notes = [*self._notes(names, missing), *self._images.notes]
+        if tracks and tracks.posed_frames and self._tracks.poses_are_copied:
             notes.append(
-                f"No prediction file for {len(missing):,} of {len(names):,} frames, such as {missing[0]}: "
-                "their objects count as missed."
+                "The predicted camera poses are the true ones, so the path's error measures nothing."
             )
-        if unmatched := len(self._predicted.frames) - len(names) + len(missing):
-            notes.append(f"No true frame for {unmatched:,} of the predicted frames: they are left out.")
-        if self._unscored:
-            notes.append(f"No `score` in {self._unscored:,} of the predictions: it counts as 1.")
-        if self._given and not self._scored:
-            notes.append(f"No prediction reaches the minimum score, {self._settings.min_score:g}.")
-        stereo = self._score_stereo(self._settings.stereo_frames, notes)
         return Evaluation(
             names=names,
             missing=missing,
@@ -175,33 +209,31 @@ class _Tally:
             predictions=joined([scores[1] for scores in self._scores]),
             instances=InstanceMatches.concatenate(self._instances).scores(),
             stereo=stereo,
+            masks=masks,
+            tracks=tracks,
+            left_out=self._left_out,
             settings=self._settings,
             sides=(self._truth, self._predicted),
         )
 
-    def _score_stereo(self, most: int, notes: list[str]) -> StereoScores | None:
-        spread = np.linspace(0, len(self._stereo) - 1, min(most, len(self._stereo))).round().astype(int)
-        names = [self._stereo[at] for at in spread]
-        names = [
-            n for n in names if _stored(self._truth, n, "depth") and _stored(self._predicted, n, "disparity")
-        ]
-        scores = score_frames(self._truth, self._predicted, names)
-        if scores and scores.frames < len(self._truth.frames):
-            more = f"; `stereo_frames={len(self._stereo)}` scores more" if most < len(self._stereo) else ""
-            notes.append(
-                f"Stereo is scored on {scores.frames:,} of {len(self._truth.frames):,} frames{more}."
+    def _notes(self, names: tuple[str, ...], missing: tuple[str, ...]) -> Iterator[str]:
+        yield from (*self._truth.notes, *self._predicted.notes)
+        if missing:
+            yield (
+                f"No prediction file for {len(missing):,} of {len(names):,} frames, such as {missing[0]}: "
+                "their objects count as missed."
             )
-        elif not scores and len(spread):
-            notes.append(
-                "Stereo is not scored: the `disparity` or `depth` files are absent or differ in size."
+        if unmatched := len(self._predicted.frames) - len(names) + len(missing):
+            yield f"No true frame for {unmatched:,} of the predicted frames: they are left out."
+        if self._left_out:
+            yield (
+                f"Left out: {counted(self._left_out, 'true object')} under "
+                f"{100 * self._settings.min_visible:g} % visible; `min_visible=0` counts all."
             )
-        return scores
-
-
-def _stored(side: Side, name: str, kind: str) -> bool:
-    """Frame files are often copied without their images, which should not keep boxes from being scored."""
-    path = side.path(name)
-    return path is not None and (path.parent / side.frame(name).files[kind]).is_file()
+        if self._unscored:
+            yield f"No `score` in {self._unscored:,} of the predictions: it counts as 1."
+        if self._given and not self._scored:
+            yield f"No prediction reaches the minimum score, {self._settings.min_score:g}."
 
 
 def _batches(truth: Side) -> Iterator[dict[str, Frame]]:
@@ -216,10 +248,10 @@ def _batches(truth: Side) -> Iterator[dict[str, Frame]]:
         yield batch
 
 
-def _columns(side: Side, frames: dict[str, Frame]) -> ObjectColumns:
+def _columns(side: Side, frames: dict[str, Frame], min_visible: float = 0) -> ObjectColumns:
     """Frames in memory have passed no reader, so an error is traced to its frame here."""
     try:
-        return to_columns(list(frames.values()))
+        return to_columns(list(frames.values()), min_visible)
     except ValueError:
         for name, frame in frames.items():
             with error_context(side.where(name)):

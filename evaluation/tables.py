@@ -8,7 +8,9 @@ from dataclasses import dataclass
 
 from .boxes.scoring import DEPTH_TOLERANCES, ROTATION_THRESHOLDS
 from .disparity import StereoScores
+from .masks import FOUND_F_MEASURE, MaskScores
 from .results import HEADLINES, Evaluation, Interval
+from .tracks import TrackScores
 
 _ERRORS = (("centre", "Centre", 1000, "mm"), ("size", "Size", 1000, "mm"), ("rotation", "Rotation", 1, "deg"))
 _INSTANCES = {
@@ -38,15 +40,22 @@ class Table:
 
 def tables(methods: Mapping[str, Evaluation]) -> list[Table]:
     """Methods stand side by side; the first is the one that the others are compared with."""
-    found = [
-        _headlines(methods),
-        *_gains(methods),
-        _errors(methods),
-        *_table_one(methods),
-        _instances(methods),
-    ]
-    stereo = {name: result.stereo for name, result in methods.items() if result.stereo}
-    return found + ([stereo_table(stereo)] if stereo else [])
+    found = []
+    if any(result.has_boxes for result in methods.values()):
+        found = [
+            _headlines(methods),
+            *_gains(methods),
+            _errors(methods),
+            *_table_one(methods),
+            _instances(methods),
+        ]
+    if masks := {name: result.masks for name, result in methods.items() if result.masks}:
+        found.append(_masks(masks))
+    if tracks := {name: result.tracks for name, result in methods.items() if result.tracks}:
+        found.append(_tracks(tracks))
+    if stereo := {name: result.stereo for name, result in methods.items() if result.stereo}:
+        found.append(stereo_table(stereo))
+    return found
 
 
 def to_text(methods: Mapping[str, Evaluation]) -> str:
@@ -70,6 +79,31 @@ def stereo_table(methods: Mapping[str, StereoScores]) -> Table:
     if any(one.missing_maps for one in scores):
         rows.append(["Without a map, so all bad", *(f"{one.missing_maps:,}" for one in scores)])
     return Table("Stereo", ["", *methods], rows)
+
+
+def _masks(methods: Mapping[str, MaskScores]) -> Table:
+    scores = methods.values()
+    rows = [
+        [f"Found at an F-measure of {FOUND_F_MEASURE}", *(_number(one.found, 3) for one in scores)],
+        ["Precision", *(_number(one.precision, 3) for one in scores)],
+        ["Mean F-measure", *(_number(one.mean_f_measure, 3) for one in scores)],
+        ["Found / true masks", *(f"{one.found_masks:,} / {one.true_masks:,}" for one in scores)],
+        ["Predicted masks", *(f"{one.predicted_masks:,}" for one in scores)],
+        ["Frames", *(f"{one.frames:,}" for one in scores)],
+    ]
+    return Table("Masks, on the pixels with depth", ["", *methods], rows)
+
+
+def _tracks(methods: Mapping[str, TrackScores]) -> Table:
+    scores = methods.values()
+    rows = [
+        ["Id switches", *(f"{one.id_switches:,}" for one in scores)],
+        ["Objects that switch / all", *(f"{one.switched_objects:,} / {one.objects:,}" for one in scores)],
+        ["Path error (mm)", *(_number(1000 * one.path_error, 2) for one in scores)],
+        ["Frames with / without a pose", *(f"{one.posed_frames:,} / {one.lost_frames:,}" for one in scores)],
+        ["Scenes", *(f"{one.scenes:,}" for one in scores)],
+    ]
+    return Table("Tracks", ["", *methods], rows)
 
 
 def _number(value: float, digits: int, sign: str = "") -> str:

@@ -112,6 +112,9 @@ def sliding_iou(
     shape = np.broadcast_shapes(first.shape, second.shape)[:-1]
     freedom = _freedom(symmetry, shape)
     first, second = (np.broadcast_to(x, (*shape, 15)).reshape(-1, 15).copy() for x in (first, second))
+    aligned = freedom == kernels.ALIGNED  # A scanned ball's sides differ a little, so they pair up by length.
+    ranks = second[aligned, 12:].argsort(axis=1).argsort(axis=1)
+    first[aligned, 12:] = np.take_along_axis(np.sort(first[aligned, 12:]), ranks, axis=1)
     out = np.empty((len(first), len(limits)))
     if len(limits) == 1 and not limits.any() and not freedom.any():
         _fixed_ious(first, second, out.reshape(-1))

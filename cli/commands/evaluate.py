@@ -31,6 +31,12 @@ def register(app: typer.Typer) -> None:
             bool, typer.Option("--cap", help="Keep a frame's 2n + 2 best predictions, for n true objects.")
         ] = False,
         min_score: Annotated[float | None, typer.Option(help="Drop predictions with a lower score.")] = None,
+        min_visible: Annotated[
+            float, typer.Option(help="Leave out true objects of which a smaller fraction shows.")
+        ] = 0.1,
+        any_camera: Annotated[
+            bool, typer.Option("--any-camera", help="Score predictions whose camera is not the true one.")
+        ] = False,
         pose_occlusion: Annotated[
             float, typer.Option(help="More occluded instances need not be found.", rich_help_panel=_POSES)
         ] = 0.5,
@@ -60,9 +66,9 @@ def register(app: typer.Typer) -> None:
             typer.Option(help="Pixels per unit of PNG maps that carry no scale.", rich_help_panel=_STEREO),
         ] = None,
     ) -> None:
-        """Score predicted boxes, poses and disparities against the truth."""
+        """Score predicted boxes, poses, masks, tracks and disparities against the truth."""
         from ...dataset.outputs import OutputGuard
-        from ...evaluation import compare
+        from ...evaluation import Settings, compare
         from ...evaluation.disparity import MAP_SUFFIXES
         from ...evaluation.summary import to_dict, to_json
         from ...evaluation.tables import to_text
@@ -75,8 +81,13 @@ def register(app: typer.Typer) -> None:
         guard = OutputGuard("evaluate", [truth, *predicted, mask])
         guard.check(json, html)
         if disparity or any(path.suffix.lower() in MAP_SUFFIXES for path in (truth, *predicted)):
-            if html is not None:
-                raise UserError("the page shows boxes, and these are disparity maps; leave out --html")
+            settings = Settings(
+                cap, min_score, pose_occlusion, pose_threshold, stereo_frames, sensor, min_visible, any_camera
+            )
+            given = [key for key, value in vars(settings).items() if value != getattr(Settings, key)]
+            if html is not None or given:
+                option = given[0].replace("_", "-") if given else "html"
+                raise UserError(f"--{option} is for frames, and these are disparity maps; leave it out")
             figures, table = _score_maps(truth, methods, mask, disparity_scale)
             if json is not None:
                 guard.write(json, to_json(figures))
@@ -91,6 +102,8 @@ def register(app: typer.Typer) -> None:
                 methods,
                 cap=cap,
                 min_score=min_score,
+                min_visible=min_visible,
+                any_camera=any_camera,
                 pose_occlusion=pose_occlusion,
                 pose_threshold=pose_threshold,
                 stereo_frames=stereo_frames,

@@ -12,6 +12,7 @@ from ...dataset.frame import Frame
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ...geometry.iou import pack
+from ...geometry.shapes import PosedObject
 
 _Table = TypeVar("_Table")
 
@@ -22,7 +23,8 @@ class ObjectColumns:
 
     `frame` is the frame's index and `index` the object's in its `objects`. `boxes` are packed, (n, 15).
     `bbox` (n, 4) is in rays (x / z, y / z), so that images of different sizes compare. An object is
-    `reversible` unless it is a composite or a mesh, whose ends may differ.
+    `reversible` unless it is a composite or a mesh, whose ends may differ. A true object that
+    is too hidden to be demanded is not `counted`.
     """
 
     frame: Array
@@ -32,10 +34,16 @@ class ObjectColumns:
     reversible: Array
     bbox: Array
     occlusion: Array
+    counted: Array
     score: Array
 
 
-def to_columns(frames: Sequence[Frame]) -> ObjectColumns:
+def is_visible(obj: PosedObject, min_visible: float) -> bool:
+    """Whether at least this fraction of its silhouette is in the image and not hidden, as far as is known."""
+    return not (1 - (obj.occlusion or 0)) * (1 - (obj.truncation or 0)) < min_visible - 1e-9
+
+
+def to_columns(frames: Sequence[Frame], min_visible: float = 0) -> ObjectColumns:
     """An object without a score gets 1."""
     objects = [obj for frame in frames for obj in frame.objects]
     counts = np.array([len(frame.objects) for frame in frames], dtype=int)
@@ -55,6 +63,7 @@ def to_columns(frames: Sequence[Frame]) -> ObjectColumns:
         reversible=np.array([obj.shape not in ("composite", "mesh") for obj in objects], dtype=bool),
         bbox=rays.reshape(-1, 4),
         occlusion=occlusion,
+        counted=np.array([is_visible(obj, min_visible) for obj in objects], dtype=bool),
         score=score,
     )
 
@@ -63,3 +72,8 @@ def joined(tables: Sequence[_Table]) -> _Table:
     """Dataclasses of arrays, of one kind, end to end."""
     kind: Any = type(tables[0])
     return kind(*(np.concatenate([getattr(table, f.name) for table in tables]) for f in fields(kind)))
+
+
+def rows_of(table: _Table, rows: Array) -> _Table:
+    """Some rows of a dataclass of arrays."""
+    return type(table)(**{key: column[rows] for key, column in vars(table).items()})

@@ -17,30 +17,32 @@ def pose_errors(
     """For rows `i` and `j`: degrees as written, degrees modulo symmetry, and the mean error of the sides."""
     (true_rotation, _, true_size), (rotation, _, size) = unpack(truth.boxes[i]), unpack(predicted.boxes[j])
     relative = true_rotation.transpose(0, 2, 1) @ rotation
-    rows, symmetry = np.arange(len(i)), truth.symmetry[i]
-    written = _degrees((np.trace(relative, axis1=1, axis2=2) - 1) / 2)
+    symmetry, cosine = truth.symmetry[i], (np.trace(relative, axis1=1, axis2=2) - 1) / 2
 
     traces = np.einsum("nij,gji->ng", relative, CUBE)
     permutation = traces.argmax(axis=1)
     renamed = np.einsum("nij,ni->nj", np.abs(CUBE[permutation]), size)
 
-    # A prediction that is just a box does not say which of its axes is the axis of revolution.
-    unnamed = np.isin(predicted.symmetry[j], ("box", "sphere"))
-    axis = np.where(unnamed, np.abs(relative[:, 2]).argmax(axis=1), 2)
-    lean = relative[rows, 2, axis]
-    lean = np.where(unnamed | truth.reversible[i] | predicted.reversible[j], np.abs(lean), lean)
-
+    # Axes are told apart only as far as both objects name them: a box cannot name the axes of a mug.
     box, revolution, sphere = (symmetry == name for name in ("box", "revolution", "sphere"))
-    modulo = np.select(
-        [box, revolution, sphere],
-        [_degrees((traces[rows, permutation] - 1) / 2), _degrees(lean), 0.0],
-        written,
+    found_box, found_revolution, found_sphere = (
+        predicted.symmetry[j] == name for name in ("box", "revolution", "sphere")
     )
+    both_z = relative[:, 2, 2]
+    both_z = np.where(truth.reversible[i] | predicted.reversible[j], np.abs(both_z), both_z)
+    cases = [
+        (sphere | found_sphere, 1.0),
+        (revolution & found_box, np.abs(relative[:, 2]).max(axis=1)),
+        (revolution, both_z),
+        (found_revolution, np.abs(relative[:, :, 2]).max(axis=1)),
+        (box | found_box, (traces.max(axis=1) - 1) / 2),
+    ]
+    modulo = _degrees(np.select([case for case, _ in cases], [value for _, value in cases], cosine))
     gaps = renamed - true_size
     across = np.sort(renamed[:, :2], axis=1) - np.sort(true_size[:, :2], axis=1)
     gaps[revolution, :2] = across[revolution]
     gaps[sphere] = (np.sort(size, axis=1) - np.sort(true_size, axis=1))[sphere]
-    return written, modulo, np.abs(gaps).mean(axis=1)
+    return _degrees(cosine), modulo, np.abs(gaps).mean(axis=1)
 
 
 def _degrees(cosine: Array) -> Array:

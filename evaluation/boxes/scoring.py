@@ -10,7 +10,7 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.iou import may_meet, sliding_iou, unpack
 from ...system.machine import usable_cores
-from .columns import ObjectColumns
+from .columns import ObjectColumns, rows_of
 from .differences import outlines, pose_errors, rectangle_iou
 from .matching import Pairs, reaches
 
@@ -25,7 +25,7 @@ _PAIRS_PER_THREAD = 300
 
 @dataclass(frozen=True, eq=False)
 class TruthScores:
-    """One row for each truth box. Metres and degrees; NaN where a value is unknown or nothing matched.
+    """One row for each truth box that counts. Metres and degrees; NaN for unknown or unmatched.
 
     `frame` is an index in `Evaluation.names`, `index` one in that frame's `objects`, and `match` one in
     the predicted frame's, or -1. `size` is the cube root of the volume, and `distance` is from the camera.
@@ -55,7 +55,8 @@ class TruthScores:
 class PredictionScores:
     """One row for each prediction that was scored; the first five are as in `TruthScores`.
 
-    `iou` is with its matched truth box, else 0. `hit` (n, IOU_THRESHOLDS) marks the true positives of AP.
+    `iou` is with its matched truth box, else 0. `hit` (n, IOU_THRESHOLDS) marks the true positives of AP,
+    and `ignored` those that are neither true nor false, since they find an object that is left out.
     """
 
     frame: Array
@@ -65,6 +66,7 @@ class PredictionScores:
     iou: Array
     score: Array
     hit: Array
+    ignored: Array
 
 
 def score_boxes(
@@ -73,7 +75,8 @@ def score_boxes(
     """Score some frames, the first of which has the index `first` in the whole set."""
     pairs = Pairs(truth.frame, predicted.frame)
     ious = pairs.measure(lambda i, j: _ious(truth, i, predicted, j))
-    match, iou = pairs.assign(ious[:, 0])
+    demanded = truth.counted[pairs.truth]
+    match, iou = pairs.assign(ious[:, 0] * demanded)
     centre, (_, rotation, size) = np.full(len(match), np.nan), _errors(truth, predicted, match)
     found = match >= 0
     offsets = unpack(truth.boxes[found])[1] - unpack(predicted.boxes[match[found]])[1]
@@ -81,12 +84,15 @@ def score_boxes(
     predicted_iou = np.zeros(len(predicted.frame))
     predicted_iou[match[found]] = iou[found]
 
-    in_table = ~(truth.occlusion > PAPER_OCCLUSION)
+    in_table = truth.counted & ~(truth.occlusion > PAPER_OCCLUSION)
     counted = in_table[pairs.truth]
     written, symmetric, _ = _errors(
         truth, predicted, pairs.assign(_ious_2d(truth, predicted, pairs) * counted)[0]
     )
-    return TruthScores(
+    hits, ignored = zip(
+        *(_hits(pairs, ious[:, 0], demanded, predicted.score, at) for at in IOU_THRESHOLDS), strict=True
+    )
+    scores = TruthScores(
         **_described(truth, first),
         symmetry=truth.symmetry,
         occlusion=truth.occlusion,
@@ -99,12 +105,20 @@ def score_boxes(
         written_error=written,
         symmetric_error=symmetric,
         tolerant_iou=np.column_stack([pairs.assign(column * counted)[1] for column in ious.T]),
-    ), PredictionScores(
+    )
+    return rows_of(scores, truth.counted), PredictionScores(
         **_described(predicted, first),
         iou=predicted_iou,
         score=predicted.score,
-        hit=np.column_stack([pairs.hits(ious[:, 0], predicted.score, at) for at in IOU_THRESHOLDS]),
+        hit=np.column_stack(hits),
+        ignored=np.column_stack(ignored),
     )
+
+
+def _hits(pairs: Pairs, iou: Array, demanded: Array, score: Array, threshold: float) -> tuple[Array, Array]:
+    """The true positives, and those of the other predictions that find a true box that is left out."""
+    hit = pairs.hits(iou * demanded, score, threshold)
+    return hit, pairs.hits(iou * ~(demanded | hit[pairs.predicted]), score, threshold)
 
 
 def _described(objects: ObjectColumns, first: int) -> dict[str, Array]:

@@ -4,11 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from primitivepose import convert, open_frames
 from primitivepose.evaluation import compare, evaluate
-from primitivepose.evaluation.precision import Ranking
+from primitivepose.evaluation.boxes.precision import Ranking
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.iou import iou_matrix
 from primitivepose.geometry.transforms import axis_rotation
+from support import exchange
 from support.boxes import PERMUTATIONS, frame_of, obj, renamed, table_frames, table_sets
 
 
@@ -35,7 +37,7 @@ def test_the_headlines_are_those_of_trying_every_assignment():
             for j in np.argsort([-one.score for one in frame.objects]):
                 listed.append((frame.objects[j].score, free[:, j].max() >= threshold))
                 free[free[:, j].argmax()] *= not listed[-1][1]
-    result = evaluate(truth, found)
+    result = evaluate(truth, found, min_visible=0)
     recalls = [np.mean(np.array(ious) >= threshold) for threshold in entries]
     expected = [np.mean(ious), *recalls, *(naive_ap(listed, 80) for listed in entries.values())]
     assert list(result.headlines.values()) == pytest.approx(expected)
@@ -47,7 +49,8 @@ def test_ap_with_tied_scores_and_repeated_frames_is_the_naive_one():
     score, frame, hit = rng.integers(8, size=60) / 8, rng.integers(10, size=60), rng.random(60) < 0.6
     weights = rng.integers(3, size=10)
     entries = [(score[k], hit[k]) for k in range(60) for _ in range(weights[frame[k]])]
-    assert Ranking(score, frame, hit[:, None]).areas(weights) == pytest.approx([naive_ap(entries, 1)])
+    ranking = Ranking(score, frame, hit[:, None], np.zeros((60, 1), bool))
+    assert ranking.areas(weights) == pytest.approx([naive_ap(entries, 1)])
 
 
 def test_one_prediction_cannot_serve_two_boxes_and_the_total_decides():
@@ -130,3 +133,39 @@ def test_empty_frames_on_either_side_are_scored():
     )
     assert (result.mean_iou, result.ap50) == pytest.approx((0.5, 0.25))
     assert set(evaluate([frame_of(obj())] * 2, [frame_of()] * 2).headlines.values()) == {0}
+
+
+@pytest.mark.parametrize("form", ["frames", "bop"])
+def test_exact_boxes_round_what_shows_score_perfectly_however_their_axes_are_named(tmp_path, form):
+    rng = np.random.default_rng(0)
+    frames = open_frames(exchange.write_set(tmp_path / "frames", 2))
+    if form == "bop":
+        convert(frames.root, tmp_path / "bop", "bop")
+        frames = open_frames(tmp_path / "bop")
+    mug, ball = obj(shape="mesh"), obj(1, shape="mesh", symmetry="sphere", size=(0.1, 0.101, 0.102))
+    hidden = obj(2, occlusion=1.0), obj(3, truncation=1.0), obj(4, occlusion=0.4, truncation=0.85)
+    truth = [*frames.values(), frame_of(mug, ball, *hidden)]
+    found = []
+    for frame in truth:
+        shown = [
+            one for one in frame.objects if (1 - (one.occlusion or 0)) * (1 - (one.truncation or 0)) >= 0.1
+        ]
+        boxes = [obj(*one.translation, one.size, rotation=one.rotation, score=1) for one in shown]
+        found.append(
+            frame_of(*(renamed(box, rng.choice(PERMUTATIONS)) for box in boxes), camera=frame.camera)
+        )
+    result = evaluate(truth, found)
+    assert [*result.headlines.values(), result.instances.ap] == pytest.approx([1] * 8)
+    assert result.table_one["all"].iou[0] == pytest.approx(1)
+    assert result.errors["rotation"]["mean"] == pytest.approx(0, abs=1e-4)
+    assert result.left_out >= 3
+    assert f"{result.left_out} true objects under 10 % visible" in result.notes[0]
+
+
+def test_finding_a_hidden_object_once_is_no_mistake():
+    truth, hidden = frame_of(obj(0), obj(1, occlusion=0.95)), obj(1, score=0.9)
+    assert [evaluate(truth, frame_of(obj(0, score=0.5), *[hidden] * n)).ap50 for n in (0, 1, 2)] == [
+        1,
+        1,
+        0.5,
+    ]

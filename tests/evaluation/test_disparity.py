@@ -1,8 +1,9 @@
-from dataclasses import astuple
+from dataclasses import astuple, replace
 
 import numpy as np
 import pytest
 
+from primitivepose.dataset.frame import read_frame, write_frame
 from primitivepose.dataset.images import write_image, write_scaled
 from primitivepose.dataset.sample import Sample
 from primitivepose.dataset.storage import save_sample
@@ -65,3 +66,19 @@ def test_two_maps_are_scored_where_the_mask_is_white(tmp_path):
     write_scaled(found, FOUND[:, :3], 1)
     with pytest.raises(UserError, match=r"found\.npy is 3 x 1, and the true map 6 x 1"):
         evaluate_disparity(true, found)
+
+
+def test_a_set_s_stored_disparity_is_not_credited_to_predictions_that_point_at_it(folder, tmp_path):
+    frame = read_frame(folder / "0.json")
+    files = {kind: f"../set/{name}" for kind, name in frame.files.items()}
+    write_frame(tmp_path / "found/0.json", replace(frame, files=files))
+    assert evaluate(folder, tmp_path / "found").stereo is None
+
+
+def test_a_given_scale_is_only_for_the_png_that_carries_none(tmp_path):
+    write_image(tmp_path / "kitti.png", np.full((2, 2), 2560, np.uint16))
+    write_scaled(tmp_path / "ours.png", np.full((2, 2), 10.5), 1 / 16)
+    assert (
+        evaluate_disparity(tmp_path / "kitti.png", tmp_path / "ours.png", scale=1 / 256).end_point_error
+        == 0.5
+    )

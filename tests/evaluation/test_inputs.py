@@ -133,3 +133,18 @@ def test_swapped_sides_are_refused_but_a_corrected_draft_may_keep_its_scores():
 def test_a_minimum_score_that_drops_every_prediction_is_noted():
     assert evaluate(FRAME, FRAME, min_score=20).notes[-1] == "No prediction reaches the minimum score, 20."
     assert not evaluate(FRAME, frame_of(), min_score=20).notes
+
+
+def test_another_camera_is_refused_but_a_resized_or_cropped_image_is_not():
+    camera = FRAME.camera
+    for same in (camera.resized(448, 256), camera.cropped(100, 50, 300, 200)):
+        assert evaluate(FRAME, replace(FRAME, camera=same)).mean_iou == pytest.approx(1)
+    for change in (
+        {"fx": 1.05 * camera.fx, "fy": 1.05 * camera.fy},
+        {"cx": camera.cx + 20},
+        {"fx": 2000, "width": 1920},
+    ):
+        other = replace(FRAME, camera=replace(camera, **change))
+        with pytest.raises(UserError, match="has another camera"):
+            evaluate(FRAME, other)
+        assert evaluate(FRAME, other, any_camera=True).mean_iou == pytest.approx(1)

@@ -63,11 +63,27 @@ def test_stated_2d_boxes_are_used_if_both_have_one_whatever_the_images_size():
     assert (recall(obj()), recall(obj(0.5))) == (1, 0)
 
 
-def test_objects_over_nine_tenths_hidden_leave_the_table_but_not_the_headlines():
+def test_objects_over_nine_tenths_hidden_leave_the_table_even_if_the_headlines_count_them():
     truth = frame_of(obj(0, occlusion=0.9), obj(1, occlusion=0.91), obj(2))
-    result = evaluate(truth, frame_of(obj(0), obj(2)))
+    result = evaluate(truth, frame_of(obj(0), obj(2)), min_visible=0)
     assert (result.table_one["all"].boxes, result.table_one["all"].iou[0]) == (2, pytest.approx(1))
     assert result.mean_iou == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "rotation", "modulo"),
+    [
+        ("cuboid", rotated(2, 93), 3),
+        ("cylinder", rotated(0, 95) @ rotated(2, 40), 5),
+        ("sphere", rotated(0, 45), 0),
+    ],
+)
+def test_a_primitive_round_a_mug_has_the_least_angle_over_its_own_symmetries(shape, rotation, modulo):
+    result = evaluate(
+        frame_of(obj(size=SIZE, shape="mesh")), frame_of(obj(size=SIZE, shape=shape, rotation=rotation))
+    )
+    assert result.truth.rotation_error[0] == pytest.approx(modulo)
+    assert result.truth.written_error[0] > 44
 
 
 def test_frames_are_split_in_thirds_by_size_unless_their_folders_say():
