@@ -5,16 +5,15 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 
 from ..dataset.folder import MANIFEST, read_manifest
-from ..dataset.frame import Frame, camera_from_dict, read_frame
+from ..dataset.frame import Frame, read_frame
 from ..dataset.outputs import OutputGuard
 from ..geometry.errors import UserError
 from ..geometry.transforms import invert
 from .blender.process import BlenderProcess
-from .preset import Preset
-from .sampling import sample_scene
+from .pipeline import Pipeline
+from .recipe import read_recipe
 from .scene import Scene
 from .textures import texture
 
@@ -32,21 +31,17 @@ def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str |
     guard = OutputGuard("view", inputs=[path])
     guard.check(out)
     manifest = read_manifest(path.parent / "..")
-    seed, index = frame.extra.get("seed"), frame.extra.get("index")
-    if manifest is None or not isinstance(seed, int) or not isinstance(index, int):
+    index = frame.extra.get("index")
+    if manifest is None or not isinstance(index, int):
         raise UserError(
             f"{path} is not in a generated set; only a frame below the {MANIFEST} that `generate` wrote"
             " can be saved as a .blend"
         )
     settings = manifest["settings"]
-    try:
-        preset = Preset.model_validate(settings.get("preset"))
-    except ValidationError:
-        raise UserError(f"the preset in the {MANIFEST} above {path} is damaged; restore the file") from None
-    camera = camera_from_dict(settings["camera"]) if settings.get("camera") else None
+    recipe = read_recipe(path.parent / "..", settings)
     with BlenderProcess(blender) as process:
-        scene = sample_scene(preset, seed, index, camera, process)
-        if not _shows(scene, frame):
+        scene = Pipeline(recipe, blender=process).scene(index)
+        if frame.extra.get("seed") != recipe.seed or not _shows(scene, frame):
             raise UserError(
                 f"{path} differs from the scene that its {MANIFEST} describes; restore both files, or use"
                 f" what made them (primitivepose {manifest.get('primitivepose_version')},"

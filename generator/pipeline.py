@@ -1,8 +1,9 @@
-"""From a preset, a seed and an index to a labelled sample."""
+"""From a recipe and an index to a labelled sample."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -17,12 +18,68 @@ from ..stereo.matching import match_between
 from .engines import Engine
 from .labels import label_scene
 from .preset import Preset
-from .sampling import dataset_disparity_range, frame_rng, sample_scene
+from .recipe import VIEWS_PER_SECOND, Recipe
+from .sampling import dataset_disparity_range, frame_rng, sample_views
 from .scene import Scene
 from .sensor import apply_sensor
 
 if TYPE_CHECKING:
     from .blender.process import BlenderProcess
+
+
+class Pipeline:
+    """Makes the frames of a recipe in any order, and fastest scene by scene, as it keeps the last one.
+
+    Frames have images if there is an `engine`, and disparity if there is a `matcher` too. `blender` serves
+    the presets that need one.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        engine: Engine | None = None,
+        matcher: Matcher | None = None,
+        blender: BlenderProcess | None = None,
+    ) -> None:
+        self.recipe, self._engine, self._matcher, self._blender = recipe, engine, matcher, blender
+        self.max_disparity = dataset_disparity_range(recipe.preset, recipe.camera)
+        self._views: dict[int, Sequence[Scene]] = {}
+
+    def __call__(self, index: int) -> Sample:
+        return self.match(index, self.render(index))
+
+    def scene(self, index: int) -> Scene:
+        recipe = self.recipe
+        number, view = divmod(index, recipe.views)
+        if number not in self._views:
+            views = sample_views(
+                recipe.preset, recipe.seed, number, recipe.views, recipe.motion, recipe.camera, self._blender
+            )
+            self._views = {number: views}
+        return self._views[number][view]
+
+    def render(self, index: int) -> Sample:
+        """The labels and images. The frame's `extra` holds `seed`, `index` and the set's `max_disparity`."""
+        recipe, scene = self.recipe, self.scene(index)
+        number, view = divmod(index, recipe.views)
+        sample = label_scene(scene)
+        extra = {"seed": recipe.seed, "index": index, "max_disparity": self.max_disparity}
+        frame = replace(sample.frame, extra=sample.frame.extra | extra)
+        rng = grain = frame_rng(recipe.seed, number, "sensor")
+        if recipe.views > 1:  # One camera takes them all, so only the noise changes.
+            frame = replace(frame, scene=number, stamp=view / VIEWS_PER_SECOND[recipe.motion])
+            grain = frame_rng(recipe.seed, index, "grain")
+        if self._engine is None:
+            return replace(sample, frame=frame)
+        left, right = apply_sensor(*self._engine.render(scene), recipe.preset.sensor, rng, grain)
+        return replace(sample, frame=frame, left=left, right=right)
+
+    def match(self, index: int, sample: Sample) -> Sample:
+        """The rendered `sample` with the disparity and confidence of its images."""
+        if self._matcher is None or sample.left is None or sample.right is None:
+            return sample
+        disparity, confidence = match_scene(self._matcher, sample.left, sample.right, self.scene(index))
+        return replace(sample, disparity=disparity, confidence=confidence)
 
 
 def make_sample(
@@ -35,34 +92,8 @@ def make_sample(
     camera: Camera | None = None,
     blender: BlenderProcess | None = None,
 ) -> Sample:
-    """Frame number `index`: its labels, its views if there is an `engine`, and its disparity by `matcher`.
-
-    `camera` replaces the preset's own, and `blender` serves the presets that need one.
-    The frame's `extra` holds `seed`, `index` and `max_disparity`, the range of the whole data set.
-    """
-    scene = sample_scene(preset, seed, index, camera, blender)
-    return add_disparity(render_sample(scene, preset, seed, index, engine, camera), matcher, scene)
-
-
-def render_sample(
-    scene: Scene, preset: Preset, seed: int, index: int, engine: Engine | None, camera: Camera | None
-) -> Sample:
-    """The first half of `make_sample`: the labels and the views of that frame's `scene`."""
-    sample = label_scene(scene)
-    extra = {"seed": seed, "index": index, "max_disparity": dataset_disparity_range(preset, camera)}
-    sample = replace(sample, frame=replace(sample.frame, extra=sample.frame.extra | extra))
-    if engine is None:
-        return sample
-    left, right = apply_sensor(*engine.render(scene), preset.sensor, frame_rng(seed, index, "sensor"))
-    return replace(sample, left=left, right=right)
-
-
-def add_disparity(sample: Sample, matcher: Matcher | None, scene: Scene) -> Sample:
-    """The second half, where there are views and a matcher."""
-    if matcher is None or sample.left is None or sample.right is None:
-        return sample
-    disparity, confidence = match_scene(matcher, sample.left, sample.right, scene)
-    return replace(sample, disparity=disparity, confidence=confidence)
+    """Frame number `index`, as a `Pipeline` makes it. `camera` replaces the preset's own."""
+    return Pipeline(Recipe(preset, seed, camera), engine, matcher, blender)(index)
 
 
 def match_scene(matcher: Matcher, left: Array, right: Array, scene: Scene) -> Match:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..geometry.arrays import Array
@@ -31,8 +32,13 @@ class Sensor(BaseModel):
     mismatch: float = Field(default=0.06, ge=0, le=4)
 
 
-def apply_sensor(left: Array, right: Array, sensor: Sensor, rng: np.random.Generator) -> tuple[Array, Array]:
-    """New RGB uint8 views. The eyes share a level of each effect and differ a little around it."""
+def apply_sensor(
+    left: Array, right: Array, sensor: Sensor, rng: Generator, grain: Generator | None = None
+) -> tuple[Array, Array]:
+    """New RGB uint8 views. The eyes share a level of each effect and differ a little around it.
+
+    `grain`, if given, draws the pixels' noise, so that frames with equal `rng`s differ in nothing else.
+    """
     blur, noise = rng.uniform(*sensor.blur), rng.uniform(*sensor.noise)
     stops = rng.uniform(-sensor.exposure, sensor.exposure)
 
@@ -43,9 +49,9 @@ def apply_sensor(left: Array, right: Array, sensor: Sensor, rng: np.random.Gener
             view = cv2.GaussianBlur(view, (side, side), sigma)
         gains = 2 ** (stops + sensor.mismatch * (rng.uniform(-1, 1) + rng.uniform(-1, 1, 3) / 3))
         view = cv2.transform(view, np.diag(gains))
-        grain = _white_noise(view.size, rng).reshape(view.shape)
+        pattern = _white_noise(view.size, grain or rng).reshape(view.shape)
         strength = noise / _NOISE_UNIT
-        return cv2.addWeighted(view, 1.0, grain, strength, -128 * strength)
+        return cv2.addWeighted(view, 1.0, pattern, strength, -128 * strength)
 
     return expose(left), expose(right)
 
@@ -56,7 +62,7 @@ def _noise_pool() -> Array:
     return np.clip(normal * _NOISE_UNIT + 128.5, 0, 255).astype(np.uint8)
 
 
-def _white_noise(count: int, rng: np.random.Generator) -> Array:
+def _white_noise(count: int, rng: Generator) -> Array:
     """Gaussian bytes around 128. Copying runs from a pool is many times quicker than drawing them."""
     pool, run = _noise_pool(), 1 << 14
     starts = rng.integers(len(pool) - run, size=-(-count // run))

@@ -24,10 +24,10 @@ from ..stereo.matcher import load_matcher
 from ..stereo.representations import check_representation, sample_representation
 from ..stereo.rig import CameraSource
 from .blender.process import BlenderProcess
-from .pipeline import make_sample
-from .preset import Preset, load_preset
+from .pipeline import Pipeline
+from .preset import Preset
 from .raycast.render import cuda_number, render_pair
-from .run.settings import resolve_camera
+from .recipe import make_recipe
 from .sampling import dataset_disparity_range
 from .scene import Scene
 
@@ -59,6 +59,8 @@ class FrameStream(IterableDataset[Item]):
         camera: A stereo camera in place of the preset's, of any kind that `load_rig` takes.
         size: (width, height) in pixels, to which the camera is scaled.
         baseline: The distance between the eyes in metres, in place of the camera's.
+        views: Frames of each arrangement of objects, which one worker yields one after the other.
+        motion: The camera's poses in these are "scattered", or follow a smooth "handheld" path.
         matcher: "aanet" or "sgbm" adds `disparity`, float32 (height, width) in pixels.
         weights: A weights file for "aanet", in place of the shipped one.
         kinds: The images wanted, such as ["left", "depth"]; by default all.
@@ -66,7 +68,7 @@ class FrameStream(IterableDataset[Item]):
             (3, height, width), from the matcher's disparity or else from true depth.
         antialias: Cast four rays for each pixel on an outline.
         device: Where to render and match. The tensors are on the CPU.
-        start: The first frame's index; by default beyond any stored set.
+        start: The first frame's index, rounded up to a scene's first; by default beyond any stored set.
         shard: (rank, ranks), in place of what torch.distributed or torchrun says.
     """
 
@@ -78,18 +80,21 @@ class FrameStream(IterableDataset[Item]):
         camera: CameraSource | None = None,
         size: tuple[int, int] | None = None,
         baseline: float | None = None,
+        views: int = 1,
+        motion: str = "scattered",
         matcher: str | None = None,
         weights: Path | str | None = None,
         kinds: Collection[str] | None = None,
         representation: str | None = None,
         antialias: bool = False,
         device: torch.device | str = "cpu",
-        start: int = FIRST_INDEX,
+        start: int | None = None,
         shard: tuple[int, int] | None = None,
     ) -> None:
-        self._preset = preset if isinstance(preset, Preset) else load_preset(preset)
-        self._seed, self._start, self._shard = seed, start, shard
-        self._camera = resolve_camera(self._preset, camera, size, baseline)
+        self._recipe = make_recipe(
+            preset, seed, camera=camera, size=size, baseline=baseline, views=views, motion=motion
+        )
+        self._start, self._shard = FIRST_INDEX * views if start is None else start, shard
         self._matcher, self._weights = None if matcher == "none" else matcher, weights
         self._kinds = None if kinds is None else checked_kinds(kinds)
         self._representation, self._renderer = representation, _Renderer(antialias, str(device))
@@ -100,9 +105,9 @@ class FrameStream(IterableDataset[Item]):
     def _check(self) -> None:
         """Fail here, and not later inside a worker."""
         cuda_number(self._renderer.device)
-        dataset_disparity_range(self._preset, self._camera)
-        if self._seed < 0 or self._start < 0:
-            raise UserError("`seed=` and `start=` must be 0 or more")
+        dataset_disparity_range(self._recipe.preset, self._recipe.camera)
+        if self._start < 0:
+            raise UserError("`start=` must be 0 or more")
         if self._shard is not None and not 0 <= self._shard[0] < self._shard[1]:
             raise UserError(f"`shard=` is {self._shard}; give (rank, ranks) with the rank counted from 0")
         if self._representation is not None:
@@ -130,19 +135,20 @@ class FrameStream(IterableDataset[Item]):
             matcher = load_matcher(self._matcher, self._weights, self._renderer.device)
         rendered = matcher is not None or self._kinds is None or bool({"left", "right"} & {*self._kinds})
         engine = self._renderer if rendered else None
-        with BlenderProcess(threads=1) if self._preset.needs_blender else contextlib.nullcontext() as blender:
-            for index in self._indices():
-                yield make_sample(
-                    self._preset, self._seed, index, engine, matcher, camera=self._camera, blender=blender
-                )
+        needs_blender, views = self._recipe.preset.needs_blender, self._recipe.views
+        with BlenderProcess(threads=1) if needs_blender else contextlib.nullcontext() as blender:
+            pipeline = Pipeline(self._recipe, engine, matcher, blender)
+            for number in self._scene_numbers():
+                yield from map(pipeline, range(number * views, (number + 1) * views))
 
-    def _indices(self) -> Iterator[int]:
+    def _scene_numbers(self) -> Iterator[int]:
         info = get_worker_info()
         worker, workers = (0, 1) if info is None else (info.id, info.num_workers)
         if workers > MAX_WORKERS:
             raise UserError(f"num_workers is {workers}; use at most {MAX_WORKERS}")
         launched = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
         rank, ranks = self._shard or _group_shard() or launched
+        start = -(-self._start // self._recipe.views)
         progress = self._progress.numpy()
         own = progress[workers - 1]
         # Loops with another number of workers dealt the frames differently: go on past all of theirs.
@@ -150,7 +156,7 @@ class FrameStream(IterableDataset[Item]):
         first = int(max(own[worker], others))
         for position in itertools.count(first + (worker - first) % workers, workers):
             own[worker] = max(own[worker], position + 1)
-            yield self._start + position * ranks + rank
+            yield start + position * ranks + rank
 
 
 def _group_shard() -> tuple[int, int] | None:

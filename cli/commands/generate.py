@@ -31,6 +31,10 @@ def command(
         str | None, typer.Option(metavar="WxH", help="Pick or scale the camera to this size.")
     ] = None,
     baseline: Baseline = None,
+    views: Annotated[int, typer.Option(metavar="K", help="Consecutive frames of each arrangement.")] = 1,
+    motion: Annotated[
+        str, typer.Option(help="The camera in these: scattered, or handheld for a smooth path.")
+    ] = "scattered",
     engine: Annotated[
         str | None, typer.Option(help="workbench, eevee, cycles or raycast.", show_default="the preset's")
     ] = None,
@@ -50,7 +54,7 @@ def command(
     workers: Annotated[
         int | None, typer.Option(help="Processes on each computer.", show_default="one a core")
     ] = None,
-    shard: Annotated[str, typer.Option(metavar="I/N", help="Make every Nth frame, from frame I.")] = "0/1",
+    shard: Annotated[str, typer.Option(metavar="I/N", help="Make every Nth scene, from scene I.")] = "0/1",
     ray: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Work on a Ray cluster: auto or HOST:PORT.")
     ] = None,
@@ -76,6 +80,8 @@ def command(
                 camera=camera,
                 size=parse_size(size),
                 baseline=baseline,
+                views=views,
+                motion=motion,
                 engine=engine,
                 matcher=matcher,
                 weights=weights,

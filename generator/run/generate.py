@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...geometry.errors import UserError
@@ -15,6 +15,7 @@ from ...system.progress import OnProgress
 from ...system.progress_bar import Reporter, duration
 from ...system.wording import counted
 from ..preset import Preset
+from ..recipe import make_recipe
 from .disk import REPLACED, FrameWriter
 from .inventory import Inventory, take_inventory
 from .locks import folder_lock, shard_lock
@@ -59,6 +60,8 @@ def generate(
     camera: CameraSource | None = None,
     size: tuple[int, int] | None = None,
     baseline: float | None = None,
+    views: int = 1,
+    motion: str = "scattered",
     engine: str | None = None,
     matcher: str = "aanet",
     weights: Path | str | None = None,
@@ -84,6 +87,8 @@ def generate(
         camera: A stereo camera in place of the preset's, of any kind that `load_rig` takes.
         size: (width, height) in pixels, to which the camera is scaled.
         baseline: The distance between the eyes in metres, in place of the camera's.
+        views: Consecutive frames of each arrangement of objects. They share `scene` and the objects' ids.
+        motion: The camera's poses in these are "scattered", or follow a smooth "handheld" path.
         engine: "workbench", "eevee", "cycles" or "raycast"; by default the preset's.
         matcher: "aanet", "sgbm" or "none".
         weights: A weights file for "aanet", in place of the shipped one.
@@ -109,15 +114,18 @@ def generate(
         raise UserError(f"`n=` is {n}; ask for 1 to {MAX_FRAMES:,} frames")
     if workers is not None and not 1 <= workers <= MAX_WORKERS:
         raise UserError(f"`workers=` is {workers}; use 1 to {MAX_WORKERS}, or leave it out for one a core")
-    shard = Shard.parse(shard) if isinstance(shard, str) else shard
-    settings = make_settings(seed, preset, camera, size, baseline, engine, matcher, keep, png, weights)
+    shard = replace(Shard.parse(shard) if isinstance(shard, str) else shard, views=views)
+    recipe = make_recipe(
+        preset, seed, camera=camera, size=size, baseline=baseline, views=views, motion=motion
+    )
+    settings = make_settings(recipe, engine, matcher, keep, png, weights)
     job = Job(settings, None if weights is None else Path(weights).expanduser(), blender, device)
     if ray is not None and device not in (None, "cpu", "cuda"):
         raise UserError(f"`device=` is {device!r}, but Ray hands out the GPUs; use cpu or cuda")
 
     with contextlib.ExitStack() as stack:
         folder = _Folder(out, job, shard, n, stack)
-        missing, total = len(folder.inventory), len(shard.frames(n))
+        missing, total = len(folder.inventory), shard.size(n)
         reporter = stack.enter_context(Reporter(total - missing, total, quiet=quiet))
         # With nothing to make, one worker still checks that the weights and Blender are the set's own.
         most = max(missing, 1)
@@ -138,17 +146,20 @@ def generate(
 
 
 class LostFrames:
-    """Frames that cannot be made. One does not end a run of days; three neighbours show a general fault."""
+    """Frames that cannot be made. One does not end a run of days; three scenes in a row show a fault."""
 
     def __init__(self, shard: Shard, report: Callable[[str], None]) -> None:
-        self._stride, self._report = shard.count, report
+        self._shard, self._report = shard, report
         self._reasons: dict[int, str] = {}
+        self._scenes: set[int] = set()
 
     def add(self, index: int, reason: str) -> None:
         self._reasons[index] = reason
-        nearby = [index + step * self._stride in self._reasons for step in range(-2, 3)]
+        scene = index // self._shard.views
+        self._scenes.add(scene)
+        nearby = [scene + step * self._shard.count in self._scenes for step in range(-2, 3)]
         if any(all(nearby[first : first + 3]) for first in range(3)):
-            raise UserError(f"three frames in a row could not be made: {reason}")
+            raise UserError(f"three scenes in a row could not be made: {reason}")
         self._report(f"frame {index} is left out: {reason}")
 
     def check(self) -> None:
@@ -171,7 +182,7 @@ class _Folder:
         self._tools: Tools | None = None
         self._resumed = check_folder(out, job.settings) is not None
         check_writable(out)
-        self.inventory = Inventory([shard.frames(n)])
+        self.inventory = Inventory(shard, [range(n)])
         if self._resumed:
             stack.enter_context(shard_lock(out, shard))
             self.inventory = take_inventory(out, job.settings, shard, n)
@@ -221,7 +232,7 @@ def _write_frames(
 
     try:
         with writer:
-            for made in pool.make(folder.inventory):
+            for made in pool.make(folder.inventory.scenes()):
                 if made is not None:
                     if not writer.measured:
                         folder.claim()

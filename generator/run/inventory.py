@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -16,20 +17,27 @@ from .settings import RunSettings, Shard
 
 @dataclass
 class Inventory:
-    """`missing` holds runs of frame numbers; `damaged` counts those that have a frame file all the same.
+    """The frames of `shard` in the ranges `missing`; `damaged` counts those that have a frame file.
 
     `debris` is what a killed run left of frames that it had not finished.
     """
 
+    shard: Shard
     missing: list[range] = field(default_factory=list)
     damaged: int = 0
     debris: list[Path] = field(default_factory=list)
 
     def __len__(self) -> int:
-        return sum(map(len, self.missing))
+        return sum(self.shard.size(span.stop) - self.shard.size(span.start) for span in self.missing)
 
     def __iter__(self) -> Iterator[int]:
-        return (index for run in self.missing for index in run)
+        return (index for span in self.missing for index in self.shard.frames(span))
+
+    def scenes(self) -> Iterator[list[int]]:
+        """The same frames, scene by scene."""
+        return (
+            list(frames) for _, frames in itertools.groupby(self, lambda index: index // self.shard.views)
+        )
 
 
 def take_inventory(out: Path, settings: RunSettings, shard: Shard, n: int) -> Inventory:
@@ -37,17 +45,16 @@ def take_inventory(out: Path, settings: RunSettings, shard: Shard, n: int) -> In
     endings = [".json", *(image_ending(kind, png=settings.png) for kind in settings.keep)]
     optional = image_ending(NEGATIVE, png=True)
     ours = re.compile(rf"\.?([0-9]{{6,}})(?:{'|'.join(map(re.escape, [*endings, optional]))})({PARTIAL})?")
-    inventory = Inventory()
+    inventory = Inventory(shard)
     for start in range(0, n, FRAMES_PER_FOLDER):
-        first = start + (shard.index - start) % shard.count
-        wanted = range(first, min(start + FRAMES_PER_FOLDER, n), shard.count)
+        span = range(start, min(start + FRAMES_PER_FOLDER, n))
         folder = frame_path(out, start).parent
-        if not wanted or not folder.is_dir():
-            inventory.missing.append(wanted)
+        if shard.size(span.stop) == shard.size(start) or not folder.is_dir():
+            inventory.missing.append(span)
             continue
         listed = set(os.listdir(folder))  # noqa: PTH208 - a Path for each of millions of names is slow
         names = listed.copy()
-        for index in wanted:
+        for index in shard.frames(span):
             stem = f"{index:06d}"
             files = [stem + ending for ending in endings]
             if names.issuperset(files) and f".{stem}{DAMAGED}" not in names:
@@ -56,7 +63,6 @@ def take_inventory(out: Path, settings: RunSettings, shard: Shard, n: int) -> In
                 inventory.missing.append(range(index, index + 1))
                 inventory.damaged += files[0] in names
         for found in filter(None, map(ours.fullmatch, names)):
-            mine = int(found[1]) % shard.count == shard.index
-            if mine and (found[2] or f"{found[1]}.json" not in listed):
+            if shard.owns(int(found[1])) and (found[2] or f"{found[1]}.json" not in listed):
                 inventory.debris.append(folder / found[0])
     return inventory

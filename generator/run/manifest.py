@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ...dataset.folder import MANIFEST, MANIFEST_FORMAT, read_manifest
 from ...geometry.errors import UserError
 from ...system.files import commit_files
+from ..recipe import read_recipe
 from .settings import RunSettings
 
 _HINT = "repeat the settings in its dataset.json to resume it, or choose another `out=`"
@@ -36,7 +37,8 @@ def check_folder(out: Path, settings: RunSettings, tools: Tools | None = None) -
                 "give `out=` a new or empty folder"
             )
         return None
-    difference = _difference(manifest.get("settings"), json.loads(json.dumps(settings.to_dict())), "")
+    stored = manifest["settings"] | read_recipe(out, manifest["settings"]).to_dict()  # With later keys.
+    difference = _difference(stored, settings.to_dict(), "")
     if difference:
         raise UserError(f"{out} was made with {difference}; {_HINT}")
     if tools is not None and manifest.get("weights_sha256") != tools.weights_sha256:

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...dataset.encoding import SAMPLE_KINDS, VIEWS
-from ...dataset.frame import camera_to_dict
-from ...geometry.camera import NAMED_CAMERAS, Camera
 from ...geometry.errors import UserError
 from ...stereo.match import is_published
 from ...stereo.matcher import MATCHERS
-from ...stereo.rig import CameraSource, load_camera, load_rig
 from ..engines import BLENDER_ENGINES, ENGINES
-from ..preset import Preset, load_preset
+from ..recipe import Recipe, one_of
 
 MAX_FRAMES = 100_000_000
 MAX_PIXELS = 8192 * 4320
-MAX_SEED = 2**63 - 1
 REPRESENTATION_KINDS = {
     "disparity_image": "disparity",
     "normals": "normals",
@@ -35,10 +31,11 @@ _MATCHED_KINDS = ("disparity", "confidence")
 
 @dataclass(frozen=True)
 class Shard:
-    """The frames whose number leaves `index` when divided by `count`."""
+    """The scenes whose number leaves `index` when divided by `count`. Each has `views` frames."""
 
     index: int = 0
     count: int = 1
+    views: int = 1
 
     def __post_init__(self) -> None:
         if not 0 <= self.index < self.count:
@@ -54,8 +51,20 @@ class Shard:
             raise UserError(f"`shard=` is {text!r}; write it as I/N, such as 0/4 for the first of four")
         return cls(int(numbers[1]), int(numbers[2]))
 
-    def frames(self, n: int) -> range:
-        return range(self.index, n, self.count)
+    def frames(self, span: range) -> Iterator[int]:
+        """This shard's among the consecutive frames of `span`."""
+        first = span.start // self.views
+        first += (self.index - first) % self.count
+        for start in range(first * self.views, span.stop, self.count * self.views):
+            yield from range(max(start, span.start), min(start + self.views, span.stop))
+
+    def size(self, n: int) -> int:
+        """How many of the first `n` frames are this shard's."""
+        rounds, rest = divmod(n, self.count * self.views)
+        return rounds * self.views + min(max(rest - self.index * self.views, 0), self.views)
+
+    def owns(self, frame: int) -> bool:
+        return frame // self.views % self.count == self.index
 
     def overlaps(self, other: Shard) -> bool:
         return (self.index - other.index) % math.gcd(self.count, other.count) == 0
@@ -65,9 +74,7 @@ class Shard:
 class RunSettings:
     """Everything that the frames' files depend on, apart from Blender's version and the weights."""
 
-    seed: int
-    preset: Preset
-    camera: Camera | None
+    recipe: Recipe
     engine: str
     matcher: str
     keep: tuple[str, ...]
@@ -84,18 +91,11 @@ class RunSettings:
 
     @property
     def needs_blender(self) -> bool:
-        return self.preset.needs_blender or (self.renders and self.engine in BLENDER_ENGINES)
+        return self.recipe.preset.needs_blender or (self.renders and self.engine in BLENDER_ENGINES)
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "seed": self.seed,
-            "engine": self.engine,
-            "matcher": self.matcher,
-            "keep": list(self.keep),
-            "png": self.png,
-            "camera": self.camera and camera_to_dict(self.camera),
-            "preset": self.preset.model_dump(mode="json", exclude={"engine"}),
-        }
+        files = {"engine": self.engine, "matcher": self.matcher, "keep": list(self.keep), "png": self.png}
+        return files | self.recipe.to_dict()
 
 
 @dataclass(frozen=True)
@@ -116,60 +116,24 @@ class Job:
 
 
 def make_settings(
-    seed: int,
-    preset: Preset | str | Path,
-    camera: CameraSource | None,
-    size: tuple[int, int] | None,
-    baseline: float | None,
-    engine: str | None,
-    matcher: str,
-    keep: str | Iterable[str] | None,
-    png: bool,
+    recipe: Recipe,
+    engine: str | None = None,
+    matcher: str = "aanet",
+    keep: str | Iterable[str] | None = None,
+    png: bool = False,
     weights: Path | str | None = None,
 ) -> RunSettings:
-    """Check the arguments of `generate`, and read the files that they name."""
-    if not 0 <= seed <= MAX_SEED:
-        raise UserError(f"`seed=` is {seed}; use an integer from 0 to {MAX_SEED}")
-    preset = preset if isinstance(preset, Preset) else load_preset(preset)
-    engine = _choice("engine", preset.engine if engine is None else engine, ENGINES)
-    matcher = _choice("matcher", matcher, (*MATCHERS, "none"))
+    """Check these arguments of `generate`."""
+    engine = one_of("engine", recipe.preset.engine if engine is None else engine, ENGINES)
+    matcher = one_of("matcher", matcher, (*MATCHERS, "none"))
     if weights is not None and matcher != "aanet":
         raise UserError(f'`matcher="{matcher}"` takes no weights; leave out `weights=`')
-    camera = resolve_camera(preset, camera, size, baseline)
-    return RunSettings(seed, preset, camera, engine, matcher, _kinds(keep, matcher, weights), png)
-
-
-def _choice(option: str, value: str, choices: Sequence[str]) -> str:
-    name = value.strip().lower()
-    if name not in choices:
-        raise UserError(f"there is no {option} {value!r}; use {', '.join(choices[:-1])} or {choices[-1]}")
-    return name
-
-
-def resolve_camera(
-    preset: Preset, source: CameraSource | None, size: tuple[int, int] | None, baseline: float | None
-) -> Camera | None:
-    """The stereo camera to render with, or None for the preset's own, however it was asked for."""
-    varies = bool(preset.camera.field_of_view or preset.camera.baselines)
-    if source is None and size is None and baseline is None:
-        return None
-    if source is None and varies:
-        raise UserError(
-            "this preset draws a camera for each scene; give `size=` and `baseline=` with `camera=`"
-        )
-    source = preset.camera.name if source is None else source
-    if baseline is None:
-        camera = load_camera(source, size, rescale=True)
-    else:  # Scaled like a calibration file, as the manifests of stored sets have it.
-        camera = load_rig(source, size, baseline=baseline, rescale=True).camera
-    if camera.width * camera.height > MAX_PIXELS:
+    if (camera := recipe.camera) and camera.width * camera.height > MAX_PIXELS:
         raise UserError(
             f"the camera has {camera.width} x {camera.height} pixels, and the limit is {MAX_PIXELS:,}; "
             "give a smaller `size=`"
         )
-    if camera.baseline is None:
-        raise UserError("`camera=` is a single camera; give the calibration of both eyes, or add `baseline=`")
-    return None if camera == NAMED_CAMERAS[preset.camera.name] and not varies else camera
+    return RunSettings(recipe, engine, matcher, _kinds(keep, matcher, weights), png)
 
 
 def _kinds(keep: str | Iterable[str] | None, matcher: str, weights: Path | str | None) -> tuple[str, ...]:
@@ -180,7 +144,7 @@ def _kinds(keep: str | Iterable[str] | None, matcher: str, weights: Path | str |
     text = "default" if keep is None else keep if isinstance(keep, str) else ",".join(keep) or "none"
     kinds: set[str] = set()
     for word in text.replace("-", "_").replace(",", " ").split() or [text]:
-        name = _choice("kind for `keep=`", word, (*ALL_KINDS, *groups))
+        name = one_of("kind for `keep=`", word, (*ALL_KINDS, *groups))
         if name in absent:
             raise UserError(f"{maker} makes no {name}; take it out of `keep=`, or choose another matcher")
         kinds |= groups.get(name, {name})

@@ -9,6 +9,7 @@ import yaml
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
+from primitivepose.dataset.frame import read_frame
 from primitivepose.dataset.images import read_image
 from primitivepose.dataset.storage import load_sample
 from primitivepose.generator.preset import load_preset
@@ -90,6 +91,19 @@ def test_a_larger_n_extends_a_set_and_a_smaller_one_leaves_it(tmp_path, original
     assert contents(tmp_path) == contents(original)
 
 
+def test_a_set_of_version_0_2_resumes_with_the_same_scenes(tmp_path):
+    released = CHECKOUT / "tests/generator/set_of_0.2"
+    shutil.copy(released / "dataset.json", tmp_path)
+    generate(2, tmp_path, seed=3, preset="desk", camera="zed2", size=(112, 64), keep="none", workers=1)
+    then, now = (read_frame(frame_files(folder)[0]) for folder in (released, tmp_path))
+    assert [obj.name for obj in now.objects] == [obj.name for obj in then.objects]
+    for ours, theirs in zip(now.objects, then.objects, strict=True):
+        np.testing.assert_allclose(
+            [ours.translation, ours.size], [theirs.translation, theirs.size], atol=1e-5
+        )
+    assert manifest(tmp_path) == manifest(released) | {"n": 2}
+
+
 def test_progress_counts_the_frames_that_were_there(out):
     calls = []
     generate(7, out, quiet=True, on_progress=lambda *call: calls.append(call), **SMALL)
@@ -111,6 +125,7 @@ def test_what_a_killed_run_left_is_cleared_and_other_files_stay(out, original):
         ({"engine": "cycles"}, 'engine "raycast", not "cycles"'),
         ({"matcher": "none"}, 'matcher "sgbm", not "none"'),
         ({"keep": "left"}, "keep"),
+        ({"views": 2}, "views 1, not 2"),
         ({"png": True}, "png false, not true"),
         ({"size": (128, 64)}, "camera.width 112, not 128"),
         ({"size": None}, "a camera given by `camera=`"),
@@ -151,6 +166,9 @@ def test_a_run_that_cannot_start_says_why_in_a_line_and_leaves_no_folder(tmp_pat
         ({"n": 0}, "`n=` is 0"),
         ({"seed": -1}, "`seed=` is -1"),
         ({"workers": 0}, "`workers=` is 0"),
+        ({"views": 0}, "`views=` is 0"),
+        ({"motion": "hand-held"}, "needs several views"),
+        ({"views": 2, "motion": "orbit"}, "no motion 'orbit'"),
         ({"shard": "4/4"}, "shards count from 0"),
         ({"shard": "1"}, "write it as I/N"),
         ({"keep": "left,dept"}, "no kind for `keep=` 'dept'"),

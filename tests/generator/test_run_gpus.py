@@ -10,12 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from primitivepose.generator.recipe import make_recipe
 from primitivepose.generator.run.settings import Job, make_settings
 from primitivepose.generator.run.workers import resources
 from primitivepose.generator.run.workers.pool import Messages
 from primitivepose.generator.run.workers.process import LocalBackend
 
-JOB = Job(make_settings(0, "tabletop", None, None, None, None, "aanet", None, False))
+JOB = Job(make_settings(make_recipe("tabletop", 0)))
 ROWS = ["0, GPU-aaa, 80000", "1, GPU-bbb, 80000", "2, GPU-ccc, 3300", "3, GPU-ddd, 100", "4, GPU-eee, [N/A]"]
 
 

@@ -1,11 +1,14 @@
 """The arithmetic of a run: shards, workers, progress and disk space."""
 
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from primitivepose.cli.progress import show_progress
 from primitivepose.dataset.folder import frame_path
+from primitivepose.generator.recipe import make_recipe
 from primitivepose.generator.run.disk import FrameWriter
 from primitivepose.generator.run.generate import LostFrames
 from primitivepose.generator.run.inventory import take_inventory
@@ -15,36 +18,36 @@ from primitivepose.geometry.errors import UserError
 from primitivepose.system.machine import usable_cores, usable_memory
 from primitivepose.system.progress_bar import Reporter
 
-SETTINGS = make_settings(0, "tabletop", None, None, None, None, "aanet", "depth", False)
+SETTINGS = make_settings(make_recipe("tabletop", 0), keep="depth")
 shards = st.integers(1, 12).flatmap(lambda count: st.builds(Shard, st.integers(0, count - 1), st.just(count)))
 
 
 @given(shards, shards)
 def test_shards_overlap_exactly_when_they_share_a_frame(a, b):
-    assert a.overlaps(b) == bool(set(a.frames(200)) & set(b.frames(200)))
+    assert a.overlaps(b) == bool(set(a.frames(range(200))) & set(b.frames(range(200))))
 
 
-@given(shards, st.integers(1, 3500), st.sets(st.integers(0, 3500), max_size=20))
-def test_the_inventory_lists_exactly_the_absent_frames(tmp_path_factory, shard, n, present):
+@given(shards, st.integers(1, 9), st.integers(1, 3500), st.sets(st.integers(0, 3500), max_size=20))
+def test_the_inventory_lists_exactly_the_absent_frames(tmp_path_factory, shard, views, n, present):
+    shard = replace(shard, views=views)
     out = tmp_path_factory.mktemp("set")
     for path in (frame_path(out, index) for index in present):
         path.parent.mkdir(exist_ok=True)
         path.touch()
         path.with_name(f"{path.stem}_depth.png").touch()
     inventory = take_inventory(out, SETTINGS, shard, n)
-    assert list(inventory) == [index for index in shard.frames(n) if index not in present]
+    absent = [i for i in range(n) if i // views % shard.count == shard.index and i not in present]
+    assert (list(inventory), len(inventory)) == (absent, len(absent))
     assert (inventory.debris, inventory.damaged) == ([], 0)
 
 
 def test_a_camera_beyond_the_limit_is_refused():
     with pytest.raises(UserError, match="16000 x 16000 pixels"):
-        make_settings(0, "tabletop", None, (16000, 16000), None, None, "none", None, False)
+        make_settings(make_recipe("tabletop", 0, size=(16000, 16000)))
 
 
 def test_naming_the_presets_own_camera_changes_nothing():
-    assert (
-        make_settings(0, "tabletop", ["zed2"], None, None, "Workbench", "aanet", "depth", False) == SETTINGS
-    )
+    assert make_settings(make_recipe("tabletop", 0, camera=["zed2"]), "Workbench", keep="depth") == SETTINGS
 
 
 @pytest.mark.parametrize(
@@ -112,5 +115,5 @@ def test_scattered_bad_frames_do_not_end_a_run_but_three_neighbours_do():
         losses.add(index, "no room")
     with pytest.raises(UserError, match="4 of the frames could not be made; frame 1: no room"):
         losses.check()
-    with pytest.raises(UserError, match="three frames in a row"):
+    with pytest.raises(UserError, match="three scenes in a row"):
         losses.add(203, "no room")

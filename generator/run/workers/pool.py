@@ -26,11 +26,11 @@ class Worker:
     the reason and a traceback; and `gone` when its machine is out of reach. The last two end it.
     """
 
-    slot: Hashable
-    ready = False
-    index: int | None = None
-    prefix = ""
-    """What messages about a worker on another computer begin with."""
+    def __init__(self, slot: Hashable, prefix: str = "") -> None:
+        """Messages about a worker on another computer begin with `prefix`."""
+        self.slot, self.prefix, self.ready = slot, prefix, False
+        self.index: int | None = None
+        self.waiting: list[int] = []  # The frames that come next. Workers may share this list.
 
     def give(self, index: int) -> None:
         raise NotImplementedError
@@ -70,7 +70,7 @@ class WorkerPool:
         self._backend, self._on_ready, self._on_lost, self._report = backend, on_ready, on_lost, report
         self._messages = Messages()
         self._workers: dict[Hashable, Worker] = {}
-        self._again: list[int] = []
+        self._again: list[list[int]] = []
         self._failures: Counter[int | None] = Counter()
         self._started = False
 
@@ -80,25 +80,29 @@ class WorkerPool:
     def __exit__(self, *_: object) -> None:
         self._backend.end(self._workers.values())
 
-    def make(self, indices: Iterable[int]) -> Iterator[Made | None]:
+    def make(self, scenes: Iterable[list[int]]) -> Iterator[Made | None]:
         """Frames in the order in which they are finished, and None now and then while there is none.
 
+        Each of `scenes` lists frames that one worker should make, so that it arranges their scene only once.
         A frame is with one worker at a time, and a replaced worker's events are ignored, so none comes twice.
         """
-        fresh = iter(indices)
+        fresh = iter(scenes)
         upcoming = next(fresh, None)
-        while not self._started or upcoming is not None or self._again or self._busy():
+        while not self._started or upcoming or self._again or self._busy():
             self._fill_slots()
             made = None
             with contextlib.suppress(queue.Empty):
                 made = self._handle(*self._messages.get(timeout=TICK_SECONDS))
             for worker in self._workers.values():
                 if worker.ready and worker.index is None:
-                    if self._again:
-                        worker.index = self._again.pop()
-                    else:
-                        worker.index, upcoming = upcoming, next(fresh, None)
-                    if worker.index is not None:
+                    if not worker.waiting and self._again:
+                        worker.waiting = self._again.pop()
+                    elif not worker.waiting and upcoming:
+                        worker.waiting, upcoming = upcoming, next(fresh, None)
+                    elif not worker.waiting:  # At the end, help whoever has most left.
+                        worker.waiting = max((other.waiting for other in self._workers.values()), key=len)
+                    if worker.waiting:
+                        worker.index = worker.waiting.pop(0)
                         worker.give(worker.index)
                 elif self._messages.empty():
                     worker.kill_if_hung()
@@ -135,10 +139,13 @@ class WorkerPool:
         else:
             self._backend.end([worker])
             del self._workers[worker.slot]
+            if worker.waiting:
+                self._again.append(worker.waiting.copy())
+                worker.waiting.clear()
             if event != "gone":
                 self._count_failure(worker, *content)
             elif index is not None:
-                self._again.append(index)
+                self._again.append([index])
         return None
 
     def _count_failure(self, worker: Worker, reason: str, trace: str | None) -> None:
@@ -157,4 +164,4 @@ class WorkerPool:
             self._report(f"{reason}; starting a new worker")
         else:
             self._report(f"frame {index}: {reason}; trying again with a new worker")
-            self._again.append(index)
+            self._again.append([index])

@@ -68,7 +68,7 @@ class WorkerProcess(Worker):
     """One process that runs `worker.py`, on one thread: sums then add up in the same order everywhere."""
 
     def __init__(self, job: Job, messages: Messages, slot: int = 0) -> None:
-        self.slot = slot
+        super().__init__(slot)
         self._hung = False
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", f"{__package__}.worker"],

@@ -134,7 +134,8 @@ class RayWorker(Worker):
     slot: Slot
 
     def __init__(self, actor: Any, slot: Slot, name: str, messages: Messages) -> None:
-        self.actor, self.slot, self.prefix, self._messages = actor, slot, f"{name}: ", messages
+        super().__init__(slot, f"{name}: ")
+        self.actor, self._messages = actor, messages
         self.has_made, self.loss = False, ""
         self.give(None)
 

@@ -48,5 +48,5 @@ def _network_megabytes(job: Job) -> float:
 
 
 def _scale(job: Job) -> float:
-    camera = job.settings.camera or ZED2
+    camera = job.settings.recipe.camera or ZED2
     return max(camera.width * camera.height / (ZED2.width * ZED2.height), 1)

@@ -52,11 +52,10 @@ def _serve(requests: queue.SimpleQueue[Any], replies: IO[bytes], stack: contextl
     try:
         from ..maker import FrameMaker
 
-        maker = stack.enter_context(FrameMaker(pickle.loads(requests.get())))
-        tools = maker.start()
+        maker = FrameMaker(pickle.loads(requests.get()), stack)
     except Exception as error:
         return reply("failed", _explain(error))
-    reply("ready", tools)
+    reply("ready", maker.tools)
     while (index := requests.get()) is not None:
         try:
             files = maker.files(index)

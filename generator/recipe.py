@@ -1,0 +1,113 @@
+"""What a set's scenes depend on, for `generate` and `FrameStream` alike. Loads no renderer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..dataset.folder import MANIFEST
+from ..dataset.frame import camera_from_dict, camera_to_dict
+from ..geometry.camera import NAMED_CAMERAS, Camera
+from ..geometry.errors import UserError
+from ..stereo.rig import CameraSource, load_camera, load_rig
+from .preset import Preset, load_preset
+
+MAX_SEED = 2**63 - 1
+MAX_VIEWS = 1000
+VIEWS_PER_SECOND = {"scattered": 1, "handheld": 30}
+"""Each `motion` of the camera, and the rate of its time stamps."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Frame `index` is view `index % views` of arrangement `index // views`.
+
+    `camera` is None for the preset's own.
+    """
+
+    preset: Preset
+    seed: int
+    camera: Camera | None = None
+    views: int = 1
+    motion: str = "scattered"
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed <= MAX_SEED:
+            raise UserError(f"`seed=` is {self.seed}; use an integer of 0 or more, up to {MAX_SEED}")
+        if not 1 <= self.views <= MAX_VIEWS:
+            raise UserError(f"`views=` is {self.views}; ask for 1 to {MAX_VIEWS:,} views of each scene")
+        if self.views == 1 and self.motion != "scattered":
+            raise UserError(f'`motion="{self.motion}"` needs several views of a scene; add `views=30`')
+
+    def to_dict(self) -> dict[str, Any]:
+        """As a set's manifest holds it."""
+        return {
+            "seed": self.seed,
+            "views": self.views,
+            "motion": self.motion,
+            "camera": self.camera and camera_to_dict(self.camera),
+            "preset": self.preset.model_dump(mode="json", exclude={"engine"}),
+        }
+
+
+def make_recipe(
+    preset: Preset | str | Path,
+    seed: int,
+    *,
+    camera: CameraSource | None = None,
+    size: tuple[int, int] | None = None,
+    baseline: float | None = None,
+    views: int = 1,
+    motion: str = "scattered",
+) -> Recipe:
+    """Check these arguments of `generate`, and read the files that they name."""
+    preset = preset if isinstance(preset, Preset) else load_preset(preset)
+    motion = one_of("motion", motion.replace("-", ""), tuple(VIEWS_PER_SECOND))
+    return Recipe(preset, seed, _stereo_camera(preset, camera, size, baseline), views, motion)
+
+
+def read_recipe(folder: Path, stored: dict[str, Any]) -> Recipe:
+    """The recipe of the set in `folder`, from its manifest's settings. Keys that they lack take defaults."""
+    try:
+        preset = Preset.model_validate(stored["preset"])
+        camera = camera_from_dict(stored["camera"]) if stored["camera"] else None
+        return Recipe(
+            preset, stored["seed"], camera, stored.get("views", 1), stored.get("motion", "scattered")
+        )
+    except (ValidationError, KeyError, TypeError):
+        raise UserError(
+            f"the settings in {folder / MANIFEST} are damaged, or those of a later version; restore the file"
+        ) from None
+
+
+def one_of(option: str, value: str, choices: Sequence[str]) -> str:
+    """`value` in lower case, if it is among `choices`."""
+    name = value.strip().lower()
+    if name not in choices:
+        raise UserError(f"there is no {option} {value!r}; use {', '.join(choices[:-1])} or {choices[-1]}")
+    return name
+
+
+def _stereo_camera(
+    preset: Preset, source: CameraSource | None, size: tuple[int, int] | None, baseline: float | None
+) -> Camera | None:
+    """The stereo camera to render with, or None for the preset's own, however it was asked for."""
+    varies = bool(preset.camera.field_of_view or preset.camera.baselines)
+    if source is None and size is None and baseline is None:
+        return None
+    if source is None and varies:
+        raise UserError(
+            "this preset draws a camera for each scene; give `size=` and `baseline=` with `camera=`"
+        )
+    source = preset.camera.name if source is None else source
+    if baseline is None:
+        camera = load_camera(source, size, rescale=True)
+    else:  # Scaled like a calibration file, as the manifests of stored sets have it.
+        camera = load_rig(source, size, baseline=baseline, rescale=True).camera
+    if camera.baseline is None:
+        raise UserError("`camera=` is a single camera; give the calibration of both eyes, or add `baseline=`")
+    return None if camera == NAMED_CAMERAS[preset.camera.name] and not varies else camera
