@@ -95,4 +95,10 @@ ZED2 = Camera(896, 512, 506.0, 506.0, 447.5, 255.5, baseline=0.12)
 ZED2_WIDE = replace(ZED2, fx=372.0, fy=372.0)
 """The same in its wider 720p mode."""
 
-NAMED_CAMERAS = {"zed2": ZED2, "zed2-wide": ZED2_WIDE}
+NAMED_CAMERAS = {
+    "zed2": ZED2,
+    "zed2-wide": ZED2_WIDE,
+    "zed-mini": replace(ZED2, fx=490.0, fy=490.0, baseline=0.063),  # Its 720p mode, scaled alike.
+    "d435": Camera(848, 480, 425.0, 425.0, 423.5, 239.5, baseline=0.05),  # RealSense's infrared pairs.
+    "d415": Camera(848, 480, 615.0, 615.0, 423.5, 239.5, baseline=0.055),
+}
