@@ -16,12 +16,13 @@ from ..stereo.match import Match
 from ..stereo.matcher import Matcher
 from ..stereo.matching import match_between
 from .engines import Engine
+from .infrared import infrared_pair
 from .labels import label_scene
 from .preset import Preset
 from .recipe import VIEWS_PER_SECOND, Recipe
 from .sampling import dataset_disparity_range, frame_rng, sample_views
 from .scene import Scene
-from .sensor import apply_sensor
+from .sensor import DOT_PATTERNS, apply_sensor
 
 if TYPE_CHECKING:
     from .blender.process import BlenderProcess
@@ -71,7 +72,13 @@ class Pipeline:
             grain = frame_rng(recipe.seed, index, "grain")
         if self._engine is None:
             return replace(sample, frame=frame)
-        left, right = apply_sensor(*self._engine.render(scene), recipe.preset.sensor, rng, grain)
+        left, right = self._engine.render(scene)
+        name, sensor = recipe.preset.camera.name, recipe.preset.sensor
+        fraction = float(name in DOT_PATTERNS) if sensor.projector is None else sensor.projector
+        dots = frame_rng(recipe.seed, number, "projector").random() < fraction
+        if dots or name in DOT_PATTERNS:
+            left, right = infrared_pair(scene, left, right, name, dots, rng, grain)
+        left, right = apply_sensor(left, right, sensor, rng, grain)
         return replace(sample, frame=frame, left=left, right=right)
 
     def match(self, index: int, sample: Sample) -> Sample:

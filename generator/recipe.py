@@ -15,6 +15,7 @@ from ..geometry.camera import NAMED_CAMERAS, Camera
 from ..geometry.errors import UserError
 from ..stereo.rig import CameraSource, load_camera, load_rig
 from .preset import Preset, load_preset
+from .sensor import DOT_PATTERNS
 
 MAX_SEED = 2**63 - 1
 MAX_VIEWS = 1000
@@ -63,9 +64,11 @@ def make_recipe(
     baseline: float | None = None,
     views: int = 1,
     motion: str = "scattered",
+    projector: bool | None = None,
 ) -> Recipe:
     """Check these arguments of `generate`, and read the files that they name."""
     preset = preset if isinstance(preset, Preset) else load_preset(preset)
+    preset = _with_projector(preset, camera, projector)
     motion = one_of("motion", motion.replace("-", ""), tuple(VIEWS_PER_SECOND))
     return Recipe(preset, seed, _stereo_camera(preset, camera, size, baseline), views, motion)
 
@@ -90,6 +93,22 @@ def one_of(option: str, value: str, choices: Sequence[str]) -> str:
     if name not in choices:
         raise UserError(f"there is no {option} {value!r}; use {', '.join(choices[:-1])} or {choices[-1]}")
     return name
+
+
+def _with_projector(preset: Preset, camera: CameraSource | None, projector: bool | None) -> Preset:
+    """The preset's `camera.name` tells whether the camera sees infrared, and its `sensor` the rest."""
+    name, fraction = preset.camera.name, preset.sensor.projector
+    given = camera[0] if isinstance(camera, list | tuple) and len(camera) == 1 else camera
+    given = given.lower() if isinstance(given, str) else None
+    if given in NAMED_CAMERAS and given != name and {given, name} & DOT_PATTERNS.keys():
+        name, fraction = given, None
+    if projector is not None:
+        fraction = None if projector == (name in DOT_PATTERNS) else float(projector)
+    sections = {
+        "camera": preset.camera.model_copy(update={"name": name}),
+        "sensor": preset.sensor.model_copy(update={"projector": fraction}),
+    }
+    return preset.model_copy(update=sections)
 
 
 def _stereo_camera(

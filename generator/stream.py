@@ -59,6 +59,8 @@ class FrameStream(IterableDataset[Item]):
         camera: A stereo camera in place of the preset's, of any kind that `load_rig` takes.
         size: (width, height) in pixels, to which the camera is scaled.
         baseline: The distance between the eyes in metres, in place of the camera's.
+        projector: Whether the pair is grey infrared under a dot projector. By default it is for the cameras
+            "d435" and "d415", which stay infrared without it.
         views: Frames of each arrangement of objects, which one worker yields one after the other.
         motion: The camera's poses in these are "scattered", or follow a smooth "handheld" path.
         matcher: "aanet" or "sgbm" adds `disparity`, float32 (height, width) in pixels.
@@ -80,6 +82,7 @@ class FrameStream(IterableDataset[Item]):
         camera: CameraSource | None = None,
         size: tuple[int, int] | None = None,
         baseline: float | None = None,
+        projector: bool | None = None,
         views: int = 1,
         motion: str = "scattered",
         matcher: str | None = None,
@@ -92,7 +95,14 @@ class FrameStream(IterableDataset[Item]):
         shard: tuple[int, int] | None = None,
     ) -> None:
         self._recipe = make_recipe(
-            preset, seed, camera=camera, size=size, baseline=baseline, views=views, motion=motion
+            preset,
+            seed,
+            camera=camera,
+            size=size,
+            baseline=baseline,
+            projector=projector,
+            views=views,
+            motion=motion,
         )
         self._start, self._shard = FIRST_INDEX * views if start is None else start, shard
         self._matcher, self._weights = None if matcher == "none" else matcher, weights

@@ -24,13 +24,21 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The set's folder.")] = Path("data/primitives"),
     seed: Annotated[int, typer.Option(help="Another seed gives other scenes.")] = 0,
     preset: Annotated[
-        str, typer.Option(metavar="NAME|FILE", help="tabletop, desk, paper, household, pile or a YAML file.")
+        str,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="tabletop, desk, paper, household, pile, tote, shelf, cell or a YAML file.",
+        ),
     ] = "tabletop",
     camera: CameraFiles = None,
     size: Annotated[
         str | None, typer.Option(metavar="WxH", help="Pick or scale the camera to this size.")
     ] = None,
     baseline: Baseline = None,
+    projector: Annotated[
+        bool | None,
+        typer.Option(help="Infrared pairs under a dot projector.", show_default="on for d435 and d415"),
+    ] = None,
     views: Annotated[int, typer.Option(metavar="K", help="Consecutive frames of each arrangement.")] = 1,
     motion: Annotated[
         str, typer.Option(help="The camera in these: scattered, or handheld for a smooth path.")
@@ -80,6 +88,7 @@ def command(
                 camera=camera,
                 size=parse_size(size),
                 baseline=baseline,
+                projector=projector,
                 views=views,
                 motion=motion,
                 engine=engine,

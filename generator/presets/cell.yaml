@@ -41,3 +41,5 @@ looks:
   glossy: 0.35
   lights: [1, 3]
   brightness: [0.8, 1.1]
+sensor:
+  auto_exposure: true

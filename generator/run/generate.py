@@ -60,6 +60,7 @@ def generate(
     camera: CameraSource | None = None,
     size: tuple[int, int] | None = None,
     baseline: float | None = None,
+    projector: bool | None = None,
     views: int = 1,
     motion: str = "scattered",
     engine: str | None = None,
@@ -87,6 +88,8 @@ def generate(
         camera: A stereo camera in place of the preset's, of any kind that `load_rig` takes.
         size: (width, height) in pixels, to which the camera is scaled.
         baseline: The distance between the eyes in metres, in place of the camera's.
+        projector: Whether the pair is grey infrared under a dot projector. By default it is for the cameras
+            "d435" and "d415", which stay infrared without it.
         views: Consecutive frames of each arrangement of objects. They share `scene` and the objects' ids.
         motion: The camera's poses in these are "scattered", or follow a smooth "handheld" path.
         engine: "workbench", "eevee", "cycles" or "raycast"; by default the preset's.
@@ -116,7 +119,14 @@ def generate(
         raise UserError(f"`workers=` is {workers}; use 1 to {MAX_WORKERS}, or leave it out for one a core")
     shard = replace(Shard.parse(shard) if isinstance(shard, str) else shard, views=views)
     recipe = make_recipe(
-        preset, seed, camera=camera, size=size, baseline=baseline, views=views, motion=motion
+        preset,
+        seed,
+        camera=camera,
+        size=size,
+        baseline=baseline,
+        projector=projector,
+        views=views,
+        motion=motion,
     )
     settings = make_settings(recipe, engine, matcher, keep, png, weights)
     job = Job(settings, None if weights is None else Path(weights).expanduser(), blender, device)

@@ -54,3 +54,13 @@ def test_the_eyes_differ_in_exposure_within_the_stated_limit():
 def test_a_reversed_range_is_refused():
     with pytest.raises(ValidationError, match="reversed"):
         Sensor(noise=(3, 1))
+
+
+def test_auto_exposure_lifts_highlights_to_near_white_but_not_an_even_image():
+    sensor = Sensor(auto_exposure=True, exposure=0, mismatch=0)
+    dim = np.broadcast_to(np.linspace(10, 150, 200).astype(np.uint8)[:, None], GREY.shape).copy()
+    for seed in range(5):
+        left, right = apply_sensor(dim, dim, sensor, np.random.default_rng(seed))
+        assert np.percentile(left, 99) > 235 and 70 < np.median(left) < 150
+        assert abs(left.mean() - right.mean()) < 1
+        assert apply_sensor(GREY, GREY, sensor, np.random.default_rng(seed))[0].mean() < 165
