@@ -14,10 +14,10 @@ from numpy.random import Generator
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
-from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject
+from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject, Primitive
 from ..geometry.transforms import invert
 from .layout.camera_paths import PATHS
-from .layout.convex import is_clear
+from .layout.convex import is_clear, to_solids
 from .layout.materials import sample_lights, sample_material
 from .layout.objects.templates import Template
 from .layout.placement.pile import sample_bin
@@ -25,7 +25,7 @@ from .layout.placement.table import arrange_objects
 from .layout.random_numbers import uniform
 from .layout.structure.distractors import sample_distractors
 from .layout.structure.furniture import sample_furniture
-from .layout.structure.room import Fixture, solids_of
+from .layout.structure.room import MOUNTED, Fixture, solids_of
 from .layout.view import FARTHEST, RigView, Subject, rig_camera, rig_range
 from .layout.view_and_room import SceneLayout, check_camera, sample_view_and_room
 from .layout.workplace import lay_out_workplace
@@ -72,7 +72,7 @@ def sample_views(
     camera: Camera | None = None,
     blender: BlenderProcess | None = None,
 ) -> list[Scene]:
-    """So many `views` of arrangement `number`, which differ only in `world_to_camera`.
+    """So many `views` of arrangement `number`, in which only the camera and its gripper move.
 
     The `path` is "scattered", or "handheld" at 30 frames a second. The first view is `sample_scene`'s.
     """
@@ -87,7 +87,15 @@ def sample_views(
         rigs = PATHS[path](frame_rng(seed, number, "views"), preset.view, layout, views)
         layout = layout._replace(shell=layout.shell.closed_for(rigs))
     view, looks, rng = layout.view, preset.looks, frame_rng(seed, number, "looks" + salt)
-    structure, solids = _structure_bodies(rng, looks, rigs, layout.shell.fixtures + layout.fixtures)
+    needed = [rig.frustums(FARTHEST) for rig in rigs]
+    if preset.workplace is not None:  # Here an object may rest on a part that is out of sight.
+        boxes = (
+            Primitive(shape="cuboid", size=obj.size, rotation=obj.rotation, translation=obj.translation)
+            for _, obj in layout.objects
+        )
+        needed.append(to_solids(boxes))
+    fixtures = layout.shell.fixtures + layout.fixtures
+    structure, solids = _structure_bodies(rng, looks, view, fixtures, np.concatenate(needed))
     backdrop, roofed = structure[0].materials[0], preset.shelf is not None
     lights, ambient = sample_lights(rng, looks, view, solids, backdrop, roofed)
     grey = uniform(rng, 0.2, 0.9)
@@ -100,7 +108,18 @@ def sample_views(
         sky=(grey * uniform(rng, 0.8, 1), grey * uniform(rng, 0.9, 1), grey),
         max_disparity=view.max_disparity,
     )
-    return [replace(scene, world_to_camera=invert(rig.camera_to_world)) for rig in rigs]
+    return [scene, *(_from_view(scene, rig) for rig in rigs[1:])]
+
+
+def _from_view(scene: Scene, view: RigView) -> Scene:
+    motion = view.camera_to_world @ scene.world_to_camera
+    bodies = tuple(
+        replace(body, obj=body.obj.transformed(motion))
+        if not body.obj.id and body.obj.name == MOUNTED
+        else body
+        for body in scene.bodies
+    )
+    return replace(scene, world_to_camera=invert(view.camera_to_world), bodies=bodies)
 
 
 @lru_cache(maxsize=32)
@@ -108,6 +127,10 @@ def _check(preset: Preset, camera: Camera | None) -> None:
     """Refuse at once a preset or a camera that would otherwise fail on some later frame."""
     if preset.workplace is None:
         check_camera(preset, camera)
+    elif preset.workplace.empty < 1:
+        preset = preset.model_copy(
+            update={preset.workplace.key: preset.workplace.model_copy(update={"empty": 0})}
+        )
     if preset.pile is None:
         rng = np.random.default_rng(0)
         for _ in range(4):
@@ -171,12 +194,11 @@ def _object_bodies(
 
 
 def _structure_bodies(
-    rng: Generator, looks: LooksSection, views: list[RigView], fixtures: list[Fixture]
+    rng: Generator, looks: LooksSection, view: RigView, fixtures: list[Fixture], needed: Array
 ) -> tuple[list[Body], Array]:
-    """A body for each part that any eye can see, the table or the ground first, and their solids."""
-    bodies, view, eye = [], views[0], views[0].eyes[0].tolist()
-    solids, frustums = solids_of(fixtures), np.concatenate([each.frustums(FARTHEST) for each in views])
-    visible = [not is_clear(solids[i : i + 1], frustums, 0.01) for i in range(len(solids))]
+    """A body for each part that reaches the solids `needed`, the support first, and their solids."""
+    bodies, eye, solids = [], view.eyes[0].tolist(), solids_of(fixtures)
+    visible = [not is_clear(solids[i : i + 1], needed, 0.01) for i in range(len(solids))]
     flags = iter(visible)
     for name, parts in fixtures:
         depth = max(view.distance, math.dist(eye, parts[0].translation.tolist()))

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.random import Generator
 
 from ...geometry.arrays import Array
+from ...geometry.transforms import invert
 from ..preset import HEADROOM, ViewSection
-from .convex import is_clear
+from .convex import is_clear, moved
 from .random_numbers import clamped, log_uniform, uniform
+from .structure.room import MOUNTED, solids_of
 from .view import Orbit, RigView, aim, depth_limits, draw_angles, draw_target
 from .view_and_room import SceneLayout
 
@@ -75,18 +77,18 @@ def _checker(views: ViewSection, layout: SceneLayout) -> Callable[[Array], RigVi
     """From an orbit to its view; to None if anything is too near or too far, or the target is hidden."""
     first, shell = layout.view, layout.shell
     (structure, obstacles), farthest = layout.solids(), depth_limits(views, first.camera)[1]
+    mounted = solids_of(fixture for fixture in layout.fixtures if fixture.name == MOUNTED)
 
     def possible(numbers: Array) -> RigView | None:
         orbit = Orbit(*numbers.tolist())
         if orbit == first.orbit:
             return first
         view = aim(first.camera, views, orbit, first.subject)
-        in_room = shell.holds(view) and shell.deepest(view) <= farthest
-        return (
-            view
-            if in_room and view.sees_past(structure) and is_clear(view.keep_out(), obstacles, 0.0)
-            else None
-        )
+        if not (shell.holds(view) and shell.deepest(view) <= farthest and view.sees_past(structure)):
+            return None
+        motion = view.camera_to_world @ invert(first.camera_to_world)
+        rig = np.concatenate([view.keep_out(), moved(mounted, motion[:3, :3], motion[:3, 3])])
+        return view if is_clear(rig, obstacles, 0.0) else None
 
     return possible
 

@@ -26,10 +26,14 @@ _UPRIGHT_ROLL = (-8.0, 8.0)
 
 
 class Subject(NamedTuple):
-    """What already stands at the origin, to be kept in view and at a distance: its radius and height."""
+    """What already stands at the origin, to be kept in view and at a distance.
+
+    `fields` is the range of the image's shorter side there, in multiples of the radius.
+    """
 
     radius: float = 0.0
     height: float = 0.0
+    fields: Span = (1.5, 2.6)
 
 
 class Orbit(NamedTuple):
@@ -94,9 +98,9 @@ class RigView:
         radius = self.subject.radius / 8 or min(self.field / 4, 0.15)
         return ellipsoid((0, 0, 0.7 * self.subject.height + 0.02), (radius, radius, 0.001))
 
-    def sees_past(self, solids: Array) -> bool:
-        """Whether the solids leave the left eye's line of sight to the `middle` open."""
-        middle = self.middle()
+    def sees_past(self, solids: Array, point: Vector | None = None) -> bool:
+        """Whether the solids leave open the left eye's line of sight to a point, or else to the `middle`."""
+        middle = self.middle() if point is None else ellipsoid(point, (1e-4,) * 3)
         to_eye = self.eyes[0] - middle[0, 5::4]
         span = float(np.linalg.norm(to_eye))
         return bool(sweep(middle, solids, tuple((to_eye / span).tolist()), span)[0] == span)
@@ -147,7 +151,7 @@ def try_view(
     low, high = max(views.distance[0], HEADROOM * nearest, height / fall), views.distance[1]
     if low > high:
         return None
-    distance = _draw_distance(rng, camera, views, (low, high), subject, (1.5, 2.6))
+    distance = _draw_distance(rng, camera, views, (low, high), subject)
     return aim(camera, views, Orbit(*angles, distance, 0, 0, subject.height / 2), subject)
 
 
@@ -159,7 +163,7 @@ def try_free_view(
     limits = max(views.distance[0], HEADROOM * depth_limits(views, camera)[0]), views.distance[1]
     if limits[0] > limits[1]:
         return None
-    distance = _draw_distance(rng, camera, views, limits, subject, (1.15, 2.8))
+    distance = _draw_distance(rng, camera, views, limits, subject)
     target = draw_target(rng, subject, distance * _shorter_side(camera))
     return aim(camera, views, Orbit(*draw_angles(rng, views), distance, *target), subject)
 
@@ -190,13 +194,13 @@ def _draw_camera(rng: Generator, rig: CameraSection) -> Camera:
 
 
 def _draw_distance(
-    rng: Generator, camera: Camera, views: ViewSection, limits: Span, subject: Subject, fields: Span
+    rng: Generator, camera: Camera, views: ViewSection, limits: Span, subject: Subject
 ) -> float:
-    """Within `limits`; then as the preset's width asks; then for a `field` of `fields` subject radii."""
+    """Within `limits`; then as the preset's width asks; then as the subject's `fields` ask."""
     near, far = (width * camera.fx / camera.width for width in views.width)
     distances = clamped((near, far), limits)
     if subject.radius:
-        near, far = (k * subject.radius / _shorter_side(camera) + subject.height / 2 for k in fields)
+        near, far = (k * subject.radius / _shorter_side(camera) + subject.height / 2 for k in subject.fields)
         distances = clamped((near, far), distances)
     return log_uniform(rng, *distances)
 

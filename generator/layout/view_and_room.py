@@ -15,7 +15,7 @@ from ...geometry.shapes import PosedObject
 from ..preset import HEADROOM, Preset
 from .convex import moved
 from .objects.templates import Template
-from .structure.room import Fixture, RoomShell, sample_shell, solids_of
+from .structure.room import MOUNTED, Fixture, RoomShell, sample_shell, solids_of
 from .view import FARTHEST, RigView, Subject, depth_limits, rig_camera, rig_range, try_view
 
 # A camera is accepted if one draw in 25 succeeds, and a scene may take 3000, so that a run which has
@@ -32,9 +32,11 @@ class SceneLayout(NamedTuple):
     objects: list[tuple[Template, PosedObject]]
 
     def solids(self) -> tuple[Array, Array]:
-        """Those of the structure, walls and floor aside; and of that together with the objects."""
+        """Those of the structure that stands in the room; and of that together with the objects."""
         fixtures = self.shell.fixtures + self.fixtures
-        structure = solids_of(each for each in fixtures if each.name not in ("wall", "floor", "ground"))
+        structure = solids_of(
+            each for each in fixtures if each.name not in ("wall", "floor", "ground", MOUNTED)
+        )
         objects = [moved(template.solids, obj.rotation, obj.translation) for template, obj in self.objects]
         return structure, np.concatenate([structure, *objects])
 

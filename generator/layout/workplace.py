@@ -10,7 +10,8 @@ from numpy.random import Generator
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ..preset import CellSection, Preset, ShelfSection, Workplace
-from .convex import TOUCH, bounds, is_clear
+from .convex import TOUCH, bounds, is_clear, to_solids
+from .parts import block
 from .placement.dropping import fill_areas
 from .random_numbers import integer, uniform
 from .structure.furniture import sample_furniture
@@ -19,7 +20,7 @@ from .structure.shelves import sample_shelf
 from .structure.site import Area, Site
 from .structure.supports import sample_cell
 from .structure.totes import sample_tote
-from .view import Subject, depth_limits, try_free_view
+from .view import depth_limits, try_free_view
 from .view_and_room import SceneLayout, camera_refusal
 
 _VIEW_DRAWS = 60
@@ -29,23 +30,31 @@ _PER_NEIGHBOUR = 3
 def lay_out_workplace(
     rng: Generator, preset: Preset, workplace: Workplace, camera: Camera | None, attempts: int
 ) -> SceneLayout:
-    subject = None
+    subject, empty = None, rng.random() < workplace.empty
     for _ in range(attempts):
-        count = 0 if rng.random() < workplace.empty else integer(rng, *preset.objects.count)
+        count = 0 if empty else integer(rng, *preset.objects.count)
         site = _sample_site(rng, workplace, count)
         structure = solids_of(site.fixtures)
         plan = _plan(rng, site.areas, count, preset.objects.count[1])
-        objects, solids = fill_areas(rng, preset.objects, workplace.copies, plan, structure)
+        floor = to_solids([block(site.x, site.y, (site.floor_z - 0.1, site.floor_z))])
+        objects, solids = fill_areas(
+            rng, preset.objects, workplace.copies, plan, np.concatenate([structure, floor])
+        )
         if len(objects) < min(count, preset.objects.count[0]):
             continue
-        obstacles, (radius, height) = np.concatenate([structure, solids]), site.subject
+        obstacles, subject = np.concatenate([structure, solids]), site.subject
         if objects and not site.areas[0].walled:
-            top = bounds(solids)[1][2]
-            radius, height = math.hypot(radius, 0.7 * top), 0.7 * top
-        subject = Subject(radius, height)
+            height = 0.7 * bounds(solids)[1][2]
+            subject = subject._replace(radius=math.hypot(subject.radius, height), height=height)
+        # Of these few objects, half must be in the image and not behind the structure.
+        centres = [tuple(obj.translation.tolist()) for _, obj in objects[: count : count // 4 + 1]]
         for _ in range(_VIEW_DRAWS):
             view = try_free_view(rng, preset.camera, preset.view, camera, subject)
             if view is None or not view.sees_past(structure) or not is_clear(view.keep_out(), obstacles, 0.0):
+                continue
+            if 2 * sum(view.sees(*point) and view.sees_past(structure, point) for point in centres) < len(
+                centres
+            ):
                 continue
             shell = enclose(rng, preset.room, view, site.fixtures, site.x, site.y, site.floor_z)
             if not shell.holds(view) or shell.deepest(view) > depth_limits(preset.view, view.camera)[1]:

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from primitivepose.generator.preset import Preset, load_preset
+from primitivepose.generator.preset import load_preset
 from primitivepose.generator.raycast.render import render_pair
 from primitivepose.generator.sampling import dataset_disparity_range, frame_rng, sample_scene
 from primitivepose.geometry.camera import ZED2, ZED2_WIDE, Camera
@@ -20,6 +20,7 @@ from support.scenes import (
     assert_pixels_lie_in_their_boxes,
     contacts,
     deepest_overlap,
+    extended,
     fingerprint,
     is_supported,
     labelled,
@@ -44,10 +45,6 @@ CAMERAS = {
 def scenes(name, count=200):
     preset = load_preset(name)
     return [sample_scene(preset, 0, index) for index in range(count)]
-
-
-def extended(name, **sections):
-    return Preset.model_validate({"extends": name, **sections})
 
 
 def test_a_scene_is_the_same_in_a_fresh_process_and_differs_with_seed_and_index():

@@ -6,8 +6,13 @@ import numpy as np
 from scipy.optimize import linprog
 
 from primitivepose.generator.labels import label_scene
+from primitivepose.generator.preset import Preset
 from primitivepose.geometry.transforms import rigid
 from primitivepose.geometry.visibility import trace_instances
+
+
+def extended(name, **sections):
+    return Preset.model_validate({"extends": name, **sections})
 
 
 def labelled(scene):

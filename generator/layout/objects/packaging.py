@@ -151,11 +151,10 @@ def basin(rng: Generator) -> Design:
         block((-x0, x0), (cut - y0, y0 - cut), (0, 0.025)),
         block((cut - x0, x0 - cut), (-y0, y0), (0, 0.024)),
     ]
-    floor += [
-        bar((sign * (x0 - 0.8 * cut), -sign * side * (0.8 * cut - y0), 0.0115), (0, 0, 0.0115), cut, 0.023)
-        for sign in (1, -1)
-        for side in (1, -1)
-    ]
+    for u, v in itertools.product((-1, 1), repeat=2):
+        ends = ((x0 - cut / 2, y0 - 1.5 * cut), (x0 - 1.5 * cut, y0 - cut / 2))
+        start, end = ((u * a, v * b, 0.0115) for a, b in ends)
+        floor.append(bar(start, end, math.sqrt(2) * cut, 0.023))
     return [floor + loft(np.array([ring(x0 - 0.005, y0 - 0.005, 0.012), ring(0.5, y, height)]), 0.018)[0]]
 
 

@@ -22,6 +22,7 @@ from .settling import aligned_boxes, come_to_rest
 
 _ORIGIN, _DOWN = np.zeros(3), (0.0, 0.0, -1.0)
 _VESSELS = ("bowl", "tray", "basin", "pan")
+_BOXES = ("cuboid", "pack", "book", "card")
 _UNEVEN = 0.012
 """An object whose lowest point is this near to an area's height stands on the area itself."""
 
@@ -67,6 +68,10 @@ def _emphasised(rng: Generator, weights: Mapping[str, float]) -> dict[str, float
     return dict(zip(weights, (total * fractions).tolist(), strict=True))
 
 
+def _stands_on_edge(template: Template) -> bool:
+    return template.obj.name in _BOXES and template.obj.size.min() > 0.06 * template.length
+
+
 def _posed(template: Template, rotation: Array, translation: Array = _ORIGIN) -> PosedTemplate:
     solids = moved(template.pieces, rotation, translation)
     low, high = bounds(solids)
@@ -83,11 +88,14 @@ class _AreaFiller:
         self.solids, self.boxes = solids, aligned_boxes(solids)
         self.placed: list[PosedTemplate] = []
         sides = area.x[1] - area.x[0], area.y[1] - area.y[0]
-        fitting = min(0.9 * max(sides), 1.2 * min(sides), 1.1 * (area.roof - area.z))
-        self.largest = min(fitting, uniform(rng, 0.55, 1.2) * objects.size[1])
+        self.in_shelf = math.isfinite(area.roof)
+        self.in_tote = area.walled and not self.in_shelf
+        fitting = min((0.6 if self.in_tote else 0.9) * max(sides), 1.2 * min(sides), area.roof - area.z)
+        self.largest = min(fitting, uniform(rng, 0.6, 1.3) * objects.size[1])
         self.middle = np.array([sum(area.x), sum(area.y)]) / 2 + rng.normal(0, 0.08, 2) * sides
-        self.spread = log_uniform(rng, 0.1, 0.45) * np.array(sides)
-        self.square = rng.random() < (0.7 if math.isfinite(area.roof) else 0.25)
+        self.spread = log_uniform(rng, 0.13, 0.7) * np.array(sides)
+        self.square = rng.random() < (0.7 if self.in_shelf else 0.25)
+        self.tidy = rng.random() < (0.6 if self.in_shelf else 0.25)
 
     def fill(self, count: int) -> None:
         """Stops early when the area is full."""
@@ -98,7 +106,11 @@ class _AreaFiller:
                 self._add_rows(count - before)
             elif way == "inside" and count - before > 1:
                 self._add_vessel(count - before)
-            if len(self.placed) == before and not self._add(self._template(self.largest), way):
+            if len(self.placed) > before:
+                continue
+            # Of a few objects, the thinnest leans.
+            options = [self._template(self.largest) for _ in range(3 if way == "leaning" else 1)]
+            if not self._add(min(options, key=lambda option: option.obj.size.min() / option.length), way):
                 failures, self.largest = failures + 1, 0.9 * self.largest
 
     def _template(self, largest: float) -> Template:
@@ -110,11 +122,10 @@ class _AreaFiller:
 
     def _add(self, template: Template, way: str) -> bool:
         """Place a template in the way asked for or, failing that, apart or on a tote's heap."""
-        in_tote = self.area.walled and math.isinf(self.area.roof)
-        ways = [self._apart] * (3 if in_tote else 6)
+        ways = [self._apart] * (3 if self.in_tote else 6)
         if way not in ("apart", "packed", "inside"):
             ways = [getattr(self, f"_{way}")] * 3 + ways
-        if in_tote and "heaped" in self.objects.arrangement:
+        if self.in_tote and "heaped" in self.objects.arrangement:
             ways.append(self._heaped)
         rest = self._rest(template)
         return any(self._settle(propose(template, rest)) for propose in ways)
@@ -174,7 +185,13 @@ class _AreaFiller:
         return start.shifted(travelled * cos, travelled * sin, 0) if travelled < run else None
 
     def _rest(self, template: Template) -> Array:
-        return resting_rotation(self.rng, template, weighted(self.rng, KINDS[template.obj.name].poses))
+        """In a tidy area, what can stand mostly does."""
+        poses = KINDS[template.obj.name].poses
+        if self.tidy and self.rng.random() < 0.85:
+            if _stands_on_edge(template):
+                return self._on_edge(template)
+            poses = {"upright": 1.0} if "upright" in poses else poses
+        return resting_rotation(self.rng, template, weighted(self.rng, poses))
 
     def _heading(self) -> float:
         if self.square:
@@ -206,20 +223,26 @@ class _AreaFiller:
         x, y, _ = base.translation + self.rng.normal(0, 0.08, 3) * (base.high - base.low)
         return self._lowered(self._spun(template, rest), x, y)
 
-    def _tilted(self, template: Template, degrees: float, x: float, y: float) -> PosedTemplate | None:
+    def _tilted(
+        self, template: Template, degrees: float, x: float, y: float, heading: float
+    ) -> PosedTemplate | None:
         """With its broad side ahead and so far from upright, pushed against what is there."""
-        heading = self._heading()
         rotation = (
             axis_rotation(2, heading) @ axis_rotation(1, math.radians(degrees)) @ self._on_edge(template)
         )
         return self._pushed(_posed(template, rotation), x, y, heading)
 
     def _leaning(self, template: Template, _: Array) -> PosedTemplate | None:
-        x, y = self._anywhere() if self.area.walled and self.rng.random() < 0.6 else self._neighbour()
-        return self._tilted(template, uniform(self.rng, 8, 30), x, y)
+        """Against a wall, or against whatever stands before it, or else against any object."""
+        (x, y), heading = self._neighbour(), self._heading()
+        if self.area.walled and self.rng.random() < 0.8:
+            side = one_of(self.rng, (0, 0, 2, 2, 1) if self.in_shelf else (0, 1, 2, 3))
+            (x, y), heading = self._anywhere(), side * math.pi / 2 + self.rng.normal(0, 0.04)
+            x, y = (x, self.area.y[side == 1]) if side % 2 else (self.area.x[side == 0], y)
+        return self._tilted(template, uniform(self.rng, 8, 28), x, y, heading)
 
     def _propped(self, template: Template, _: Array) -> PosedTemplate | None:
-        return self._tilted(template, uniform(self.rng, 40, 80), *self._neighbour())
+        return self._tilted(template, uniform(self.rng, 40, 80), *self._neighbour(), self._heading())
 
     def _heaped(self, template: Template, rest: Array) -> PosedTemplate | None:
         """Dropped near the heap's middle at any angle, on the lower of two spots."""
@@ -241,8 +264,8 @@ class _AreaFiller:
     def _add_rows(self, most: int) -> None:
         """One to three rows of copies, or of objects of one kind, that stand a few millimetres apart."""
         rng, first = self.rng, self._template(0.8 * self.largest)
-        size, alike = first.obj.size, rng.random() < 0.55
-        on_edge = first.obj.symmetry == "box" and size.min() > 0.06 * size.max() and rng.random() < 0.8
+        alike = rng.random() < 0.55
+        on_edge = _stands_on_edge(first) and rng.random() < 0.8
         same_kind = self.objects.model_copy(update={"kinds": {first.obj.name: 1.0}})
         heading = integer(rng, 0, 3) * math.pi / 2 if self.area.walled else self._heading()
         yaw, facing = axis_rotation(2, heading), axis_rotation(2, math.pi / 2 * (rng.random() < 0.3))

@@ -21,7 +21,7 @@ from ..parts import ball, bar, block, chain, rod, spindle, turned
 from ..random_numbers import integer, log_uniform, uniform, weighted
 from ..view import RigView
 from ..view_and_room import SceneLayout
-from .room import Fixture
+from .room import MOUNTED, Fixture
 
 _ORIGIN = np.zeros(3)
 
@@ -38,7 +38,7 @@ def sample_distractors(rng: Generator, room: RoomSection, layout: SceneLayout) -
         for _ in range(3):
             # Mostly on the far side, where the camera sees it.
             angle = math.atan2(*view.camera_to_world[1::-1, 2]) + rng.normal(0, 1.1)
-            if name == "fingers":
+            if name == MOUNTED:
                 parts, rotation, translation = _fingers(rng, view), view.camera_to_world[:3, :3], view.eyes[0]
             else:
                 parts = _DESIGNS[name](

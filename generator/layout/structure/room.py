@@ -19,6 +19,8 @@ from ..view import RigView
 
 _GROUND = (-7.0, 7.0)
 _THICK = 0.1
+MOUNTED = "fingers"
+"""The name of the fixture that moves with the camera."""
 
 
 class Fixture(NamedTuple):

@@ -13,6 +13,7 @@ from ..view import Subject
 from .room import Fixture
 from .site import Area, Site
 
+_FIELDS = (1.15, 2.8)
 _HEAP = 0.23
 """How high the centre of an object on an open support may be, in metres."""
 
@@ -30,7 +31,7 @@ def sample_cell(rng: Generator, cell: CellSection, count: int) -> Site:
 
 def sample_support(rng: Generator, kind: str, x: Span, y: Span, z: float) -> Site:
     """A support of one of the preset's kinds whose top, at height `z`, holds the rectangle `x`, `y`."""
-    subject = Subject(math.hypot(x[1] - x[0], y[1] - y[0]) / 2, 0.08)
+    subject = Subject(math.hypot(x[1] - x[0], y[1] - y[0]) / 2, 0.08, _FIELDS)
     bare = Site([], [Area(x, y, z, z + _HEAP)], subject, x, y, z)
     return _SUPPORTS[kind](rng, bare, z)
 
@@ -123,7 +124,10 @@ def _steps(rng: Generator, site: Site, z: float) -> Site:
         Area(site.x, ((i - 0.5) * tread, (i + 0.5) * tread - 0.002), z + i * rise, z + i * rise + _HEAP)
         for i in (0, 1, -1)
     ]
-    y, subject = ((-below - 0.5) * tread, above * tread), Subject(math.hypot(site.x[1], 1.2 * tread), 0.1)
+    y, subject = (
+        ((-below - 0.5) * tread, above * tread),
+        Subject(math.hypot(site.x[1], 1.2 * tread), 0.1, _FIELDS),
+    )
     return Site([Fixture("steps", parts)], areas, subject, x, y, floor)
 
 

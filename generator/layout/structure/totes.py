@@ -57,7 +57,7 @@ def sample_tote(rng: Generator, tote: ToteSection) -> Site:
         low, high = np.minimum(low, shift[:2] - own), np.maximum(high, shift[:2] + own)
     (x0, y0), (x1, y1) = low.tolist(), high.tolist()
     support = sample_support(rng, weighted(rng, tote.supports), (x0, x1), (y0, y1), -_FLOOR)
-    subject = Subject(math.hypot(inside.x, inside.y), 0.5 * inside.height)
+    subject = Subject(math.hypot(inside.x, inside.y), 0.5 * inside.height, (1.45, 2.7))
     return support._replace(fixtures=fixtures + support.fixtures, areas=areas, subject=subject)
 
 
@@ -213,10 +213,10 @@ def _carton(rng: Generator, inside: _Inside) -> _Container:
             block((out, out + thick), (-half - thick, half), (-_FLOOR, height)).moved(yaw, np.zeros(3))
         )
         if flaps and rng.random() < 0.9:
-            flap = block((0, thick), (0.004 - half, half - 0.004), (0, min(x, y)))
+            flap = block((-thick, 0), (0.004 - half, half - 0.004), (0, min(x, y)))
             widest = math.acos(max(-0.95, -0.95 * height / min(x, y)))
             hinge = axis_rotation(1, uniform(rng, 0.1, widest))
-            parts.append(flap.moved(yaw @ hinge, yaw @ (out, 0, height)))
+            parts.append(flap.moved(yaw @ hinge, yaw @ (out + thick, 0, height)))
     return parts, x - 0.001, y - 0.001
 
 
