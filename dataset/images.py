@@ -46,12 +46,12 @@ def read_image(path: Path | str) -> Array:
 
 def read_deep_image(path: Path | str) -> Array:
     """As `read_image`, but in the file's own element type."""
-    return _decode_rgb(read_bytes(path), path)
+    return decode_deep_image(read_bytes(path), path)
 
 
 def decode_image(data: bytes) -> Array:
     """As `read_image`, from a file's bytes."""
-    return to_8_bits([_decode_rgb(data, "the image")])[0]
+    return to_8_bits([decode_deep_image(data)])[0]
 
 
 def to_rgb(images: Sequence[Array]) -> list[Array]:
@@ -262,7 +262,8 @@ def _decode(data: bytes, flags: int, name: object) -> Array:
     return image
 
 
-def _decode_rgb(data: bytes, name: object) -> Array:
+def decode_deep_image(data: bytes, name: object = "the image") -> Array:
+    """As `read_deep_image`, from a file's bytes."""
     image = _decode(data, cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH, name)
     if image.dtype not in (np.uint8, np.uint16):
         image = image.astype(np.float32)

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Literal
 
 from ...dataset.folder import find_frames, nested_folder
+from ...dataset.images import IMAGE_SUFFIXES
 from ...dataset.outputs import OutputGuard
 from ...geometry.errors import UserError
+from ...system.extras import require_extra
 from ..rig import camera_files
 from .maps import find_maps
-from .names import Recording, find_recordings
+from .names import VIDEO_SUFFIXES, Recording, find_bags, find_files, find_recordings
 from .options import ReadOptions
 
-Kind = Literal["frames", "views", "maps"]
+Kind = Literal["frames", "views", "maps", "bags"]
 
 
 def find_inputs(
@@ -28,6 +30,15 @@ def find_inputs(
         None if path is None else _checked(Path(path), out)
         for path in (source, right, options.depth, options.disparity)
     )
+    found = (
+        _find_frames(first, options, out) if frames and first and not (second or depth or disparity) else []
+    )
+    if first and not (found or second or depth or disparity) and (bags := _find_bags(first, options, out)):
+        return "bags", bags
+    if options.topics or options.base_frame is not None:
+        raise UserError(
+            "`topics=` and `base_frame=` are for ROS bags, and there is none here; leave them out"
+        )
     if maps := depth or disparity:
         if second or (depth and disparity):
             raise UserError("give only one of a pair, `depth=` and `disparity=`")
@@ -36,10 +47,10 @@ def find_inputs(
         _need_camera(options)
         return "maps", find_maps("depth" if depth else "disparity", maps, first, out)
     if first is None:
-        raise UserError("there is nothing to read; give a pair, a video, a folder or `depth=FILE`")
+        raise UserError("there is nothing to read; give a pair, a video, a bag, a folder or `depth=FILE`")
     if options.scale is not None:
         raise UserError("a scale is for `depth=` or `disparity=`; put one of those before the map's name")
-    if frames and second is None and (found := _find_frames(first, options, out)):
+    if found:
         return "frames", found
     if options.camera is None and first.is_dir():
         _refuse_other_formats(first)
@@ -58,7 +69,9 @@ def _checked(path: Path, out: Path | None) -> Path:
 
 def _need_camera(options: ReadOptions) -> None:
     if options.camera is None:
-        raise UserError("images need their calibration, which only frame files carry; give it with `camera=`")
+        raise UserError(
+            "images need their calibration, which only frame files and bags carry; give it with `camera=`"
+        )
 
 
 def _find_frames(source: Path, options: ReadOptions, out: Path | None) -> list[Recording]:
@@ -80,6 +93,18 @@ def _find_frames(source: Path, options: ReadOptions, out: Path | None) -> list[R
         )
     root = source if source.is_dir() else source.parent
     return [Recording(path.relative_to(root).with_suffix("").as_posix(), (path,)) for path in paths]
+
+
+def _find_bags(source: Path, options: ReadOptions, out: Path | None) -> list[Recording]:
+    if not (bags := find_bags(source, out)):
+        return []
+    may_be_photos = options.camera is not None and bags[0].paths[0] != source and not options.topics
+    if may_be_photos and find_files(source, IMAGE_SUFFIXES + VIDEO_SUFFIXES, out):
+        return []  # The calibration is for the images, which may have been taken out of these bags.
+    require_extra("ros", f"reading {bags[0].paths[0]}")
+    from .ros.writing import holds_results
+
+    return [bag for bag in bags if bag.paths[0] == source or not holds_results(bag.paths[0])]
 
 
 def _named_pair(left: Path, right: Path) -> Recording:

@@ -84,7 +84,7 @@ def observe_map(recording: Recording, preparer: Preparer, options: ReadOptions) 
     scale, integers = carried or options.scale, values.dtype.kind != "f"
     kind, prepare = ("depth", preparer.depth) if options.depth else ("disparity", preparer.disparity)
     observation = prepare(values, scale, read_image(images[0]) if images else None)
-    if kind == "depth" and preparer.depth_lens(values, options.rectified).raw:
+    if kind == "depth" and preparer.depth_lens(values).raw:
         return observation
     files = {"left": images[0]} if images else {}
     # A frame file names a scale only for a PNG, and cannot say that a map is negated.

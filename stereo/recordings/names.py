@@ -16,6 +16,7 @@ from .stamps import STEREO_GAP, pair_by_stamp
 
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".m4v", ".webm", ".mpg", ".mpeg", ".mts", ".wmv")
 SDK_SUFFIXES = (".svo", ".svo2")
+BAG_SUFFIXES = (".bag", ".active", ".mcap", ".db3", ".zstd")
 
 # What marks a left view, and what stands in its place for the right one. Surer marks come first.
 _MARKS = (
@@ -67,6 +68,30 @@ def find_recordings(source: Path, ignore: Path | None = None) -> list[Recording]
                     recordings[path] = Recording(name, (path, partner))
     recordings |= {path: Recording(stem, (path,)) for path, stem in unpaired.items()}
     return _with_unique_names([recordings[path] for path in files if path in recordings])
+
+
+def find_bags(source: Path, ignore: Path | None = None) -> list[Recording]:
+    """The ROS bags that `source` is or holds. A ROS 2 bag is a folder, or one of its files."""
+    if source.is_file():
+        if source.name == "metadata.yaml":
+            return find_bags(source.parent)
+        name = Path(source.name.removesuffix(".active")).stem
+        return [Recording(name, (source,))] if source.suffix.lower() in BAG_SUFFIXES else []
+    bags = {}
+    for file in find_files(source, BAG_SUFFIXES, ignore):
+        folder = file.parent.resolve().name
+        in_folder = (file.parent / "metadata.yaml").is_file() or re.match(
+            re.escape(folder) + r"_\d+\.", file.name
+        )
+        if in_folder and file.suffix.lower() not in (".bag", ".active"):
+            bags[file.parent] = (
+                folder if file.parent == source else file.parent.relative_to(source).as_posix()
+            )
+        elif file.suffix.lower() != ".zstd":
+            bags[file] = (
+                Path(str(file.relative_to(source)).removesuffix(".active")).with_suffix("").as_posix()
+            )
+    return _with_unique_names([Recording(name, (path,)) for path, name in bags.items()])
 
 
 def right_names(name: str) -> list[str]:

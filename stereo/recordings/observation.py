@@ -13,7 +13,12 @@ from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ..pair_check import Pair
 
-MADE_IMAGES = {"left": ".rectified-left.jpg", "right": ".rectified-right.jpg", "depth": ".metric-depth.png"}
+MADE_IMAGES = {
+    "left": ".rectified-left.jpg",
+    "right": ".rectified-right.jpg",
+    "depth": ".metric-depth.png",
+    "instances": ".instances.png",
+}
 """The endings of the images that are written beside a result, where no file holds them yet."""
 
 OWN_ENDINGS = (OVERLAY_SUFFIX, *MADE_IMAGES.values())

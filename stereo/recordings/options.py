@@ -15,7 +15,7 @@ class ReadOptions:
     """The options that every reading command shares.
 
     Attributes:
-        camera: The calibration. Frames bring their own.
+        camera: The calibration. Frames and bags bring their own.
         baseline: Metres, in place of the calibration's.
         rescale: The images were scaled from the calibration's size.
         rectified: Whether the images are rectified. By default a pair's rows tell.
@@ -44,7 +44,5 @@ class ReadOptions:
     base_frame: str | None = None
 
     def __post_init__(self) -> None:
-        if self.camera is None and (self.baseline is not None or self.rescale):
-            raise UserError("`baseline=` and `rescale=` change a calibration; give one with `camera=`")
         if self.every < 1:
             raise UserError(f"`every=` is {self.every}; give 1 or more")

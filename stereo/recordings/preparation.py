@@ -27,6 +27,8 @@ class Preparer:
     """
 
     def __init__(self, options: ReadOptions, check_size: Callable[[int, int], None] | None = None) -> None:
+        if options.camera is None and (options.baseline is not None or options.rescale):
+            raise UserError("`baseline=` and `rescale=` change a calibration; give one with `camera=`")
         self._options, self._check_size = options, check_size
         self._rigs: dict[tuple[int, int], Rig | str] = {}
         self._lenses: dict[tuple[Rig, bool | None], DepthLens] = {}
@@ -53,7 +55,7 @@ class Preparer:
                 "with `depth=`"
             )
         left, right = views
-        rig = self._rig(left)
+        rig = self._rig_if_any(left)
         if rig is not None and rig.camera.baseline is None:
             raise UserError(
                 "the camera has no baseline; give the calibration of a stereo pair, or put `depth=` before "
@@ -75,7 +77,7 @@ class Preparer:
     def learn_from(self, images: Sequence[Array]) -> bool:
         """Find out from a pair if the camera's images are raw. False if these images cannot tell."""
         views = self.split(images)
-        rig = self._needed_rig(views[0])
+        rig = self.rig(views[0])
         if not rig.lenses or self._was_rectified is not None:
             return True
         if len(views) == 2 and (pair := prepare_pair(views[0], views[1], rig)).alignment.lines_up:
@@ -84,7 +86,7 @@ class Preparer:
 
     def photo(self, image: Array) -> Observation:
         """One RGB view with no lens distortion."""
-        rig = self._needed_rig(image)
+        rig = self.rig(image)
         if self._was_rectified is None and len(rig.lenses) == 2:
             raise UserError(
                 "one view of a stereo rig cannot show if it is rectified; give `rectified=False` or "
@@ -97,7 +99,7 @@ class Preparer:
     def depth(self, values: Array, scale: float | None, image: Array | None = None) -> Observation:
         """A depth image in units of `scale` metres, and the RGB `image` that is aligned with it, if any."""
         values = as_map(values, "depth image")
-        lens = self.depth_lens(values, self._options.rectified)
+        lens = self.depth_lens(values)
         depth = lens.undistort(depth_in_metres(values, scale))
         image = _aligned(image, values)
         left = lens.rig.undistort(image) if lens.raw and image is not None else image
@@ -108,22 +110,23 @@ class Preparer:
         if self._options.rectified is False:
             raise UserError("a disparity map is always of rectified views; leave out `rectified=False`")
         values = as_map(values, "disparity")
-        camera = self.depth_lens(values, True).camera
+        camera = self.depth_lens(values, rectified=True).camera
         depth = disparity_in_metres(values, camera, scale)
         return Observation(Frame(camera), depth=depth, left=_aligned(image, values))
 
-    def depth_lens(self, values: Array, rectified: bool | None) -> DepthLens:
-        rig = self._needed_rig(values)
+    def depth_lens(self, values: Array, rectified: bool | None = None) -> DepthLens:
+        rig, rectified = self.rig(values), rectified or self._options.rectified
         if (rig, rectified) not in self._lenses:
             self._lenses[rig, rectified] = DepthLens(rig, rectified)
         return self._lenses[rig, rectified]
 
-    def _needed_rig(self, view: Array) -> Rig:
-        if (rig := self._rig(view)) is None:
+    def rig(self, view: Array) -> Rig:
+        """The rig for views of this one's size."""
+        if (rig := self._rig_if_any(view)) is None:
             raise UserError("the camera is missing; give `camera=`: a Camera, a calibration file or K")
         return rig
 
-    def _rig(self, view: Array) -> Rig | None:
+    def _rig_if_any(self, view: Array) -> Rig | None:
         if self._check_size is not None:
             self._check_size(view.shape[1], view.shape[0])
         rig = self._load(view)

@@ -35,7 +35,7 @@ class Failure(str):
 
 
 class Reader:
-    """Iterates over the observations in frame files, images, videos, or depth or disparity maps.
+    """Iterates over the observations in frame files, images, videos, ROS bags, or depth or disparity maps.
 
     What is wrong with the arguments is raised at once. An input that cannot be read does not stop the rest.
 
@@ -48,7 +48,7 @@ class Reader:
 
     Attributes:
         inputs: The files and folders that were given, for an `OutputGuard`.
-        sources: The `source` of each observation by its `name`, but for the frames of videos.
+        sources: The `source` of each observation by its `name`, but for the frames of videos and bags.
         total: How many observations there will be, or None if only reading can tell.
         failures: A line for each input that has failed so far.
         skipped: The images found so far beside pairs that are themselves none, such as masks.
@@ -64,18 +64,18 @@ class Reader:
         photos: bool = False,
     ) -> None:
         self._options, self._photos = options, photos
-        self._preparer = Preparer(self._options, None if photos else check_pixels)
         self.inputs = [source, right, options.depth, options.disparity]
         self._kind, self._recordings = find_inputs(source, right, self._options, out, frames=not photos)
+        if self._kind != "bags":
+            self._preparer = Preparer(options, None if photos else check_pixels)
         self._has_pairs = self._kind == "views" and any(len(paths) == 2 for _, paths in self._recordings)
         self._lone = lone_views(self._recordings) if self._kind == "views" else set()
-        if options.every > 1 and not any(is_video(paths[0]) for _, paths in self._recordings):
+        if options.every > 1 and not any(map(self._is_stream, self._recordings)):
             sequence = [one for one in self._recordings if len(one.paths) == 2 or not self._has_pairs]
             left_out = set(sequence) - set(sequence[:: options.every])
             self._recordings = [one for one in self._recordings if one not in left_out]
-        self.sources = {
-            f"{name}.json": paths[0] for name, paths in self._recordings if not is_video(paths[0])
-        }
+        single = [one for one in self._recordings if not self._is_stream(one)]
+        self.sources = {f"{name}.json": paths[0] for name, paths in single}
         self.total = len(self.sources) if len(self.sources) == len(self._recordings) else None
         self.failures: list[Failure] = []
         self.skipped: list[Path] = []
@@ -91,11 +91,19 @@ class Reader:
             except UserError as error:
                 self.failures.append(Failure.of(path, error))
 
+    def _is_stream(self, recording: Recording) -> bool:
+        return self._kind == "bags" or is_video(recording.paths[0])
+
     def _read(self, recording: Recording) -> Iterator[tuple[str, Observation]]:
         if self._kind == "frames":
             yield recording.name, observe_frame(recording.paths[0], self._options)
         elif self._kind == "maps":
             yield recording.name, observe_map(recording, self._preparer, self._options)
+        elif self._kind == "bags":
+            from .ros.reading import observe_bag
+
+            for number, observation in observe_bag(recording.paths[0], self._options, self._photos):
+                yield f"{recording.name}/{number:06d}", observation
         else:
             yield from self._read_views(recording)
 

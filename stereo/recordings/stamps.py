@@ -43,11 +43,17 @@ class Follower(Generic[T]):
         self._before: tuple[float, T] | None = None
         self._after = next(self._stream, None)
 
-    def nearest(self, time: float, gap: float = np.inf) -> T | None:
+    def nearest(self, time: float, gap: float) -> T | None:
         """The item nearest to `time`, if one lies within `gap` seconds."""
         self._advance(time)
         near = [entry for entry in (self._before, self._after) if entry and abs(entry[0] - time) <= gap]
         return min(near, key=lambda entry: abs(entry[0] - time))[1] if near else None
+
+    def latest(self, time: float) -> T | None:
+        """The last item at or before `time`, or else the first."""
+        self._advance(time)
+        entry = self._before or self._after
+        return None if entry is None else entry[1]
 
     def _advance(self, time: float) -> None:
         while self._after is not None and self._after[0] <= time:

@@ -1,0 +1,87 @@
+"""A bag's messages by topic, whatever holds them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+
+from ....geometry.errors import UserError
+from ..names import find_files
+from . import salvage
+
+logger = logging.getLogger(__name__)
+
+
+class Bag(ExitStack):
+    """A ROS 1 or ROS 2 bag, open until its `with` block ends. `types` has each topic's message type.
+
+    rosbags needs the index that a recorder writes last. A file without one is read from its start instead.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path, self.types = path, dict[str, str]()
+        self._ros1 = path.is_file() and path.suffix.lower() in (".bag", ".active")
+        self._store = get_typestore(Stores.EMPTY if self._ros1 else Stores.ROS2_HUMBLE)
+        self._definitions: dict[str, str] = {}
+        self._parts: list[rosbag1.Reader | rosbag2.Reader | Path] = []
+        if not self._open(path):
+            for file in find_files(path, (".mcap", ".db3")) if path.is_dir() else [path]:
+                if file == path or not self._open(file):
+                    self._open_unindexed(file)
+            if not self.types:
+                raise UserError(f"{path} is not a ROS bag, or is cut off before its first message")
+            logger.warning("%s is cut off or was not closed; the messages that it holds are read.", path)
+
+    def first(self, topic: str) -> Any:
+        with closing(self.messages(topic)) as messages:  # type: ignore[type-var]
+            return next(messages, (0, None))[1]
+
+    def messages(self, topic: str) -> Iterator[tuple[float, Any]]:
+        """(seconds when it was recorded, message), in order. Several topics can be read side by side."""
+        kind = self.types[topic]
+        try:
+            if self._ros1 and kind not in self._store.types:
+                self._store.register(get_types_from_msg(self._definitions[kind], kind))
+            deserialize = self._store.deserialize_ros1 if self._ros1 else self._store.deserialize_cdr
+            for part in self._parts:
+                for time, data in _stored(part, topic):
+                    yield time / 1e9, deserialize(data, kind)
+        except Exception as error:  # Each storage and compression library has errors of its own.
+            raise UserError(f"{topic} is damaged ({error}); copy the bag again") from None
+
+    def _open(self, path: Path) -> bool:
+        if salvage.has_journal(path):
+            return False
+        try:
+            reader = rosbag1.Reader(path) if self._ros1 else rosbag2.Reader(path)
+            reader.open()
+        except PermissionError:
+            raise UserError(f"cannot read {path}; change its permissions") from None
+        except Exception:  # As above.
+            return False
+        self.callback(reader.close)
+        self._parts.append(reader)
+        for connection in reader.connections:
+            if connection.msgcount:
+                self.types[connection.topic] = connection.msgtype
+                self._definitions[connection.msgtype] = connection.msgdef.data
+        return True
+
+    def _open_unindexed(self, path: Path) -> None:
+        self._parts.append(path)
+        for topic, _, _ in salvage.records(path):
+            self.types[topic.name], self._definitions[topic.type] = topic.type, topic.definition
+
+
+def _stored(part: rosbag1.Reader | rosbag2.Reader | Path, topic: str) -> Iterator[tuple[int, bytes]]:
+    if isinstance(part, Path):
+        yield from ((time, data) for found, time, data in salvage.records(part) if found.name == topic)
+    elif connections := [connection for connection in part.connections if connection.topic == topic]:
+        yield from ((time, data) for _, time, data in part.messages(connections))
