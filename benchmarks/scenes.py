@@ -1,4 +1,4 @@
-"""The time that sampling a scene takes, and with --check its overlaps and unsupported objects."""
+"""The time to sample a scene, and to label its --views; with --check, overlaps and unsupported objects."""
 
 import argparse
 import time
@@ -8,8 +8,9 @@ import psutil
 from measuring import family_cpu
 
 from primitivepose.generator.blender.process import BlenderProcess
+from primitivepose.generator.labels import label_scene
 from primitivepose.generator.preset import PRESETS, Preset, load_preset
-from primitivepose.generator.sampling import sample_scene
+from primitivepose.generator.sampling import sample_scene, sample_views
 from primitivepose.generator.scene import Scene
 from primitivepose.generator.textures import BANK_SIZE, texture
 
@@ -35,6 +36,16 @@ def measure(name: str, preset: Preset, count: int, blender: BlenderProcess) -> l
     return scenes
 
 
+def measure_views(name: str, preset: Preset, count: int, views: int, blender: BlenderProcess) -> None:
+    label_scene(sample_scene(preset, 1, 0, blender=blender))
+    start = time.perf_counter()
+    for number in range(count):
+        for scene in sample_views(preset, 0, number, views, blender=blender):
+            label_scene(scene)
+    rate = count * views / (time.perf_counter() - start)
+    print(f"{name}, {count} scenes of {views} views, depth and labels: {rate:.1f} frames a second")
+
+
 def check(name: str, scenes: list[Scene], tolerance: float) -> None:
     from support.scenes import deepest_overlap, is_supported, labelled
 
@@ -49,6 +60,7 @@ def main() -> None:
     parser.add_argument("--n", type=int, help="scenes of each preset (500, or 60 of a pile)")
     parser.add_argument("--blender", help="Blender's binary, or a Python with bpy")
     parser.add_argument("--check", action="store_true", help="also check the geometry, which is slow")
+    parser.add_argument("--views", type=int, help="also time the depth and labels of so many views a scene")
     options = parser.parse_args()
     for index in range(BANK_SIZE):
         texture(index)
@@ -56,8 +68,10 @@ def main() -> None:
         for name in options.preset:
             preset = load_preset(name)
             scenes = measure(name, preset, options.n or (60 if preset.needs_blender else 500), blender)
+            if options.views:
+                measure_views(name, preset, len(scenes), options.views, blender)
             if options.check:
-                check(name, scenes, 1.5e-3 if preset.needs_blender else 5e-4)
+                check(name, scenes, 1.5e-3 if preset.pile or preset.workplace else 5e-4)
 
 
 if __name__ == "__main__":
