@@ -135,12 +135,8 @@ def goblet(rng: Generator) -> Design:
 
 def basin(rng: Generator) -> Design:
     """An open box with sloped walls and cut corners: a food container or a small basket."""
-    y, height, flare, cut = (
-        uniform(rng, 0.3, 0.5),
-        uniform(rng, 0.18, 0.5),
-        uniform(rng, 0.02, 0.1),
-        uniform(rng, 0.05, 0.12),
-    )
+    y, height = uniform(rng, 0.3, 0.5), uniform(rng, 0.18, 0.5)
+    flare, cut = uniform(rng, 0.02, 0.1), uniform(rng, 0.05, 0.12)
 
     def ring(a: float, b: float, z: float) -> list[tuple[float, float, float]]:
         half = [(a, b - cut), (a - cut, b), (cut - a, b), (-a, b - cut)]

@@ -47,16 +47,11 @@ def creature(rng: Generator) -> Design:
     body.append(ball((0, 0, 0), girth, (0.26 / girth, uniform(rng, 1, 1.8), 1.05)))
     limbs, pairs, thick = [], integer(rng, 1, 3), uniform(rng, 0.025, 0.06)
     for x in np.linspace(0.14, -0.14, pairs).tolist():
-        reach, drop, swing = (
-            uniform(rng, 0.15, 0.35) + girth,
-            uniform(rng, 0, 0.3),
-            1.5 * x + uniform(rng, -0.15, 0.15),
-        )
+        reach, drop = uniform(rng, 0.15, 0.35) + girth, uniform(rng, 0, 0.3)
+        swing = 1.5 * x + uniform(rng, -0.15, 0.15)
         for side in (-1, 1):
-            knee, foot = (
-                (x + swing / 2, side * 0.7 * reach, 0.0),
-                (x + swing, side * reach * uniform(rng, 0.7, 1), -drop),
-            )
+            knee = (x + swing / 2, side * 0.7 * reach, 0.0)
+            foot = (x + swing, side * reach * uniform(rng, 0.7, 1), -drop)
             limbs += [
                 rod((x, 0, 0), knee, 1.3 * thick, thick),
                 spindle((knee[0], 0.85 * knee[1], 0), foot, 3 * thick, 2 * thick),
@@ -71,12 +66,8 @@ def cloth(rng: Generator) -> Design:
     wide, thick = uniform(rng, 0.2, 0.45), uniform(rng, 0.04, 0.13)
     parts = [ball((0, 0, 0), 1, (0.45, wide, thick))]
     for _ in range(integer(rng, 5, 10)):
-        x, y, angle, half = (
-            uniform(rng, -0.25, 0.25),
-            uniform(rng, -0.6, 0.6) * wide,
-            uniform(rng, 0, math.pi),
-            uniform(rng, 0.18, 0.38),
-        )
+        x, y = uniform(rng, -0.25, 0.25), uniform(rng, -0.6, 0.6) * wide
+        angle, half = uniform(rng, 0, math.pi), uniform(rng, 0.18, 0.38)
         u, v, z = half * math.cos(angle), half * math.sin(angle) * wide / 0.45, uniform(rng, 0, 0.9) * thick
         start, end = (x - u, y - v, z + uniform(rng, -0.5, 0.5) * thick), (x + u, y + v, z)
         parts.append(spindle(start, end, uniform(rng, 0.1, 0.35), thick * uniform(rng, 1.2, 2.2)))

@@ -67,12 +67,8 @@ def wrench(rng: Generator) -> Design:
 
 def utensil(rng: Generator) -> Design:
     """A spoon, a spatula, a fork or a knife."""
-    neck, wide, rise, style = (
-        uniform(rng, 0.45, 0.75),
-        uniform(rng, 0.12, 0.3),
-        uniform(rng, 0, 0.12),
-        rng.random(),
-    )
+    neck, wide = uniform(rng, 0.45, 0.75), uniform(rng, 0.12, 0.3)
+    rise, style = uniform(rng, 0, 0.12), rng.random()
     handle = [
         spindle(
             (-0.03, 0, rise), (0.6 * neck, 0, 0.4 * rise), uniform(rng, 0.06, 0.11), uniform(rng, 0.03, 0.08)

@@ -41,10 +41,10 @@ def _widened(rng: Generator, span: Span, most: float) -> Span:
 
 
 def _legs(rng: Generator, x: Span, y: Span, z: Span) -> Fixture:
-    side, shape = uniform(rng, 0.025, 0.06), bar if rng.random() < 0.6 else None
+    side, square = uniform(rng, 0.025, 0.06), rng.random() < 0.6
     feet = [(u, v) for u in (x[0] + side, x[1] - side) for v in (y[0] + side, y[1] - side)]
     ends = [((u, v, z[0]), (u, v, z[1])) for u, v in feet]
-    return Fixture("legs", [bar(a, b, side, side) if shape else rod(a, b, side / 2) for a, b in ends])
+    return Fixture("legs", [bar(a, b, side, side) if square else rod(a, b, side / 2) for a, b in ends])
 
 
 def _floor(rng: Generator, site: Site, z: float) -> Site:
@@ -78,9 +78,8 @@ def _stool(rng: Generator, site: Site, z: float) -> Site:
     fixtures = [Fixture("stool", [block(x, y, (under, z))]), _legs(rng, x, y, (floor, under))]
     if style < 0.6:
         radius, count = 0.85 * math.hypot(max(map(abs, x)), max(map(abs, y))), integer(rng, 3, 4)
-        feet = [
-            (radius * math.cos(a), radius * math.sin(a)) for a in (math.tau * i / count for i in range(count))
-        ]
+        angles = [math.tau * i / count for i in range(count)]
+        feet = [(radius * math.cos(angle), radius * math.sin(angle)) for angle in angles]
         legs = [rod((0.6 * u, 0.6 * v, under - 0.005), (u, v, floor), 0.014) for u, v in feet]
         fixtures = [Fixture("stool", [turned((under, z), radius)]), Fixture("legs", legs)]
         x = y = (-radius, radius)
@@ -95,11 +94,8 @@ def _rails(rng: Generator, site: Site, z: float) -> Site:
     height, first, last = z - side / 2, math.ceil(y[0] / pitch), math.floor(y[1] / pitch)
     ends = [((x[0], i * pitch, height), (x[1], i * pitch, height)) for i in range(first, last + 1)]
     parts = [rod(a, b, side / 2) if rollers else bar(a, b, side, side) for a, b in ends]
-    guide = z + uniform(rng, 0, 0.12) * (rng.random() < 0.5)
-    parts += [
-        block((u, u + sign * side), y, (guide - 1.2 * side, guide))
-        for u, sign in zip(x, (-1, 1), strict=True)
-    ]
+    guide = z + uniform(rng, 0, 0.12) if rng.random() < 0.5 else z
+    parts += [block(u, y, (z - 1.2 * side, guide)) for u in ((x[0] - side, x[0]), (x[1], x[1] + side))]
     x = x[0] - side, x[1] + side
     fixtures = [Fixture("rails", parts), _legs(rng, x, y, (floor, z - side))]
     return site._replace(fixtures=fixtures, x=x, y=y, floor_z=floor)
@@ -108,11 +104,8 @@ def _rails(rng: Generator, site: Site, z: float) -> Site:
 def _steps(rng: Generator, site: Site, z: float) -> Site:
     """A staircase that rises along y, with objects on three treads."""
     tread, rise, nose = uniform(rng, 0.22, 0.36), uniform(rng, 0.08, 0.19), uniform(rng, 0, 0.025)
-    x, below, above = (
-        (site.x[0] - uniform(rng, 0.1, 0.9), site.x[1] + uniform(rng, 0.1, 0.9)),
-        integer(rng, 1, 4),
-        4,
-    )
+    x = site.x[0] - uniform(rng, 0.1, 0.9), site.x[1] + uniform(rng, 0.1, 0.9)
+    below, above = integer(rng, 1, 4), 4
     floor, parts = z - (below + 1) * rise, []
     for i in range(-below, above):
         front, back, top = (i - 0.5) * tread, (i + 0.5) * tread, z + i * rise
@@ -124,10 +117,8 @@ def _steps(rng: Generator, site: Site, z: float) -> Site:
         Area(site.x, ((i - 0.5) * tread, (i + 0.5) * tread - 0.002), z + i * rise, z + i * rise + _HEAP)
         for i in (0, 1, -1)
     ]
-    y, subject = (
-        ((-below - 0.5) * tread, above * tread),
-        Subject(math.hypot(site.x[1], 1.2 * tread), 0.1, _FIELDS),
-    )
+    y = (-below - 0.5) * tread, above * tread
+    subject = Subject(math.hypot(site.x[1], 1.2 * tread), 0.1, _FIELDS)
     return Site([Fixture("steps", parts)], areas, subject, x, y, floor)
 
 
