@@ -28,6 +28,8 @@ from .files import read_json
 
 FORMAT = "primitivepose/1"
 KINDS = ("left", "right", "disparity", "depth", "instances")
+NEGATIVE = "negative_disparity"
+"""The file of a frame whose disparity passes below zero, as with a positive `doffs`: minus those values."""
 MAX_ID = 65535
 
 _MEASURES = ("occlusion", "truncation", "score")
@@ -115,7 +117,7 @@ def frame_to_dict(frame: Frame) -> dict[str, Any]:
     data |= {key: getattr(frame, key) for key in ("stamp", "scene") if getattr(frame, key) is not None}
     if frame.support is not None:
         data["support"] = {key: _listed(value) for key, value in vars(frame.support).items()}
-    return data | {"objects": [_object_to_dict(obj) for obj in frame.objects]}
+    return data | {"objects": [object_to_dict(obj) for obj in frame.objects]}
 
 
 def frame_from_dict(data: Any) -> Frame:
@@ -192,7 +194,7 @@ def _part_to_dict(part: Primitive) -> dict[str, Any]:
     return data
 
 
-def _object_to_dict(obj: PosedObject) -> dict[str, Any]:
+def object_to_dict(obj: PosedObject) -> dict[str, Any]:
     data = {"id": int(obj.id), "name": obj.name, "shape": obj.shape, "symmetry": obj.symmetry}
     data |= _box_to_dict(obj)
     if obj.bbox is not None:

@@ -13,6 +13,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -21,6 +22,7 @@ from ..dataset.validated import read_validated
 from ..geometry.camera import NAMED_CAMERAS
 from ..geometry.errors import UserError
 from .layout.catalogue import KINDS
+from .mesh_sources import MeshSource, beside
 from .ranges import Count, Range, within
 from .sensor import Sensor
 from .textures import TEXTURE_KINDS
@@ -50,13 +52,13 @@ def _evenly(value: Any) -> Any:
     return dict.fromkeys(names, 1) if all(isinstance(name, str) for name in names) else value
 
 
-def _among(names: Collection[str]) -> AfterValidator:
+def _among(names: Collection[str], optional: bool = False) -> AfterValidator:
     def check(weights: dict[str, float]) -> dict[str, float]:
         given = len(weights)
         weights = {_known(name.lower(), names): weight for name, weight in weights.items()}
         if len(weights) < given:
             raise ValueError("a name is given twice; remove one")
-        if not any(weights.values()):
+        if not (optional or any(weights.values())):
             raise ValueError("give at least one weight above zero")
         # A fixed order, so that scenes do not depend on the order in the file.
         return {name: weights[name] for name in names if weights.get(name)}
@@ -74,10 +76,10 @@ class _PresetSection(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _keyword(cls, value: Any) -> Any:
-        """All text in a preset is keywords, which mean the same in any case."""
-        value = value.lower() if isinstance(value, str) else value
-        return None if value in ("null", "~", "none") else value
+    def _keyword(cls, value: Any, info: ValidationInfo) -> Any:
+        """All text in a preset but paths is keywords, which mean the same in any case."""
+        word = value.lower() if isinstance(value, str) else value
+        return None if word in ("null", "~", "none") else value if info.field_name == "meshes" else word
 
 
 class CameraSection(_PresetSection):
@@ -113,12 +115,19 @@ class RoomSection(_PresetSection):
 
 
 class ObjectsSection(_PresetSection):
-    """`size` is an object's longest side."""
+    """`size` is the longest side of an object of `kinds`."""
 
     count: Annotated[Count, within(0, MAX_OBJECTS)]
     size: Annotated[Range, within(0.005, 1)]
-    kinds: Annotated[Weights, _among(KINDS)]
+    kinds: Annotated[Weights, _among(KINDS, optional=True)] = {}
+    meshes: Annotated[tuple[MeshSource, ...], BeforeValidator(_listed)] | None = None
     arrangement: Annotated[Weights, _among(ARRANGEMENTS)] = {"apart": 1.0}
+
+    @model_validator(mode="after")
+    def _not_empty(self) -> ObjectsSection:
+        if not (self.kinds or self.meshes):
+            raise ValueError("give at least one weight above zero in `kinds`, or name `meshes`")
+        return self
 
 
 class PileSection(_PresetSection):
@@ -200,7 +209,7 @@ class Preset(_PresetSection):
     @property
     def needs_blender(self) -> bool:
         """Whether sampling itself needs Blender, whatever the engine."""
-        return self.pile is not None
+        return self.pile is not None and not self.objects.meshes
 
     @property
     def workplace(self) -> Workplace | None:
@@ -227,6 +236,8 @@ class Preset(_PresetSection):
         if (base := str(settings["extends"]).lower()) not in PRESETS:
             raise ValueError(f"`extends` must name one of {', '.join(PRESETS)}")
         merged = load_preset(base).model_dump()
+        if isinstance(settings.get("objects"), dict) and settings["objects"].get("meshes"):
+            merged["objects"]["kinds"] = {}  # meshes are mixed only with the kinds that the file itself names
         for name, section in settings.items():
             both = isinstance(section, dict) and isinstance(merged.get(name), dict)
             merged[name] = merged[name] | section if both else section
@@ -272,4 +283,4 @@ def load_preset(name_or_path: str | Path) -> Preset:
     path = _FOLDER / f"{name_or_path}.yaml" if name_or_path in PRESETS else Path(name_or_path).expanduser()
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise UserError(f"there is no preset {str(name_or_path)!r}; use {', '.join(PRESETS)} or a YAML file")
-    return read_validated(path, Preset)
+    return beside(read_validated(path, Preset), path)

@@ -171,7 +171,7 @@ def _lay_out_table(rng: Generator, preset: Preset, camera: Camera | None, attemp
 def _lay_out_bin(
     rng: Generator, preset: Preset, pile: PileSection, camera: Camera | None, blender: BlenderProcess | None
 ) -> SceneLayout:
-    if blender is None:
+    if blender is None and preset.needs_blender:
         raise UserError("a pile is simulated by Blender; pass a BlenderProcess as `blender`")
     objects, container, subject = sample_bin(rng, preset.objects, pile, blender)
     view, shell = sample_view_and_room(rng, preset, camera, subject)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
@@ -14,13 +14,21 @@ MAX_LIGHTS = 3
 
 
 @dataclass(frozen=True)
+class Texture:
+    """An RGB uint8 `image` from outside the bank; a material's is 256 x 256. Equal keys mean equal images."""
+
+    key: str
+    image: Array = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
 class Material:
-    """Image number `texture` of the bank, repeating every `tile` metres and shifted by `offset` tiles.
+    """A `texture`, or its number in the bank, that repeats every `tile` metres, shifted by `offset` tiles.
 
     `gloss` runs from 0 (matt) to 1 (a strong highlight, which differs between the eyes).
     """
 
-    texture: int
+    texture: int | Texture
     tile: float
     offset: tuple[float, float] = (0.0, 0.0)
     gloss: float = 0.0
@@ -30,6 +38,7 @@ class Material:
 class Body:
     """An object in the world frame, with one material for each of `object.primitives()`.
 
+    A mesh has one material, whose texture shows only where its model has no colours of its own.
     Structure that gets no label (table, floor, walls) has id 0.
     """
 

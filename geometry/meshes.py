@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Array
+from .mesh_model import unit_vectors
 from .shapes import PosedObject, Primitive
 
 SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
@@ -83,14 +84,14 @@ def object_mesh(obj: PosedObject) -> Mesh:
         corners = obj.triangles
         normals = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
         faces = np.arange(3 * len(corners)).reshape(-1, 3)
-        return Mesh(corners.reshape(-1, 3), _unit(normals).repeat(3, axis=0), faces)
+        return Mesh(corners.reshape(-1, 3), unit_vectors(normals).repeat(3, axis=0), faces)
     return join_meshes([primitive_mesh(part) for part in own_parts(obj)])
 
 
 def primitive_mesh(part: Primitive) -> Mesh:
     """In the primitive's parent frame."""
     vertices, normals, faces = _unit_mesh(part.shape, part.taper, part.bore)
-    return Mesh(_stretched(vertices, part), _unit(normals / part.size) @ part.rotation.T, faces)
+    return Mesh(_stretched(vertices, part), unit_vectors(normals / part.size) @ part.rotation.T, faces)
 
 
 def join_meshes(meshes: Sequence[Mesh]) -> Mesh:
@@ -101,10 +102,6 @@ def join_meshes(meshes: Sequence[Mesh]) -> Mesh:
 
 def _stretched(points: Array, part: Primitive) -> Array:
     return (points * part.size / 2) @ part.rotation.T + part.translation
-
-
-def _unit(vectors: Array) -> Array:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-30))
 
 
 @lru_cache(maxsize=16)

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 
 from .arrays import Array
+from .mesh_model import MeshModel
 
 PrimitiveShape = Literal["cuboid", "cylinder", "sphere"]
 Shape = Literal["cuboid", "cylinder", "sphere", "composite", "mesh"]
@@ -73,6 +74,7 @@ class PosedObject(Box):
         symmetry: "box" (any permutation of the axes), "revolution" (about z), "sphere" or "none".
         parts: A composite's primitives, in the object's frame.
         triangles: A mesh's surface (n, 3, 3), in the object's frame. Frame files do not store it.
+        model: A mesh with its colours, which is stretched to fill the box; what a scene draws.
         bbox: The first and last pixel (x0, y0, x1, y1) of the silhouette inside the image.
         occlusion: The hidden fraction of the silhouette inside the image.
         truncation: The fraction of the silhouette outside the image.
@@ -86,6 +88,7 @@ class PosedObject(Box):
     symmetry: Symmetry
     parts: tuple[Primitive, ...] = ()
     triangles: Array | None = None
+    model: MeshModel | None = None
     bbox: tuple[float, float, float, float] | None = None
     occlusion: float | None = None
     truncation: float | None = None

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from ...dataset.images import decode_image
 from ...geometry.arrays import Array
 from ...geometry.camera import ZED2
 from ...geometry.errors import UserError
-from ..scene import Light, Scene
+from ...geometry.mesh_model import MeshModel
+from ..scene import Body, Light, Material, Scene
 from ..textures import texture
+from .plan import has_models, smoothstep, workbench_levels
 from .process import BlenderError, BlenderProcess
 
 SMALLEST_SIDE = 4
@@ -46,21 +50,27 @@ class BlenderEngine:
                 f"Blender cannot render {width} x {height}; make each side {SMALLEST_SIDE} or more"
             )
         left, right = map(decode_image, self._files(self.name, scene))
+        if self.name == "workbench" and has_models(scene):
+            _cast_shadows(scene, left, right)
         return left, right
 
     def _files(self, name: str, scene: Scene) -> list[bytes]:
         timeout = self.blender.timeout * max(
             scene.camera.width * scene.camera.height / _PIXELS_PER_TIMEOUT, 1
         )
+        models = {body.obj.model.key: body.obj.model for body in scene.bodies if body.obj.model}
+        scene = replace(scene, bodies=tuple(map(_without_triangles, scene.bodies)))
         images: dict[int, Array] = {}
+        sent: dict[str, MeshModel] = {}
         while True:
             # Blender says what it lacks, because it may have been restarted since the last frame.
-            missing, files = self.blender.call(
-                "generator.blender.inside.studio:render", name, scene, images, timeout=timeout
+            numbers, keys, files = self.blender.call(
+                "generator.blender.inside.studio:render", name, scene, images, sent, timeout=timeout
             )
-            if not missing:
+            if files:
                 return files
-            images |= {index: self.textures(index) for index in missing}
+            images |= {index: self.textures(index) for index in numbers}
+            sent |= {key: models[key] for key in keys}
 
     def _require_opengl(self) -> None:
         """Blender does not report that it has no OpenGL: it aborts at its first image."""
@@ -75,3 +85,22 @@ class BlenderEngine:
                 ' or use `engine="raycast"` or `engine="cycles"`',
                 error.output,
             ) from None
+
+
+def _without_triangles(body: Body) -> Body:
+    model = body.obj.model
+    return replace(body, obj=replace(body.obj, model=MeshModel(model.key, ()))) if model else body
+
+
+def _cast_shadows(scene: Scene, left: Array, right: Array) -> None:
+    """Dim the views in place as Workbench would, by ray tracing.
+
+    Its own shadow volumes take six times as long as the rest of a pile of meshes, and need closed ones.
+    """
+    from ..raycast.render import render_shadows
+
+    shadow = workbench_levels(scene)[0]
+    plain = tuple(Body(body.obj, (Material(0, 1.0),) * len(body.materials)) for body in scene.bodies)
+    for view, cosines in zip((left, right), render_shadows(replace(scene, bodies=plain)), strict=True):
+        factor = np.float32(shadow) / (np.float32(shadow) + np.float32(1 - shadow) * smoothstep(cosines))
+        cv2.multiply(view, cv2.merge([factor] * 3), dst=view, dtype=cv2.CV_8U)

@@ -53,11 +53,11 @@ def _mesh(vertices: Array, corners: Array, sides: Array, smooth: Array, chart: A
     )
 
 
-def _flat_chart(points: Array, axis: int) -> Array:
-    """Points (c, 3) as seen from outside along an axis, so that print is not mirrored."""
+def flat_chart(points: Array, axis: int, outwards: Array) -> Array:
+    """Points (c, 3) as seen along an axis from the side of `outwards`, so that print is not mirrored."""
     u, v, hand = ((1, 2, 1), (0, 2, -1), (0, 1, 1))[axis]
     chart = points[:, None] * np.eye(3)[[u, v]]
-    chart[:, 0] *= hand * np.sign(points[:, axis, None])
+    chart[:, 0] *= hand * np.sign(outwards[:, axis, None])
     return chart
 
 
@@ -68,7 +68,7 @@ def _box(cells: int) -> Polygons:
     if cells > 1:
         vertices *= _swelling(4 * cells)
     points = vertices[quads].reshape(3, -1, 3)
-    chart = [_flat_chart(points[axis], axis) for axis in range(3)]
+    chart = [flat_chart(points[axis], axis, points[axis]) for axis in range(3)]
     sides, smooth = np.full(len(quads), 4), np.full(len(quads), cells > 1)
     return _mesh(vertices, quads.ravel(), sides, smooth, np.concatenate(chart))
 
@@ -92,7 +92,8 @@ def _cylinder(segments: int, taper: float, bore: float) -> Polygons:
     corners, sides, smooth, charts = [], [], [], []
     for index, faces in enumerate(bands):
         wall = index == 0 or (index == 2 and bore > 0)
-        chart = _flat_chart(vertices[faces.ravel()], 1 if wall else 2)
+        points = vertices[faces.ravel()]
+        chart = flat_chart(points, 1 if wall else 2, points)
         if wall:  # unrolled at the mean radius
             chart[:, 0, :2] = (angles * (1 + taper) / 4)[:, None]
         corners.append(faces.ravel())

@@ -3,6 +3,9 @@
 A solid is a row of 14 numbers: its kind, its taper, and the 3 x 4 affine map, row by row, from the cube
 [-1, 1]^3 into the world. A hollow cylinder counts as filled. Gaps are never overestimated: each is
 measured across a plane that separates the two solids.
+
+A hull has the number of its vertices in place of a taper, and after the 14 numbers the vertices themselves,
+within the cube and with their mean first. So arrays differ in width; `join` puts them together.
 """
 
 from __future__ import annotations
@@ -20,11 +23,12 @@ from ...geometry.shapes import Primitive
 from ...geometry.vectors import Vector
 
 SHAPES = {"cuboid": 0.0, "cylinder": 1.0, "sphere": 2.0}
+_HULL = 3.0
 TOUCH = 1e-4
 """Solids that are this close, in metres, touch."""
 
 compiled = cached(njit, error_model="numpy")
-dot, cross, plus = map(compiled, (vectors.dot, vectors.cross, vectors.plus))
+dot, cross, plus = compiled(vectors.dot), compiled(vectors.cross), compiled(vectors.plus)
 
 
 def to_solids(primitives: Iterable[Primitive]) -> Array:
@@ -49,11 +53,30 @@ def ellipsoid(centre: Vector, radii: Vector) -> Array:
     return np.array([[SHAPES["sphere"], 1, a, 0, 0, x, 0, b, 0, y, 0, 0, c, z]])
 
 
+def hull(vertices: Array) -> Array:
+    """The convex hull of points (n, 3), as one row, in a box along their principal axes."""
+    centred = vertices - vertices.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1]
+    own = np.vstack([vertices.mean(axis=0), vertices]) @ axes
+    middle, half = (own.max(axis=0) + own.min(axis=0)) / 2, np.ptp(own, axis=0) / 2 + 1e-9
+    affine = np.column_stack([axes * half, axes @ middle])
+    return np.concatenate([(_HULL, len(own)), affine.ravel(), ((own - middle) / half).ravel()])[None]
+
+
+def join(*arrays: Array) -> Array:
+    """The solids of several arrays in one, as wide as the widest."""
+    joined, row = np.zeros((sum(map(len, arrays)), max(solids.shape[1] for solids in arrays))), 0
+    for solids in arrays:
+        joined[row : row + len(solids), : solids.shape[1]] = solids
+        row += len(solids)
+    return joined
+
+
 def moved(solids: Array, rotation: Array, translation: Array) -> Array:
     """The solids after x -> rotation @ x + translation."""
-    affine = rotation @ solids[:, 2:].reshape(-1, 3, 4)
+    affine = rotation @ solids[:, 2:14].reshape(-1, 3, 4)
     affine[:, :, 3] += translation
-    return np.concatenate([solids[:, :2], affine.reshape(-1, 12)], axis=1)
+    return np.concatenate([solids[:, :2], affine.reshape(-1, 12), solids[:, 14:]], axis=1)
 
 
 @compiled
@@ -66,7 +89,13 @@ def _support(s: Array, d: Vector) -> Vector:
     """The point of a solid that lies farthest along `d`."""
     ex, ey, ez = (s[2], s[6], s[10]), (s[3], s[7], s[11]), (s[4], s[8], s[12])
     x, y, z = dot(ex, d), dot(ey, d), dot(ez, d)
-    if s[0] == 2:
+    if s[0] == _HULL:
+        best, highest = 14, -math.inf
+        for at in range(14, 14 + 3 * int(s[1]), 3):
+            height = s[np.uint64(at)] * x + s[np.uint64(at + 1)] * y + s[np.uint64(at + 2)] * z
+            best, highest = at if height > highest else best, max(height, highest)
+        u, v, w = s[best], s[best + 1], s[best + 2]
+    elif s[0] == 2:
         u, v, w = times(1 / (math.sqrt(x * x + y * y + z * z) + 1e-300), (x, y, z))
     else:
         length = math.sqrt(x * x + y * y) + 1e-300
@@ -118,13 +147,38 @@ def _nearest_on_face(p: Vector, q: Vector, r: Vector) -> tuple[float, float, flo
 
 
 @compiled
+def _inner_point(s: Array) -> Vector:
+    if s[0] != _HULL:
+        return s[5], s[9], s[13]
+    own = (s[14], s[15], s[16])
+    return (
+        s[5] + dot((s[2], s[3], s[4]), own),
+        s[9] + dot((s[6], s[7], s[8]), own),
+        s[13] + dot((s[10], s[11], s[12]), own),
+    )
+
+
+@compiled
+def _box_gap(a: Array, b: Array, shift: Vector, normal: Vector) -> float:
+    """The gap along a unit normal between the boxes of `b` and of `a` moved by `shift`."""
+    gap = dot((a[5] - b[5], a[9] - b[9], a[13] - b[13]), normal) + dot(shift, normal)
+    for k in range(2, 5):
+        gap -= abs(dot((a[k], a[k + 4], a[k + 8]), normal)) + abs(dot((b[k], b[k + 4], b[k + 8]), normal))
+    return gap
+
+
+@compiled
 def separation(a: Array, b: Array, shift: Vector, enough: float) -> tuple[float, Vector, Vector]:
     """The gap between `a` moved by `shift` and `b`, the unit normal from b to a, and b's nearest point.
 
     The gap is 0 where they overlap. The search ends early once it is known to be over `enough`.
     """
-    on_b = (b[5], b[9], b[13])
-    v = plus(plus((a[5], a[9], a[13]), 1.0, shift), -1.0, on_b)
+    on_b = _inner_point(b)
+    v = plus(plus(_inner_point(a), 1.0, shift), -1.0, on_b)
+    if a[0] == _HULL or b[0] == _HULL:  # a box is far cheaper than its vertices
+        roughly = _box_gap(a, b, shift, unit(v))
+        if roughly > enough:
+            return roughly, unit(v), on_b
     # The simplex: three corners of a - b, some of them equal, each with its point of b.
     p, q, r = (v, on_b), (v, on_b), (v, on_b)
     gap, normal = 0.0, (0.0, 0.0, 1.0)
@@ -163,6 +217,13 @@ def is_clear(solids: Array, others: Array, margin: float) -> bool:
 
 
 @compiled
+def _passes(a: Array, b: Array, direction: Vector) -> bool:
+    """Whether their boxes show that `a` goes by `b`."""
+    apart = (a[5] - b[5], a[9] - b[9], a[13] - b[13])
+    return _box_gap(a, b, (0.0, 0.0, 0.0), unit(plus(apart, -dot(apart, direction), direction))) > TOUCH
+
+
+@compiled
 def sweep(solids: Array, others: Array, direction: Vector, limit: float) -> tuple[float, Vector, Vector]:
     """How far `solids` travel along a unit `direction` until they touch `others`, `limit` at most.
 
@@ -171,6 +232,8 @@ def sweep(solids: Array, others: Array, direction: Vector, limit: float) -> tupl
     contact = facing = (0.0, 0.0, 0.0)
     for j in range(len(others)):
         for i in range(len(solids)):
+            if solids[i, 0] == _HULL and _passes(solids[i], others[j], direction):
+                continue
             travelled = 0.0
             while travelled < limit:
                 shift = times(travelled, direction)

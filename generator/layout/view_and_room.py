@@ -13,7 +13,7 @@ from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject
 from ..preset import HEADROOM, Preset
-from .convex import moved
+from .convex import join, moved
 from .objects.templates import Template
 from .structure.room import MOUNTED, Fixture, RoomShell, sample_shell, solids_of
 from .view import FARTHEST, RigView, Subject, depth_limits, rig_camera, rig_range, try_view
@@ -38,7 +38,7 @@ class SceneLayout(NamedTuple):
             each for each in fixtures if each.name not in ("wall", "floor", "ground", MOUNTED)
         )
         objects = [moved(template.solids, obj.rotation, obj.translation) for template, obj in self.objects]
-        return structure, np.concatenate([structure, *objects])
+        return structure, join(structure, *objects)
 
 
 def sample_view_and_room(

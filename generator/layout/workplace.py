@@ -10,7 +10,7 @@ from numpy.random import Generator
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ..preset import CellSection, Preset, ShelfSection, Workplace
-from .convex import TOUCH, bounds, is_clear, to_solids
+from .convex import TOUCH, bounds, is_clear, join, to_solids
 from .parts import block
 from .placement.dropping import fill_areas
 from .random_numbers import integer, uniform
@@ -42,7 +42,7 @@ def lay_out_workplace(
         )
         if len(objects) < min(count, preset.objects.count[0]):
             continue
-        obstacles, subject = np.concatenate([structure, solids]), site.subject
+        obstacles, subject = join(structure, solids), site.subject
         if objects and not site.areas[0].walled:
             height = 0.7 * bounds(solids)[1][2]
             subject = subject._replace(radius=math.hypot(subject.radius, height), height=height)
@@ -61,9 +61,7 @@ def lay_out_workplace(
                 continue
             # Furniture must be clear of every obstacle, and here the table is one.
             shell = shell._replace(table_z=None if site.table_z is None else site.table_z + TOUCH)
-            furniture = sample_furniture(
-                rng, preset.room, view, shell, np.concatenate([view.keep_out(), obstacles])
-            )
+            furniture = sample_furniture(rng, preset.room, view, shell, join(view.keep_out(), obstacles))
             return SceneLayout(view, shell, furniture, objects)
     if subject is not None:
         raise camera_refusal(preset, camera, subject)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
 from ...geometry import intersect
@@ -33,6 +34,21 @@ def cache_key() -> int:
     """
     files = [Path(intersect.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
     return hash((TEXTURE_SIDE, *(file.stat().st_mtime_ns for file in files)))
+
+
+def stack_array(rows: int, columns: int) -> Any:
+    """A function that gives a kernel a new float32 array on its stack, which nothing else can overlap."""
+    kind = types.Array(types.float32, 2, "C")
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        memory = cgutils.alloca_once(builder, context.get_data_type(types.float32), size=rows * columns)
+        memory.align = 64
+        array = context.make_array(kind)(context, builder)
+        shape, strides = ([cgutils.intp_t(n) for n in pair] for pair in ((rows, columns), (4 * columns, 4)))
+        context.populate_array(array, data=memory, shape=shape, strides=strides, itemsize=4, meminfo=None)
+        return array._getvalue()
+
+    return intrinsic(lambda typing_context: (kind(), build))
 
 
 @intrinsic

@@ -10,16 +10,19 @@ from numba import njit
 from ...geometry.arrays import Array
 from ...geometry.compiling import cached
 from ...geometry.intersect import choose
+from ...geometry.mesh_model import MeshModel
 from ...geometry.raycast import Window
-from . import packets, rays
-from .atlas import load_textures
+from . import packets, rays, triangles
+from .atlas import TEXELS
 from .compiler import OPTIONS, cache_key, inlined
 from .packets import COLOUR, DEPTH, OWNER, RAYS, SIDE, X, Y, new_packet
-from .tables import TEXTURE, read_eye
+from .tables import read_eye
+from .trees import BLOCK_STEP, load_models
 from .vectors import HALF, ZERO
 
 _SUBPIXELS = np.array(rays.SUBPIXELS)
 _EXTRA = len(_SUBPIXELS)
+_PIXELS, _OUTLINES, _SHADOWS = range(3)  # what `paint` is asked for
 
 
 @inlined
@@ -91,15 +94,17 @@ def _store_outlines(packet: Array, count: int, image: Array) -> None:
             image[y, x, channel] = np.int32(total / np.float32(_EXTRA) + HALF)
 
 
-def _compile(key: int) -> tuple[Callable[..., int], Callable[..., int]]:
+def _compile(key: int) -> tuple[Callable[..., int], ...]:
     kernel = cached(njit, nogil=True, **OPTIONS)
 
-    def trace(table: Array, ids: Array, left: int, top: int, depth: Array, instances: Array) -> int:
+    def trace(
+        table: Array, meshes: Array, ids: Array, left: int, top: int, depth: Array, instances: Array
+    ) -> int:
         packet = new_packet()
         for y0 in range(0, depth.shape[0], SIDE):
             for x0 in range(0, depth.shape[1], SIDE):
                 _aim_at_tile(packet, left + x0, top + y0)
-                packets.trace(table, left + x0, top + y0, packet)
+                packets.trace(table, meshes, left + x0, top + y0, packet)
                 _write_ids(packet, ids)
                 _store(packet, DEPTH, x0, y0, depth)
                 _store(packet, X, x0, y0, instances)
@@ -107,28 +112,35 @@ def _compile(key: int) -> tuple[Callable[..., int], Callable[..., int]]:
 
     def paint(
         table: Array,
+        meshes: Array,
         column: Array,
         texels: Array,
-        outlines: bool,
+        task: int,
         image: Array,
         depth: Array,
         owners: Array,
     ) -> int:
         packet, eye = new_packet(), read_eye(column)
-        for y0 in range(0, image.shape[0], SIDE):
-            for x0 in range(0, image.shape[1], SIDE):
+        height, width = depth.shape if task == _SHADOWS else image.shape[:2]
+        for y0 in range(0, height, SIDE):
+            for x0 in range(0, width, SIDE):
                 pixel = 0
                 while pixel < RAYS:
-                    if outlines:
+                    if task == _OUTLINES:
                         count, pixel = _aim_at_outlines(packet, x0, y0, owners, pixel)
                         if not count:
                             break
                     else:
                         _aim_at_tile(packet, x0, y0)
                         count, pixel = RAYS, RAYS
-                    packets.trace(table, x0, y0, packet)
-                    packets.paint(table, eye, texels, packet)
-                    if outlines:
+                    packets.trace(table, meshes, x0, y0, packet)
+                    packets.light(table, meshes, eye, packet)
+                    if task == _SHADOWS:
+                        packets.measure_shadows(eye, packet)
+                        _store(packet, COLOUR, x0, y0, depth)
+                        break
+                    packets.paint(table, meshes, eye, texels, packet)
+                    if task == _OUTLINES:
                         _store_outlines(packet, count, image)
                     else:
                         _store(packet, DEPTH, x0, y0, depth)
@@ -136,27 +148,57 @@ def _compile(key: int) -> tuple[Callable[..., int], Callable[..., int]]:
                         _store_colour(packet, x0, y0, image)
         return key
 
-    return kernel(trace), kernel(paint)
+    def probe(block: Array, origins: Array, directions: Array, free: Array) -> int:
+        for i in range(len(origins)):
+            for j in range(len(directions)):
+                o, d = origins[i], directions[j]
+                free[i, j] = not triangles.blocks_ray(block, (o[0], o[1], o[2]), (d[0], d[1], d[2]))
+        return key
+
+    return kernel(trace), kernel(paint), kernel(probe)
 
 
-_trace, _paint = _compile(cache_key())
+_trace, _paint, _probe = _compile(cache_key())
 
 
-def trace_window(table: Array, ids: Array, window: Window) -> tuple[Array, Array]:
+def trace_window(table: Array, meshes: Array, ids: Array, window: Window) -> tuple[Array, Array]:
     """z (float32, infinity for nothing) and, of `ids` (n,) uint16, the nearest primitive's, or 0."""
     depth, instances = np.empty(window.shape, np.float32), np.empty(window.shape, np.uint16)
-    _trace(table, ids, window.x0, window.y0, depth, instances)
+    _trace(table, meshes, ids, window.x0, window.y0, depth, instances)
     return depth, instances
 
 
 def render_view(
-    table: Array, eye: Array, shape: tuple[int, int], antialias: bool, with_depth: bool
+    table: Array, meshes: Array, eye: Array, shape: tuple[int, int], antialias: bool, with_depth: bool
 ) -> tuple[Array, Array]:
     """One eye's RGB uint8 image, and z with infinity for nothing, which is empty unless asked for."""
-    texels, image = load_textures(table[TEXTURE]).ravel(), np.empty((*shape, 3), np.uint8)
+    image = np.empty((*shape, 3), np.uint8)
     depth = np.empty(shape if with_depth else (0, 0), np.float32)
     owners = np.empty(shape if antialias else (0, 0), np.int32)
-    _paint(table, eye, texels, False, image, depth, owners)
+    _paint(table, meshes, eye, TEXELS.ravel(), _PIXELS, image, depth, owners)
     if antialias:
-        _paint(table, eye, texels, True, image, depth, owners)
+        _paint(table, meshes, eye, TEXELS.ravel(), _OUTLINES, image, depth, owners)
     return image, depth
+
+
+def trace_shadows(table: Array, meshes: Array, eye: Array, shape: tuple[int, int]) -> Array:
+    """At each pixel in a cast shadow, the cosine of the light that is missing; elsewhere 0."""
+    cosines, no_image, no_owners = (
+        np.empty(shape, np.float32),
+        np.empty((0, 0, 3), np.uint8),
+        np.empty((0, 0), np.int32),
+    )
+    _paint(table, meshes, eye, TEXELS.ravel(), _SHADOWS, no_image, cosines, no_owners)
+    return cosines
+
+
+def free_rays(model: MeshModel, origins: Array, directions: Array) -> Array:
+    """(n, m): whether the ray from each of `origins` (n, 3) along each of `directions` (m, 3) misses it."""
+    meshes, blocks = load_models([model])
+    origins, directions = (
+        np.ascontiguousarray(a / model.size * 2, np.float32) for a in (origins, directions)
+    )
+    free = np.empty((len(blocks), len(origins), len(directions)), bool)
+    for number, result in zip(blocks, free, strict=True):
+        _probe(meshes[number * BLOCK_STEP :], origins, directions, result)
+    return free.all(axis=0)

@@ -13,7 +13,6 @@ from ...geometry.compiling import cached
 from ...geometry.errors import UserError
 from ...geometry.intersect import MISS, Real
 from ...system.extras import install_advice
-from ..textures import BANK_SIZE
 from . import atlas, rays
 from .compiler import cache_key, inlined
 from .tables import CUBOID, TEXTURE, Eye, read_eye, read_solid
@@ -55,8 +54,8 @@ def _sample(table: Array, eye: Eye, texels: Array, x: Real, y: Real) -> tuple[Ve
         normal, u, v = rays.surface(solid.shape, solid, x, y, t)
         normal = rays.facing(normal, ray)
         level, blend = atlas.mip_level(rays.footprint(eye, ray, t, normal) * solid.density)
-        fine = atlas.bilinear(texels, solid.texture, level, u, v)
-        albedo = mix(fine, atlas.bilinear(texels, solid.texture, level + ONE, u, v), blend)
+        fine = atlas.bilinear(texels, atlas.SIDE, solid.texture, level, u, v)
+        albedo = mix(fine, atlas.bilinear(texels, atlas.SIDE, solid.texture, level + ONE, u, v), blend)
         sunlit = ZERO
         if dot(normal, eye.lights[0][0]) > ZERO:
             sunlit = _sunlit(table, rays.lifted(ray, t, normal))
@@ -90,26 +89,34 @@ def make_kernel(key: int) -> Any:
 
 
 @functools.cache
-def _open_device(number: int) -> tuple[Any, Any, set[int]]:
-    """The kernel, the atlas on the device, and the textures that are in it."""
+def _open_device(number: int) -> tuple[Any, Any, dict[int, object]]:
+    """The kernel, the atlas on the device, and what its pages hold."""
     kernel = cached(cuda.jit)(make_kernel(cache_key()))
-    return kernel, cuda.device_array(BANK_SIZE * atlas.PAGE, np.uint32), set()
+    return kernel, cuda.device_array(atlas.TEXELS.size, np.uint32), {}
 
 
 def render_view(
-    table: Array, eye: Array, shape: tuple[int, int], antialias: bool, with_depth: bool, number: int = 0
+    table: Array,
+    meshes: Array,
+    eye: Array,
+    shape: tuple[int, int],
+    antialias: bool,
+    with_depth: bool,
+    number: int = 0,
 ) -> tuple[Array, Array]:
     """As `cpu.render_view`, on CUDA device `number`."""
+    if len(meshes):
+        raise UserError('the CUDA ray caster draws only primitives; render meshes with `device="cpu"`')
     if not cuda.is_available():
         raise UserError(f"Numba finds no usable CUDA; {install_advice('cuda')}, or use the device cpu")
     if number >= len(cuda.gpus):
         raise UserError(f"there is no device cuda:{number}; the last is cuda:{len(cuda.gpus) - 1}")
     with cuda.gpus[number]:
         kernel, texels, uploaded = _open_device(number)
-        pages = atlas.load_textures(table[TEXTURE])
-        for index in set(table[TEXTURE].astype(int).tolist()) - uploaded:
-            texels[index * atlas.PAGE : (index + 1) * atlas.PAGE].copy_to_device(pages[index])
-            uploaded.add(index)
+        for page in set(table[TEXTURE].astype(int).tolist()):
+            if uploaded.get(page) != atlas.CONTENTS[page]:
+                texels[page * atlas.PAGE : (page + 1) * atlas.PAGE].copy_to_device(atlas.TEXELS[page])
+                uploaded[page] = atlas.CONTENTS[page]
         image = cuda.device_array((*shape, 3), np.uint8)
         depth, owners = cuda.device_array(shape, np.float32), cuda.device_array(shape, np.int32)
         scene = cuda.to_device(table), cuda.to_device(eye), texels

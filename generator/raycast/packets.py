@@ -1,24 +1,21 @@
 """A packet of rays on the CPU, taken through each step of `rays` by one vectorised loop.
 
 A packet is an array with a row for each quantity and a column for each ray. Before its rays meet a
-primitive, the beam that holds them all is tried against the primitive's box.
+primitive, the beam that holds them all is tried against the primitive's box. Rays that meet a
+mesh's box go through its tree one by one.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from ...geometry.arrays import Array
 from ...geometry.intersect import MISS, Real, choose, larger, smaller
-from . import atlas, rays
-from .compiler import inlined
-from .tables import CUBOID, CYLINDER, SPHERE, Eye, Solid, read_solid
+from . import atlas, rays, triangles
+from .compiler import inlined, stack_array
+from .tables import CUBOID, CYLINDER, MESH, SPHERE, Eye, Solid, read_solid
 from .vectors import HALF, ONE, ZERO, Matrix, Vector, apply, dot, either, mix, vector_at
 
 SIDE = 16
@@ -27,29 +24,14 @@ RAYS = SIDE * SIDE
 X, Y, DEPTH, OWNER = 0, 1, 2, 3
 COLOUR, _NORMAL, _POINT = 4, 7, 10
 _U, _V, _DENSITY, _TEXTURE, _GLOSS, _LEVEL, _BLEND, _SUNLIT = range(13, 21)
-_NEAR = 21  # not of rays: 1 for each primitive of a batch that the beam may meet
-_ROWS = 22
+_TRIANGLE, _BOX = 21, 22
+_NEAR = 23  # not of rays: 1 for each primitive of a batch that the beam may meet
+_ROWS = 24
 _FAR = np.float32(1 << 13)  # metres; shadows farther away may be missed
 _SLACK = np.float32(1.0001)
 
 
-@intrinsic
-def _stack_array(typing_context: Any) -> Any:
-    kind = types.Array(types.float32, 2, "C")
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        memory = cgutils.alloca_once(builder, context.get_data_type(types.float32), size=_ROWS * RAYS)
-        memory.align = 64
-        array = context.make_array(kind)(context, builder)
-        shape, strides = ([cgutils.intp_t(n) for n in pair] for pair in ((_ROWS, RAYS), (4 * RAYS, 4)))
-        context.populate_array(array, data=memory, shape=shape, strides=strides, itemsize=4, meminfo=None)
-        return array._getvalue()
-
-    return kind(), build
-
-
-new_packet: Any = _stack_array
-"""For kernels only. On the stack, the compiler knows that no other array overlaps the packet."""
+new_packet = stack_array(_ROWS, RAYS)
 
 
 @inlined
@@ -90,15 +72,24 @@ def _extent(matrix: Matrix, half: Vector) -> Vector:
 
 
 @inlined
-def _for_shape(loop: Callable[[int, Solid, Real, Array], None], table: Array, k: int, packet: Array) -> None:
-    """With its shape a constant, each of the three calls compiles to a loop that has no branch."""
+def _for_shape(
+    loop: Callable[[int, Solid, Real, Array], None],
+    mesh_loop: Callable[[Array, Solid, Real, Array], None],
+    table: Array,
+    meshes: Array,
+    k: int,
+    packet: Array,
+) -> None:
+    """With its shape a constant, each of the three calls of `loop` compiles to a loop that has no branch."""
     solid, owner = read_solid(table, k), np.float32(k)
     if solid.shape == CUBOID:
         loop(CUBOID, solid, owner, packet)
     elif solid.shape == SPHERE:
         loop(SPHERE, solid, owner, packet)
-    else:
+    elif solid.shape == CYLINDER:
         loop(CYLINDER, solid, owner, packet)
+    else:
+        mesh_loop(meshes[triangles.block_start(solid) :], solid, owner, packet)
 
 
 @inlined
@@ -111,7 +102,19 @@ def _meet(shape: int, solid: Solid, owner: Real, packet: Array) -> None:
 
 
 @inlined
-def trace(table: Array, x0: int, y0: int, packet: Array) -> None:
+def _meet_mesh(block: Array, solid: Solid, owner: Real, packet: Array) -> None:
+    for i in range(RAYS):
+        packet[_BOX, i] = rays.depth_of(CUBOID, solid, packet[X, i], packet[Y, i])
+    for i in range(RAYS):
+        if packet[_BOX, i] < MISS:
+            ray = apply(solid.pixel_to_unit, (packet[X, i], packet[Y, i], ONE))
+            t, triangle = triangles.hit_mesh(block, solid.origin, ray, packet[DEPTH, i], False)
+            if triangle >= 0 and rays.hides(t, packet[DEPTH, i]):
+                packet[DEPTH, i], packet[OWNER, i], packet[_TRIANGLE, i] = t, owner, triangle
+
+
+@inlined
+def trace(table: Array, meshes: Array, x0: int, y0: int, packet: Array) -> None:
     """From X and Y, in the tile that starts at (x0, y0), to DEPTH and OWNER: a column of the table, or -1."""
     for i in range(RAYS):
         packet[DEPTH, i], packet[OWNER, i] = MISS, -ONE
@@ -126,7 +129,7 @@ def trace(table: Array, x0: int, y0: int, packet: Array) -> None:
             packet[_NEAR, i] = _may_meet(solid.origin, (ZERO, ZERO, ZERO), ray, spread)
         for i in range(batch):
             if packet[_NEAR, i]:
-                _for_shape(_meet, table, first + i, packet)
+                _for_shape(_meet, _meet_mesh, table, meshes, first + i, packet)
 
 
 @inlined
@@ -151,14 +154,25 @@ def _read_surface(shape: int, solid: Solid, owner: Real, packet: Array) -> None:
 
 
 @inlined
-def _find_surfaces(table: Array, eye: Eye, packet: Array) -> None:
+def _read_mesh_surface(block: Array, solid: Solid, owner: Real, packet: Array) -> None:
+    for i in range(RAYS):
+        if packet[OWNER, i] == owner:
+            x, y, t, triangle = packet[X, i], packet[Y, i], packet[DEPTH, i], np.int64(packet[_TRIANGLE, i])
+            normal, u, v = triangles.surface(block, solid, triangle, x, y, t)
+            _put(packet, _NORMAL, i, normal)
+            _put(packet, _U, i, (u, v, solid.density))
+            packet[_TEXTURE, i], packet[_GLOSS, i] = solid.texture, solid.gloss
+
+
+@inlined
+def _find_surfaces(table: Array, meshes: Array, eye: Eye, packet: Array) -> None:
     for i in range(RAYS):  # what rays into the sky keep
         _put(packet, _NORMAL, i, (ZERO, ZERO, ONE))
         packet[_U, i] = packet[_V, i] = packet[_TEXTURE, i] = packet[_GLOSS, i] = ZERO
         packet[_DENSITY, i] = ONE
     k = next_owner(packet, table.shape[1])
     while k >= 0:
-        _for_shape(_read_surface, table, k, packet)
+        _for_shape(_read_surface, _read_mesh_surface, table, meshes, k, packet)
         k = next_owner(packet, k)
     for i in range(RAYS):
         ray, met = rays.direction(eye, packet[X, i], packet[Y, i]), packet[OWNER, i] >= ZERO
@@ -190,7 +204,19 @@ def _darken(shape: int, solid: Solid, owner: Real, packet: Array) -> None:
 
 
 @inlined
-def _cast_shadows(table: Array, packet: Array) -> None:
+def _darken_by_mesh(block: Array, solid: Solid, owner: Real, packet: Array) -> None:
+    for i in range(RAYS):
+        t = rays.shadow_of(CUBOID, solid, vector_at(packet, _POINT, i))
+        packet[_BOX, i] = choose(packet[_SUNLIT, i] > ZERO, t, MISS)
+    for i in range(RAYS):
+        if packet[_BOX, i] < MISS:
+            start = rays.to_unit(solid, vector_at(packet, _POINT, i))
+            if triangles.blocks_ray(block, start, solid.sun):
+                packet[_SUNLIT, i] = ZERO
+
+
+@inlined
+def _cast_shadows(table: Array, meshes: Array, packet: Array) -> None:
     x, y, z = _sunlit_span(packet, _POINT), _sunlit_span(packet, _POINT + 1), _sunlit_span(packet, _POINT + 2)
     if x[1] < ZERO:
         return
@@ -203,29 +229,66 @@ def _cast_shadows(table: Array, packet: Array) -> None:
             packet[_NEAR, i] = _may_meet(start, wide, solid.sun, (ZERO, ZERO, ZERO))
         for i in range(batch):
             if packet[_NEAR, i]:
-                _for_shape(_darken, table, first + i, packet)
+                _for_shape(_darken, _darken_by_mesh, table, meshes, first + i, packet)
 
 
 @inlined
 def _look_up_textures(texels: Array, packet: Array) -> None:
     blended = False
     for i in range(RAYS):
-        fine = atlas.bilinear(texels, packet[_TEXTURE, i], packet[_LEVEL, i], packet[_U, i], packet[_V, i])
+        page, level = packet[_TEXTURE, i], packet[_LEVEL, i]
+        fine = atlas.bilinear(texels, atlas.SIDE, page, level, packet[_U, i], packet[_V, i])
         _put(packet, COLOUR, i, fine)
         blended |= packet[_BLEND, i] > ZERO
     if blended:
         for i in range(RAYS):
-            level = packet[_LEVEL, i] + ONE
-            coarse = atlas.bilinear(texels, packet[_TEXTURE, i], level, packet[_U, i], packet[_V, i])
+            page, level = packet[_TEXTURE, i], packet[_LEVEL, i] + ONE
+            coarse = atlas.bilinear(texels, atlas.SIDE, page, level, packet[_U, i], packet[_V, i])
             _put(packet, COLOUR, i, mix(vector_at(packet, COLOUR, i), coarse, packet[_BLEND, i]))
 
 
 @inlined
-def paint(table: Array, eye: Eye, texels: Array, packet: Array) -> None:
-    """From a traced packet to COLOUR."""
-    _find_surfaces(table, eye, packet)
-    _cast_shadows(table, packet)
+def _look_up_mesh_colours(table: Array, meshes: Array, eye: Eye, packet: Array) -> None:
+    """Where a mesh has colours of its own, they replace its material's."""
+    k = next_owner(packet, table.shape[1])
+    while k >= 0:
+        solid = read_solid(table, k)
+        block = meshes[triangles.block_start(solid) :]
+        for i in range(RAYS if solid.shape == MESH and triangles.has_colours(block) else 0):
+            if packet[OWNER, i] == np.float32(k):
+                x, y, t, triangle = (
+                    packet[X, i],
+                    packet[Y, i],
+                    packet[DEPTH, i],
+                    np.int64(packet[_TRIANGLE, i]),
+                )
+                width = rays.footprint(eye, rays.direction(eye, x, y), t, vector_at(packet, _NORMAL, i))
+                point = rays.unit_point(solid, x, y, t)
+                _put(packet, COLOUR, i, triangles.albedo(block, solid.half, triangle, point, width))
+        k = next_owner(packet, k)
+
+
+@inlined
+def light(table: Array, meshes: Array, eye: Eye, packet: Array) -> None:
+    """Find the surfaces of a traced packet, and which of them the first light reaches."""
+    _find_surfaces(table, meshes, eye, packet)
+    _cast_shadows(table, meshes, packet)
+
+
+@inlined
+def measure_shadows(eye: Eye, packet: Array) -> None:
+    """From a lit packet to COLOUR's first row: the cosine of the first light where it is blocked, else 0."""
+    for i in range(RAYS):
+        cosine = larger(dot(vector_at(packet, _NORMAL, i), eye.lights[0][0]), ZERO)
+        packet[COLOUR, i] = choose((packet[OWNER, i] >= ZERO) & (packet[_SUNLIT, i] == ZERO), cosine, ZERO)
+
+
+@inlined
+def paint(table: Array, meshes: Array, eye: Eye, texels: Array, packet: Array) -> None:
+    """From a lit packet to COLOUR."""
     _look_up_textures(texels, packet)
+    if len(meshes):
+        _look_up_mesh_colours(table, meshes, eye, packet)
     for i in range(RAYS):
         ray, normal = rays.direction(eye, packet[X, i], packet[Y, i]), vector_at(packet, _NORMAL, i)
         colour = rays.shade(

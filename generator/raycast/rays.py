@@ -94,6 +94,13 @@ def _cylinder_surface(solid: Solid, p: Vector) -> tuple[Vector, Real, Real]:
 
 
 @inlined
+def box_chart(half: Vector, p: Vector, outwards: Vector, on_x: Real, on_z: Real) -> tuple[Real, Real]:
+    """A point in metres, as seen from outside along x, z or else y, so that print is not mirrored."""
+    u, v = choose(on_x, p[1] * half[1], p[0] * half[0]), -choose(on_z, p[1] * half[1], p[2] * half[2])
+    return choose(choose(on_z, outwards[2], choose(on_x, outwards[0], -outwards[1])) < ZERO, -u, u), v
+
+
+@inlined
 def _box_surface(shape: int, half: Vector, p: Vector) -> tuple[Vector, Real, Real]:
     """A sphere takes its texture from the nearest face of its box, which leaves it no poles."""
     x, y, z = ONE - abs(p[0]), ONE - abs(p[1]), ONE - abs(p[2])
@@ -101,8 +108,7 @@ def _box_surface(shape: int, half: Vector, p: Vector) -> tuple[Vector, Real, Rea
         x, y, z = abs(x) * half[0], abs(y) * half[1], abs(z) * half[2]
     on_z = z <= smaller(x, y)
     on_x = (x <= y) & (x < z)
-    u, v = choose(on_x, p[1] * half[1], p[0] * half[0]), -choose(on_z, p[1] * half[1], p[2] * half[2])
-    u = choose(choose(on_z, p[2], choose(on_x, p[0], -p[1])) < ZERO, -u, u)  # so that print is not mirrored
+    u, v = box_chart(half, p, p, on_x, on_z)
     if shape == CUBOID:
         return (choose(on_x, ONE, ZERO), choose(on_x | on_z, ZERO, ONE), choose(on_z, ONE, ZERO)), u, v
     return p, u, v
@@ -111,8 +117,21 @@ def _box_surface(shape: int, half: Vector, p: Vector) -> tuple[Vector, Real, Rea
 @inlined
 def surface(shape: int, solid: Solid, x: Real, y: Real, t: Real) -> tuple[Vector, Real, Real]:
     """The normal, of any length and sign, and the position in the texture, in tiles, at depth `t`."""
-    p, rows = along(solid.origin, t, apply(solid.pixel_to_unit, (x, y, ONE))), solid.to_unit
+    p = unit_point(solid, x, y, t)
     n, u, v = _cylinder_surface(solid, p) if shape == CYLINDER else _box_surface(shape, solid.half, p)
+    return placed(solid, n, u, v)
+
+
+@inlined
+def unit_point(solid: Solid, x: Real, y: Real, t: Real) -> Vector:
+    """The point at depth `t` of a pixel, in a solid's unit frame."""
+    return along(solid.origin, t, apply(solid.pixel_to_unit, (x, y, ONE)))
+
+
+@inlined
+def placed(solid: Solid, n: Vector, u: Real, v: Real) -> tuple[Vector, Real, Real]:
+    """A normal from the unit frame into the world, and a position on the texture from metres to tiles."""
+    rows = solid.to_unit
     normal = along(along(scaled(rows[0], n[0]), n[1], rows[1]), n[2], rows[2])
     return normal, u * solid.density + solid.offset[0], v * solid.density + solid.offset[1]
 

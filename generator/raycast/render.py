@@ -46,7 +46,7 @@ def _render_eyes(
 
         render_view = functools.partial(gpu.render_view, number=number)
     shape, eyes = (scene.camera.height, scene.camera.width), zip(pack_eyes(scene), depths, strict=True)
-    return [render_view(table, eye, shape, antialias, with_depth) for (table, eye), with_depth in eyes]
+    return [render_view(*eye, shape, antialias, with_depth) for eye, with_depth in eyes]
 
 
 def render_pair(scene: Scene, antialias: bool = False, device: str = "cpu") -> tuple[Array, Array]:
@@ -61,3 +61,8 @@ def render_views(
     """As `render_pair`, with true depth but none of the cost of labelling objects."""
     (left, depth), (right, other) = _render_eyes(scene, antialias, (True, right_depth), device)
     return RenderedPair(left, right, sky_to_nan(depth), sky_to_nan(other) if right_depth else None)
+
+
+def render_shadows(scene: Scene) -> list[Array]:
+    """For the left and the right eye: the first light's cosine at each pixel in a cast shadow, else 0."""
+    return [cpu.trace_shadows(*eye, (scene.camera.height, scene.camera.width)) for eye in pack_eyes(scene)]

@@ -12,19 +12,21 @@ from ...geometry.camera import Camera
 from ...geometry.intersect import Real
 from ...geometry.shapes import PosedObject
 from ..scene import MAX_LIGHTS, Scene
+from .atlas import load_textures
 from .compiler import inlined
+from .trees import NO_MESHES, load_models
 from .vectors import Matrix, Vector, matrix_at, vector_at
 
-CUBOID, CYLINDER, SPHERE = 0, 1, 2
+CUBOID, CYLINDER, SPHERE, MESH = 0, 1, 2, 3
 _SHAPES = {"cuboid": CUBOID, "cylinder": CYLINDER, "sphere": SPHERE}
 
-# A table has a column for each primitive, and these rows for the fields of `Solid`.
+# A table has a column for each primitive and each part of a mesh, and these rows for the fields of `Solid`.
 _SHAPE, _TAPER, _BORE, _HALF, _ORIGIN, _PIXEL_TO_UNIT, _TO_UNIT = 0, 1, 2, 3, 6, 9, 18
-TEXTURE, _DENSITY, _OFFSET, _GLOSS, _SUN, _ROWS = 27, 28, 29, 31, 32, 35
+TEXTURE, _DENSITY, _OFFSET, _GLOSS, _SUN, _BLOCK, _ROWS = 27, 28, 29, 31, 32, 35, 36
 
 
 class Solid(NamedTuple):
-    """One primitive as one eye sees it. In its unit frame it fills the cube [-1, 1]^3."""
+    """One primitive, or part of a mesh, as one eye sees it. In its unit frame it fills the cube [-1, 1]^3."""
 
     shape: Real
     taper: Real
@@ -44,6 +46,8 @@ class Solid(NamedTuple):
     gloss: Real
     sun: Vector
     """Towards the light that casts shadows, in the unit frame."""
+    block: Real
+    """Of a mesh: the number of its block among the `meshes`."""
 
 
 class Eye(NamedTuple):
@@ -72,6 +76,7 @@ def read_solid(table: Array, k: Any) -> Solid:
         (table[_OFFSET, k], table[_OFFSET + 1, k]),
         table[_GLOSS, k],
         vector_at(table, _SUN, k),
+        table[_BLOCK, k],
     )
 
 
@@ -87,7 +92,7 @@ def read_eye(column: Array) -> Eye:
 
 
 class Primitives(NamedTuple):
-    """The n primitives of some objects, in the objects' parent frame."""
+    """The n primitives and parts of meshes of some objects, in the objects' parent frame."""
 
     forms: Array
     """(n, 6): the first rows of a table."""
@@ -97,10 +102,13 @@ class Primitives(NamedTuple):
     """(n, 3)."""
     owners: Array
     """(n,): the index of each one's object in the list."""
+    blocks: Array
+    """(n,): for a part of a mesh, the number of its block in `meshes`."""
+    meshes: Array
 
 
 def pack_primitives(objects: Sequence[PosedObject]) -> Primitives:
-    """The same primitives as `PosedObject.primitives` gives, posed all at once."""
+    """The same primitives as `PosedObject.primitives` gives, or the parts of a model, posed all at once."""
     forms, owners, rotations, centres = [], [], [], []
     still, origin = np.eye(3), np.zeros(3)
     for index, obj in enumerate(objects):
@@ -108,18 +116,24 @@ def pack_primitives(objects: Sequence[PosedObject]) -> Primitives:
             forms.append((_SHAPES[part.shape], part.taper, part.bore, *part.size.tolist()))
             rotations.append(part.rotation)
             centres.append(part.translation)
+        count = len(obj.parts) or (len(obj.model.parts) if obj.model else 1)
         if not obj.parts:
-            forms.append((_SHAPES.get(obj.shape, CUBOID), 1.0, 0.0, *obj.size.tolist()))
-            rotations.append(still)
-            centres.append(origin)
-        owners += [index] * (len(obj.parts) or 1)
+            forms += [
+                (MESH if obj.model else _SHAPES.get(obj.shape, CUBOID), 1.0, 0.0, *obj.size.tolist())
+            ] * count
+            rotations += [still] * count
+            centres += [origin] * count
+        owners += [index] * count
     form = np.array(forms, float).reshape(-1, 6)
     form[:, _HALF:] /= 2
     poses = np.array([obj.rotation for obj in objects]).reshape(-1, 3, 3)[owners]
     shifts = np.array([obj.translation for obj in objects]).reshape(-1, 3)[owners]
     to_unit = (poses @ np.array(rotations).reshape(-1, 3, 3)).transpose(0, 2, 1) / form[:, _HALF:, None]
     shifts = shifts + (poses @ np.array(centres).reshape(-1, 3, 1))[..., 0]
-    return Primitives(form, to_unit, shifts, np.array(owners, int))
+    blocks, meshes = np.zeros(len(form)), NO_MESHES
+    if models := [obj.model for obj in objects if obj.model and not obj.parts]:
+        meshes, blocks[form[:, _SHAPE] == MESH] = load_models(models)
+    return Primitives(form, to_unit, shifts, np.array(owners, int), blocks, meshes)
 
 
 def _pixel_to_world(camera: Camera, world_to_camera: Array) -> Array:
@@ -137,16 +151,21 @@ def geometry_table(primitives: Primitives, camera: Camera, world_to_camera: Arra
         (primitives.to_unit @ _pixel_to_world(camera, world_to_camera)).reshape(-1, 9).T
     )
     table[_TO_UNIT:TEXTURE] = primitives.to_unit.reshape(-1, 9).T
+    table[_BLOCK] = primitives.blocks
     return table
 
 
-def pack_eyes(scene: Scene) -> list[tuple[Array, Array]]:
-    """The table and the column of `Eye` of the left eye and of the right."""
+def pack_eyes(scene: Scene) -> list[tuple[Array, Array, Array]]:
+    """The table, the meshes and the column of `Eye` of the left eye and of the right."""
     primitives = pack_primitives([body.obj for body in scene.bodies])
-    materials = [(m.texture, 1 / m.tile, *m.offset, m.gloss) for body in scene.bodies for m in body.materials]
-    surfaces = np.hstack(
-        [np.array(materials).reshape(-1, 5), primitives.to_unit @ scene.lights[0].direction]
-    ).T
+    materials = [
+        material
+        for body, count in zip(scene.bodies, np.bincount(primitives.owners).tolist(), strict=True)
+        for material in body.materials * (count // len(body.materials))
+    ]
+    pages = load_textures(material.texture for material in materials)
+    rows = [(page, 1 / m.tile, *m.offset, m.gloss) for page, m in zip(pages, materials, strict=True)]
+    surfaces = np.hstack([np.array(rows).reshape(-1, 5), primitives.to_unit @ scene.lights[0].direction]).T
     lighting = [*scene.ambient, *scene.sky]
     for light in scene.lights:
         lighting += [*light.direction, *light.colour]
@@ -156,6 +175,7 @@ def pack_eyes(scene: Scene) -> list[tuple[Array, Array]]:
     eyes = []
     for camera, pose in (scene.camera, scene.world_to_camera), (scene.camera.right_eye(), world_to_right):
         table = geometry_table(primitives, camera, pose)
-        table[TEXTURE:] = surfaces
-        eyes.append((table, np.array([*_pixel_to_world(camera, pose).flat, *lighting], np.float32)[:, None]))
+        table[TEXTURE:_BLOCK] = surfaces
+        column = np.array([*_pixel_to_world(camera, pose).flat, *lighting], np.float32)[:, None]
+        eyes.append((table, primitives.meshes, column))
     return eyes

@@ -20,6 +20,11 @@ def dot(a: Vector, b: Vector) -> Real:
 
 
 @inlined
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@inlined
 def scaled(a: Vector, factor: Real) -> Vector:
     return a[0] * factor, a[1] * factor, a[2] * factor
 

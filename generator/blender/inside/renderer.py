@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from ....geometry.arrays import Array
 from ....geometry.errors import UserError
 from ....geometry.lens import set_lens, set_resolution
 from ....geometry.transforms import CV_TO_BLENDER, invert, rigid
-from ...scene import Material, Scene
+from ...scene import Material, Scene, Texture
 from ..meshes import Polygons
 from ..plan import Piece, nearest_depth, plan_pieces
 
@@ -44,29 +44,41 @@ class Slot:
         self.tree = node_tree(self.material)
         self.image = self.tree.nodes.new("ShaderNodeTexImage")
         self.tree.nodes.active = self.image
-        self.object = bpy.data.objects.new("piece", bpy.data.meshes.new("piece"))
-        self.object.data.materials.append(self.material)
+        self.data = bpy.data.meshes.new("piece")
+        self.data.materials.append(self.material)
         # Later versions split normals at flat faces by themselves.
-        set_known(self.object.data, use_auto_smooth=True, auto_smooth_angle=np.pi)
+        set_known(self.data, use_auto_smooth=True, auto_smooth_angle=np.pi)
+        self.object = bpy.data.objects.new("piece", self.data)
         scene.collection.objects.link(self.object)
         self._mesh: Polygons | None = None
 
-    def show(self, piece: Piece, image: Any) -> None:
+    def place(self, piece: Piece, data: Any) -> None:
+        """Show a mesh, its own or that of another slot, at the piece's pose."""
+        if self.object.data != data:
+            self.object.data = data
+        self.object.matrix_world = Matrix(piece.matrix.tolist())
+        self.object.display.show_shadows = piece.casts_shadow
+        self.object.pass_index = piece.id
+
+    def load(self, piece: Piece, image: Any) -> None:
+        """Give its own mesh and material the piece's shape and texture."""
         if piece.mesh is not self._mesh:
             self._reshape(piece.mesh)
-        data = self.object.data
+        data = self.data
         if bpy.app.version >= (3, 5):
             data.uv_layers[0].uv.foreach_set("vector", piece.uv.ravel())
         else:
             data.uv_layers[0].data.foreach_set("uv", piece.uv.ravel())
         data.update_tag()
-        self.object.matrix_world = Matrix(piece.matrix.tolist())
-        self.object.display.show_shadows = piece.casts_shadow
-        self.object.pass_index = piece.id
         self.image.image = image
+        interpolation = "Linear" if piece.filtered else "Closest"
+        if self.image.interpolation != interpolation:  # setting either recompiles the shader
+            self.image.interpolation = interpolation
+        if self.material.use_backface_culling == piece.two_sided:
+            self.material.use_backface_culling = not piece.two_sided
 
     def _reshape(self, mesh: Polygons) -> None:
-        data, self._mesh = self.object.data, None
+        data, self._mesh = self.data, None
         data.clear_geometry()
         data.vertices.add(len(mesh.vertices))
         data.loops.add(len(mesh.corners))
@@ -90,7 +102,6 @@ class Slot:
 class Renderer:
     """What the engines share. A subclass chooses the engine, and sets up lights and materials."""
 
-    shadows_from_cores = False
     spare_depth = 0.0
     """Metres between the farthest surface and the far clipping plane."""
 
@@ -120,6 +131,9 @@ class Renderer:
     def new_slot(self) -> Slot:
         return Slot(self.scene)
 
+    def plan(self, scene: Scene) -> list[Piece]:
+        return plan_pieces(scene)
+
     def light(self, scene: Scene) -> None:
         """Set the lights and the sky."""
         raise NotImplementedError
@@ -128,17 +142,20 @@ class Renderer:
         """Set a slot's gloss."""
         raise NotImplementedError
 
-    def arrange(self, scene: Scene, images: Mapping[int, Any]) -> None:
-        """Make Blender's scene show ours."""
-        pieces = plan_pieces(scene, self.shadows_from_cores)
+    def arrange(self, scene: Scene, image_of: Callable[[int | Texture], Any]) -> None:
+        """Make Blender's scene show ours. Copies of a model share one mesh, which is uploaded once."""
+        pieces, loaded = self.plan(scene), {}
         self.slots += [self.new_slot() for _ in pieces[len(self.slots) :]]
         for index, slot in enumerate(self.slots):
             unused = index >= len(pieces)
             if slot.object.hide_render != unused:
                 slot.object.hide_render = slot.object.hide_viewport = unused
-            if not unused:
-                slot.show(pieces[index], images[pieces[index].material.texture])
-                self.set_gloss(slot, pieces[index].material)
+        for slot, piece in zip(self.slots, pieces, strict=False):
+            if id(piece.uv) not in loaded:
+                slot.load(piece, image_of(piece.material.texture))
+                self.set_gloss(slot, piece.material)
+                loaded[id(piece.uv)] = slot.data
+            slot.place(piece, loaded[id(piece.uv)])
         self._aim(scene, pieces)
         self.light(scene)
 

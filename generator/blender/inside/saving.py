@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from mathutils import Matrix
 from ....geometry.arrays import Array
 from ....geometry.shapes import PosedObject
 from ....geometry.transforms import rigid
-from ...scene import Scene
+from ...scene import Scene, Texture
 from ..plan import plan_pieces
 from .shaded import Cycles, Eevee
 from .studio import blender_image
@@ -26,12 +27,16 @@ def blend_file(
     Workbench keeps its lights in the preferences, which no file holds, so it is set up for EEVEE or Cycles.
     """
     renderer = Cycles() if cycles else Eevee()
-    images = {index: blender_image(texture) for index, texture in textures.items()}
-    for index, image in images.items():
-        image.name = f"texture {index}"
+
+    @cache
+    def image_of(texture: int | Texture) -> Any:
+        image = blender_image(textures[texture] if isinstance(texture, int) else texture.image)
+        image.name = f"texture {texture}" if isinstance(texture, int) else texture.key
         image.pack()
-    renderer.arrange(scene, images)
-    boxes = {label.id: _box(renderer.scene, label) for label in labels}
+        return image
+
+    renderer.arrange(scene, image_of)
+    boxes = {label.id: label_box(renderer.scene, label) for label in labels}
     names = {body.obj.id: body.obj.name for body in scene.bodies} | {0: "room"}
     for slot, piece in zip(renderer.slots, plan_pieces(scene), strict=True):
         slot.object.name = slot.object.data.name = slot.material.name = names[piece.id]
@@ -42,13 +47,18 @@ def blend_file(
         camera.name, camera.data.display_size = name, 0.1
     renderer.scene.render.use_multiview = False  # or Blender would show the two views as one, in red and cyan
     renderer.scene.render.filepath = "//view"
-    _open_on(renderer.scene)
+    open_on(renderer.scene)
+    return saved_bytes()
+
+
+def saved_bytes() -> bytes:
+    """All that Blender holds, as the contents of a .blend."""
     path = Path(bpy.app.tempdir) / "scene.blend"
     bpy.ops.wm.save_as_mainfile(filepath=str(path), compress=True, relative_remap=False)
     return path.read_bytes()
 
 
-def _box(scene: Any, label: PosedObject) -> Any:
+def label_box(scene: Any, label: PosedObject) -> Any:
     """An empty, drawn as the label's box, with the label's figures as custom properties."""
     box = bpy.data.objects.new(f"{label.id:03d} {label.name}", None)
     box.empty_display_type = "CUBE"
@@ -60,7 +70,7 @@ def _box(scene: Any, label: PosedObject) -> Any:
     return box
 
 
-def _open_on(scene: Any) -> None:
+def open_on(scene: Any) -> None:
     """Make it the only scene, seen through its camera and with its textures."""
     for other in [other for other in bpy.data.scenes if other != scene]:
         bpy.data.scenes.remove(other)

@@ -75,7 +75,6 @@ class _ShadedSlot(Slot):
             surface = _node(tree, "AddShader", surface, part.outputs[0]).outputs[0]
         _node(tree, "OutputMaterial", surface)
         set_known(self.material.cycles, sample_as_light=False, emission_sampling="NONE")
-        self.material.use_backface_culling = True
         self.object.visible_diffuse = self.object.visible_glossy = False  # or its emission would light others
 
 

@@ -1,8 +1,9 @@
-"""Inside Blender: the calls that `BlenderEngine` makes, and the renderers and images kept between them."""
+"""Inside Blender: the calls that `BlenderEngine` makes, and what is kept from one to the next."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -10,13 +11,18 @@ import bpy
 import numpy as np
 
 from ....geometry.arrays import Array
-from ...scene import Scene
+from ....geometry.mesh_model import MeshModel
+from ...scene import Body, Scene, Texture
 from .renderer import Renderer, set_known
 from .shaded import Cycles, Eevee
 from .workbench import Workbench
 
 _RENDERERS = {"workbench": Workbench, "eevee": Eevee, "cycles": Cycles}
-_images: dict[int, Any] = {}
+_KEPT_PIXELS, _KEPT_TRIANGLES = 1 << 25, 4_000_000
+
+_bank: dict[int, Any] = {}
+_images: dict[Texture, Any] = {}
+_models: dict[str, MeshModel] = {}
 
 
 @cache
@@ -26,15 +32,49 @@ def renderer(engine: str) -> Renderer:
     return _RENDERERS[engine]()
 
 
-def render(engine: str, scene: Scene, images: Mapping[int, Array]) -> tuple[set[int], list[bytes]]:
-    """The numbers of the textures that have yet to be sent or, if there are none, the views as TIFF files."""
-    for index in images.keys() - _images.keys():
-        _images[index] = blender_image(images[index])
-    missing = {material.texture for body in scene.bodies for material in body.materials} - _images.keys()
-    if missing:
-        return missing, []
-    renderer(engine).arrange(scene, _images)
-    return missing, renderer(engine).render()
+def render(
+    engine: str, scene: Scene, bank: Mapping[int, Array], models: Mapping[str, MeshModel]
+) -> tuple[set[int], set[str], list[bytes]]:
+    """The bank's textures and the models that have yet to be sent or, if none, the views as TIFF files.
+
+    In `scene` each model is an empty one whose name is the key of the real one.
+    """
+    _bank.update({index: blender_image(bank[index]) for index in bank.keys() - _bank.keys()})
+    _models.update(models)
+    textures = {material.texture for body in scene.bodies for material in body.materials}
+    keys = {body.obj.model.name for body in scene.bodies if body.obj.model}
+    missing = {index for index in textures if isinstance(index, int)} - _bank.keys(), keys - _models.keys()
+    if any(missing):
+        return *missing, []
+    used: set[Texture] = set()
+
+    def image_of(texture: int | Texture) -> Any:
+        if isinstance(texture, int):
+            return _bank[texture]
+        used.add(texture)
+        if texture not in _images:
+            _images[texture] = blender_image(texture.image)
+        return _images[texture]
+
+    renderer(engine).arrange(replace(scene, bodies=tuple(map(_with_model, scene.bodies))), image_of)
+    files = renderer(engine).render()
+    _forget_all_but(used, keys)
+    return *missing, files
+
+
+def _with_model(body: Body) -> Body:
+    return (
+        replace(body, obj=replace(body.obj, model=_models[body.obj.model.name])) if body.obj.model else body
+    )
+
+
+def _forget_all_but(textures: set[Texture], keys: set[str]) -> None:
+    """Once the images or the models have outgrown their share of memory."""
+    if sum(texture.image.size // 3 for texture in _images) > _KEPT_PIXELS:
+        bpy.data.batch_remove([_images.pop(texture) for texture in _images.keys() - textures])
+    if sum(len(part.faces) for model in _models.values() for part in model.parts) > _KEPT_TRIANGLES:
+        for key in _models.keys() - keys:
+            del _models[key]
 
 
 def blender_image(texture: Array) -> Any:

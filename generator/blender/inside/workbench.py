@@ -9,19 +9,17 @@ import numpy as np
 
 from ....geometry.transforms import CV_TO_BLENDER
 from ...scene import Material, Scene
+from ..plan import Piece, has_models, plan_pieces, workbench_levels
 from .renderer import Renderer, Slot, set_known
 
 _REFLECTANCE = 0.05  # of every surface in Workbench, taken from its matt colour
 _HIGHLIGHT = 0.7  # of a light's colour; more would put a haze on matt surfaces
 _EFFICIENCY = 0.9344  # of a lamp: the error of the fast reciprocal in Workbench's shader
-_DARKEST_SHADOW = 0.1
 _NUDGE = np.array([3e-4, 7e-4, 2e-4])  # light that runs exactly along a face leaves its shadow volume open
 
 
 class Workbench(Renderer):
-    # Before 4.0 a shadow volume's cap fights for depth with the surface that casts it, and speckles it.
-    shadows_from_cores = bpy.app.version < (4, 0)
-    spare_depth = 100.0  # and the volume stops whole metres short of the far plane
+    spare_depth = 100.0  # a shadow volume stops whole metres short of the far plane
 
     def __init__(self) -> None:
         super().__init__()
@@ -29,7 +27,7 @@ class Workbench(Renderer):
         display, shading = self.scene.display, self.scene.display.shading
         display.render_aa, display.shadow_shift, display.shadow_focus = "OFF", 0, 0
         shading.light, shading.color_type = "STUDIO", "TEXTURE"
-        shading.show_shadows = shading.show_backface_culling = True
+        shading.show_shadows = True
         shading.show_object_outline = False
         system = bpy.context.preferences.system
         system.use_studio_light_edit, system.light_ambient = True, (0, 0, 0)
@@ -38,26 +36,22 @@ class Workbench(Renderer):
         *self.lamps, self.ambient = system.solid_lights
         set_known(self.ambient, use=True, direction=(0, 0, 0), smooth=1, specular_color=(0, 0, 0))
 
+    def plan(self, scene: Scene) -> list[Piece]:
+        self.scene.display.shading.show_backface_culling = not has_models(scene)
+        if has_models(scene):  # `BlenderEngine` adds the cast shadows
+            return [piece._replace(casts_shadow=False) for piece in plan_pieces(scene)]
+        # Before 4.0 a shadow volume's cap fights for depth with the surface that casts it, and speckles it.
+        return plan_pieces(scene, cores=bpy.app.version < (4, 0))
+
     def set_gloss(self, slot: Slot, material: Material) -> None:
         # A highlight of exponent 2 ** (11 - 10 * roughness) peaks at reflectance * (exponent / 8 + 1).
         exponent = max(8 * (material.gloss / (_REFLECTANCE * _HIGHLIGHT) - 1), 2)
         slot.material.roughness = ((11 - math.log2(exponent)) / 10) ** 2  # Workbench takes the root
 
     def light(self, scene: Scene) -> None:
-        """Workbench's shadow scales all light by one factor, which rises to 1 as a surface faces the sun.
-
-        So that factor plays the first light, and the others are raised to come out right in the shadow.
-        The first light's own colour adds what is still missing on the table top.
-        """
-        sun, *fills = scene.lights
-        shade = np.array(scene.ambient) + sum(np.multiply(f.colour, max(f.direction[2], 0)) for f in fills)
-        cosine = max(float(sun.direction[2]), 0.5)
-        direct, ramp = np.multiply(sun.colour, cosine), cosine**2 * (3 - 2 * cosine)
-        shadow = max(1 / (1 + (direct / np.maximum(shade, 1e-6)).min() / ramp), _DARKEST_SHADOW)
-        lit = shadow + (1 - shadow) * ramp
-        rest = np.maximum((shade + direct) / lit - shade / shadow, 0) / cosine
-
-        display, (x, y, z) = self.scene.display, sun.direction + _NUDGE
+        """The shadow plays the first light, and the others are raised to come out right in it."""
+        shadow, rest = workbench_levels(scene)
+        display, (x, y, z) = self.scene.display, scene.lights[0].direction + _NUDGE
         glossy = any(material.gloss for body in scene.bodies for material in body.materials)
         display.light_direction = x, z, -y
         display.shading.shadow_intensity, display.shading.show_specular_highlight = 1 - shadow, glossy

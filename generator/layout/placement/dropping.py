@@ -13,8 +13,7 @@ from ....geometry.arrays import Array
 from ....geometry.shapes import PosedObject
 from ....geometry.transforms import axis_rotation
 from ...preset import ObjectsSection
-from ..catalogue import KINDS
-from ..convex import bounds, moved, sweep
+from ..convex import bounds, join, moved, sweep
 from ..objects.templates import Template, resting_rotation, sample_template
 from ..random_numbers import integer, log_uniform, one_of, uniform, weighted
 from ..structure.site import Area
@@ -63,13 +62,16 @@ def fill_areas(
 
 def _emphasised(rng: Generator, weights: Mapping[str, float]) -> dict[str, float]:
     """Weights for one scene, in which a few names prevail. Over many scenes they keep their proportions."""
+    if not weights:
+        return {}
     total = sum(weights.values())
     fractions = rng.dirichlet([0.7 * len(weights) * weight / total for weight in weights.values()])
     return dict(zip(weights, (total * fractions).tolist(), strict=True))
 
 
 def _stands_on_edge(template: Template) -> bool:
-    return template.obj.name in _BOXES and template.obj.size.min() > 0.06 * template.length
+    boxlike = template.obj.name in _BOXES and not template.obj.model
+    return boxlike and template.obj.size.min() > 0.06 * template.length
 
 
 def _posed(template: Template, rotation: Array, translation: Array = _ORIGIN) -> PosedTemplate:
@@ -144,7 +146,7 @@ class _AreaFiller:
             return False
         pose = _posed(template, rotation, (x, y, z) - rotation @ template.centre)
         self.placed.append(pose)
-        self.solids = np.concatenate([self.solids, pose.solids])
+        self.solids = join(self.solids, pose.solids)
         self.boxes = np.concatenate([self.boxes, aligned_boxes(pose.solids)])
         return True
 
@@ -186,7 +188,7 @@ class _AreaFiller:
 
     def _rest(self, template: Template) -> Array:
         """In a tidy area, what can stand mostly does."""
-        poses = KINDS[template.obj.name].poses
+        poses = template.poses
         if self.tidy and self.rng.random() < 0.85:
             if _stands_on_edge(template):
                 return self._on_edge(template)
@@ -264,9 +266,9 @@ class _AreaFiller:
     def _add_rows(self, most: int) -> None:
         """One to three rows of copies, or of objects of one kind, that stand a few millimetres apart."""
         rng, first = self.rng, self._template(0.8 * self.largest)
-        alike = rng.random() < 0.55
+        alike = rng.random() < 0.55 or first.obj.model is not None
         on_edge = _stands_on_edge(first) and rng.random() < 0.8
-        same_kind = self.objects.model_copy(update={"kinds": {first.obj.name: 1.0}})
+        same_kind = self.objects.model_copy(update={"kinds": {first.obj.name: 1.0}, "meshes": None})
         heading = integer(rng, 0, 3) * math.pi / 2 if self.area.walled else self._heading()
         yaw, facing = axis_rotation(2, heading), axis_rotation(2, math.pi / 2 * (rng.random() < 0.3))
         rest = self._on_edge(first) if on_edge else self._rest(first)
@@ -296,7 +298,7 @@ class _AreaFiller:
         kinds = {name: 1.0 for name in _VESSELS if name in self.objects.kinds}
         if not kinds:
             return
-        vessels = self.objects.model_copy(update={"kinds": kinds})
+        vessels = self.objects.model_copy(update={"kinds": kinds, "meshes": None})
         template = sample_template(self.rng, vessels, (min(0.16, self.largest), self.largest))
         if not any(self._settle(self._apart(template, np.eye(3))) for _ in range(3)):
             return

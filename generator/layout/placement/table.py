@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,7 @@ from ....geometry.arrays import Array
 from ....geometry.shapes import PosedObject
 from ....geometry.transforms import axis_rotation
 from ...preset import ObjectsSection
-from ..catalogue import KINDS
-from ..convex import TOUCH, bounds, farthest, is_clear, moved, sweep
+from ..convex import TOUCH, bounds, farthest, is_clear, join, moved, sweep
 from ..objects.templates import Template, resting_rotation, sample_template
 from ..random_numbers import integer, one_of, uniform, weighted
 from ..structure.room import RoomShell
@@ -38,7 +38,7 @@ class Placed(NamedTuple):
 
     def shifted(self, x: float, y: float, z: float) -> Placed:
         shift, solids = np.array([x, y, z]), self.solids.copy()
-        solids[:, 5::4] += shift
+        solids[:, 5:14:4] += shift
         return Placed(self.template, self.rotation, self.translation + shift, solids, self.steady)
 
 
@@ -48,10 +48,10 @@ def arrange_objects(
     """Objects at rest with their centres in view, clear of `obstacles`; fewer if the table fills up."""
     table, count = _TablePlacer(rng, view, shell, obstacles), integer(rng, *objects.count)
     smallest, largest = _SMALLEST_PIXELS * view.distance / view.camera.fx, 0.55 * view.field
-    failures = 0
+    failures, touching = 0, objects.arrangement.keys() != {"apart"}
     while len(table.placed) < count and failures < 12:
         template = sample_template(rng, objects, (min(smallest, largest), largest))
-        if not table.add(template, weighted(rng, objects.arrangement)):
+        if not table.add(template, weighted(rng, objects.arrangement), touching):
             failures, largest = failures + 1, 0.8 * min(largest, objects.size[1])
             table.reach *= 1.25
     return [
@@ -66,10 +66,15 @@ class _TablePlacer:
         self.placed: list[Placed] = []
         self.reach = uniform(rng, 0.22, 0.65) * view.distance * view.camera.width / view.camera.fx
 
-    def add(self, template: Template, arrangement: str) -> bool:
-        """Place a template in the way asked for or, failing that, apart."""
-        pose = weighted(self.rng, KINDS[template.obj.name].poses)
+    def add(self, template: Template, arrangement: str, touching: bool) -> bool:
+        """Place a template in the way asked for or, failing that, apart.
+
+        Where objects may be `touching`, a mesh takes part with its hollows, and not as its hull.
+        """
+        pose = weighted(self.rng, template.poses)
         rest = resting_rotation(self.rng, template, pose)
+        if touching and template.obj.model:
+            template = replace(template, solids=template.pieces)
         steady = pose in ("upright", "inverted") and template.obj.shape != "sphere"
         ways = [self._apart] * 8
         if self.placed and arrangement != "apart":
@@ -78,7 +83,7 @@ class _TablePlacer:
             item = way(template, rest, steady)
             if item is not None and self._fits(item):
                 self.placed.append(item)
-                self.occupied = np.concatenate([self.occupied, item.solids])
+                self.occupied = join(self.occupied, item.solids)
                 return True
         return False
 
@@ -175,7 +180,11 @@ class _TablePlacer:
         thin, wide, long = np.argsort(template.obj.size, kind="stable").tolist()
         size, symmetry = template.obj.size, template.obj.symmetry
         slab = template.obj.name in ("cuboid", "book")
-        if not (slab or (symmetry == "revolution" and long == 2)) or size[long] < 2 * size[thin]:
+        if (
+            template.obj.model
+            or not (slab or (symmetry == "revolution" and long == 2))
+            or size[long] < 2 * size[thin]
+        ):
             return None
         props = [o for o in self.placed if o.steady and 2 * o.template.volume > template.volume]
         if not props:

@@ -16,7 +16,7 @@ from ....geometry.shapes import Primitive
 from ....geometry.transforms import axis_rotation
 from ....geometry.vectors import Vector
 from ...preset import RoomSection
-from ..convex import bounds, is_clear, moved, to_solids
+from ..convex import bounds, is_clear, join, moved, to_solids
 from ..parts import ball, bar, block, chain, rod, spindle, turned
 from ..random_numbers import integer, log_uniform, uniform, weighted
 from ..view import RigView
@@ -32,7 +32,7 @@ def sample_distractors(rng: Generator, room: RoomSection, layout: SceneLayout) -
     if not room.distractors[1]:
         return fixtures
     view, shell = layout.view, layout.shell
-    obstacles = np.concatenate([view.keep_out(), layout.solids()[1]])
+    obstacles = join(view.keep_out(), layout.solids()[1])
     for _ in range(integer(rng, *room.distractors)):
         name = weighted(rng, room.distractor_kinds)
         for _ in range(3):
@@ -52,7 +52,7 @@ def sample_distractors(rng: Generator, room: RoomSection, layout: SceneLayout) -
                 and view.sees_past(solids)
             ):
                 fixtures.append(Fixture(name, [part.moved(rotation, translation) for part in parts]))
-                obstacles = np.concatenate([obstacles, solids])
+                obstacles = join(obstacles, solids)
                 break
     return fixtures
 

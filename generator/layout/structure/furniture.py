@@ -13,7 +13,7 @@ from ....geometry.arrays import Array
 from ....geometry.shapes import Primitive
 from ....geometry.transforms import axis_rotation
 from ...preset import RoomSection
-from ..convex import bounds, is_clear, moved, to_solids
+from ..convex import bounds, is_clear, join, moved, to_solids
 from ..parts import Span, block, rod
 from ..random_numbers import integer, one_of, uniform
 from ..view import RigView
@@ -97,9 +97,7 @@ def sample_furniture(
     if not count:
         return fixtures
     top = shell.table_z or 0.0
-    obstacles = np.concatenate(
-        [obstacles, to_solids([block(shell.x, shell.y, (shell.floor_z, top - 0.001))])]
-    )
+    obstacles = join(obstacles, to_solids([block(shell.x, shell.y, (shell.floor_z, top - 0.001))]))
     pieces = [piece for piece in _PIECES if piece[2] != "table" or shell.table_z is not None]
     for _ in range(count):
         name, design, location = one_of(rng, pieces)
@@ -121,7 +119,7 @@ def sample_furniture(
             inside = x[0] <= x0 and x1 <= x[1] and y[0] <= y0 and y1 <= y[1]
             if inside and is_clear(solids, obstacles, 0.0) and view.sees_past(solids):
                 fixtures.append(Fixture(name, [part.moved(rotation, translation) for part in parts]))
-                obstacles = np.concatenate([obstacles, solids])
+                obstacles = join(obstacles, solids)
                 break
     return fixtures
 
