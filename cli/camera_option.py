@@ -13,8 +13,9 @@ from ..geometry.errors import UserError
 from ..stereo import calibration
 
 CAMERA_HELP = (
-    "Calibration file(s) or their folder: ZED .conf, ROS camera_info, OpenCV, Kalibr, Middlebury, "
-    "JSON or YAML. Or zed2, zed2-wide."
+    "Calibration file(s) or their folder: ZED, RealSense, OAK, ROS, OpenCV, Kalibr, EuRoC, KITTI, "
+    "Middlebury, Open3D, BOP, JSON or YAML; FILE:NAME or FILE:LEFT,RIGHT chooses among a file's cameras. "
+    "Or the numbers fx,fy,cx,cy and perhaps ,baseline. Or zed2, zed2-wide, zed-mini, d435, d415."
 )
 CameraFiles = Annotated[list[str] | None, typer.Option("--camera", metavar="FILE...", help=CAMERA_HELP)]
 Baseline = Annotated[

@@ -91,5 +91,7 @@ def _agree_with_neighbours(points: Array, flow: Array) -> Array:
     """Whether two of each match's nearest matches move as one surface would."""
     distance = np.linalg.norm(points[:, None] - points, axis=2)
     nearest = np.argsort(distance, axis=1)[:, 1 : _NEIGHBOURS + 1]
-    allowed = 1 + np.take_along_axis(distance, nearest, 1)[..., None] * (0.15, 0.03)
+    across, down = np.abs(flow).sum(0)
+    slopes = (0.15, 0.03) if across >= down else (0.03, 0.15)  # Depth changes the flow along the baseline.
+    allowed = 1 + np.take_along_axis(distance, nearest, 1)[..., None] * slopes
     return (np.abs(flow[nearest] - flow[:, None]) < allowed).all(2).sum(1) >= 2

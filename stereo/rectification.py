@@ -74,6 +74,19 @@ class Rig:
         if self.camera.baseline is None:
             raise UserError("the camera has no baseline; give the calibration of a stereo pair")
 
+    def check_rectified_camera(self, wider: bool = False) -> None:
+        """Refuse to guess the camera of images that another program rectified.
+
+        Programs keep the lens's focal length, or zoom as we do, or leave a view that is seen to be `wider`.
+        """
+        zooms = [self.camera.fx / lens.central_focal for lens in self.lenses]
+        if self.stated is None and any(wider or abs(zoom - 1) > 0.02 for zoom in zooms):
+            raise UserError(
+                "the images are rectified already, and the calibration does not say to which focal length; "
+                "give the camera of the program that rectified them, or `rectified=True` if it was this "
+                f"one or OpenCV with alpha=0 ({self.camera.fx:.1f} px)"
+            )
+
     def check_size(self, image: Array) -> None:
         height, width = image.shape[:2]
         if (width, height) != (self.camera.width, self.camera.height):

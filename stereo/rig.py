@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import logging
-import math
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.camera import MAX_SIDE, NAMED_CAMERAS, Camera
 from ..geometry.errors import UserError, error_context
-from ..geometry.transforms import invert
 from .calibration import SUFFIXES
-from .calibration.model import RigCalibration, Size
-from .calibration.read import read_calibration
-from .rectification import Rig, rectify_pair, undistort_single
+from .calibration.build import build_rig
+from .calibration.choice import Request, same_aspect
+from .calibration.documents import NUMBERS, as_document
+from .calibration.entries import Entries, Size
+from .calibration.read import read_calibration, read_entries
+from .rectification import Rig
 
+_Part: TypeAlias = str | Path | Mapping[str, Any]
 CameraSource: TypeAlias = (
-    Camera | Rig | str | Path | Sequence[str | Path] | Array | Sequence[float] | Sequence[Sequence[float]]
+    Camera | Rig | _Part | Sequence[_Part] | Array | Sequence[float] | Sequence[Sequence[float]]
 )
-"""What every function takes as a camera: a rectified `Camera`, a `Rig`, a name in `NAMED_CAMERAS`,
-calibration files or their folder, or K (3 x 3, or nine numbers)."""
+"""What every function takes as a camera; see `load_rig`."""
 
 _MAX_FILES = 4
+_TYPED = re.compile(r"[\[(\s]*[-+.\d][-+.\deE\s,;\[\]()]*[,\s][-+.\deE\s,;\[\]()]*")
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ def load_camera(
     source: CameraSource, size: Size | None = None, *, baseline: float | None = None, rescale: bool = False
 ) -> Camera:
     """The rectified camera of `load_rig`. A named one takes any `size`, keeping its horizontal view."""
-    if size is not None and (named := _named(_paths(source))):
+    if size is not None and (named := _named(source)):
         scale = size[0] / named.width
         cx, cy = ((side - 1) / 2 for side in size)
         source = Camera(*size, named.fx * scale, named.fy * scale, cx, cy, named.baseline)
@@ -49,8 +51,10 @@ def load_rig(
     """Read a camera or a stereo pair's calibration, in whatever form you have it.
 
     Args:
-        source: RigCalibration files or their folder, a camera's name such as "zed2", a rectified `Camera`,
-            a `Rig`, or K as 3 x 3 or nine numbers, in pixels.
+        source: Calibration files or their folder; "FILE:NAME" or "FILE:LEFT,RIGHT" to choose among a file's
+            cameras; a name such as "zed2"; a rectified `Camera`; a `Rig`; (fx, fy, cx, cy) or K in pixels,
+            perhaps followed by the baseline, as numbers or as text; or what a file would hold, as one or two
+            dictionaries, such as ROS `CameraInfo` messages.
         size: (width, height) of one eye's images, in pixels. Needed where the source states none.
         baseline: The distance between the eyes in metres, in place of the source's.
         rescale: The images were scaled, not cropped, from the calibration's size. Without it, a
@@ -63,21 +67,18 @@ def load_rig(
         raise UserError(f"the image is {size[0]}x{size[1]}; each side must be 1 to {MAX_SIDE}")
     if baseline is not None and not 0 < baseline < 10:
         raise UserError(f"the baseline is {baseline:g}; give it in metres, such as 0.12")
-    paths = _paths(source)
-    source = _named(paths) or source
-    if isinstance(source, Rig):
-        rig = source
-    elif isinstance(source, Camera):
-        rig = Rig(source, stated=source)
-    elif paths is None:
-        rig = Rig(_camera_of_matrix(source, size))
+    request = Request(size and (size[0], size[1]), baseline, rescale)
+    source = _named(source) or source
+    if isinstance(source, Rig | Camera):
+        return _fitted(source if isinstance(source, Rig) else Rig(source, stated=source), request)
+    if paths := _paths(source):
+        files, names = _files(paths)
+        parts, label = [part for file in files for part in read_entries(file)], " and ".join(map(str, files))
+        request = request._replace(names=names)
     else:
-        rig = _read_rig(paths, size, baseline)
-    own = rig.camera.width, rig.camera.height
-    if size is not None and tuple(size) != own:
-        _check_rescale(own, size, rescale)
-        rig = rig.resized(*size)
-    return rig if baseline is None else rig.with_baseline(baseline)
+        parts, label = _given_entries(source), "the camera"
+    with error_context(label):
+        return _fitted(build_rig(read_calibration(parts, request), request), request)
 
 
 def load_single_rig(
@@ -92,146 +93,81 @@ def load_single_rig(
         rectified = len(rig.lenses) == 2
         kind = "rectified left images" if rectified else "raw"
         logger.warning("Photos are taken as %s; if they are not, give `rectified=%s`.", kind, not rectified)
+        if rectified:
+            rig.check_rectified_camera()
     return Rig(rig.stated or rig.camera) if rectified else rig
 
 
 def camera_files(source: CameraSource | None) -> list[Path]:
     """The files that `load_rig` reads for a source, which no output may replace."""
     paths = _paths(source)
-    return _files(paths) if paths and not _named(paths) else []
+    return _files(paths)[0] if paths and not _named(source) else []
 
 
-def _paths(source: object) -> list[str] | None:
-    """The files, folders or name that a source lists; None for the other kinds."""
-    parts = source if isinstance(source, list | tuple) else [source]
+def _listed(source: object) -> list[Any]:
+    return list(source) if isinstance(source, list | tuple) else [source]
+
+
+def _paths(source: object) -> list[str]:
+    """The files, folders or name that a source lists; none for the other kinds."""
+    parts = _listed(source)
     paths = [os.fspath(part) for part in parts if isinstance(part, str | os.PathLike)]
-    return paths if len(paths) == len(parts) else None
+    return paths if len(paths) == len(parts) and not _TYPED.fullmatch(" ".join(paths)) else []
 
 
-def _named(paths: list[str] | None) -> Camera | None:
-    return NAMED_CAMERAS.get(paths[0].lower()) if paths and len(paths) == 1 else None
+def _named(source: object) -> Camera | None:
+    paths = _paths(source)
+    return NAMED_CAMERAS.get(paths[0].lower()) if len(paths) == 1 else None
 
 
-def _camera_of_matrix(given: object, size: Size | None) -> Camera:
-    try:
-        matrix = np.asarray(given).astype(float)
-    except (TypeError, ValueError):
-        raise UserError(
-            f"the camera is a {type(given).__name__}; give a Camera, a calibration file or K"
-        ) from None
-    if matrix.size != 9 or not np.allclose(matrix.ravel()[[3, 6, 7, 8]], (0, 0, 0, 1)):
-        raise UserError("the camera's matrix must read fx, 0, cx, 0, fy, cy, 0, 0, 1")
-    if size is None:
-        raise UserError("the camera's matrix does not state the image size; give `size=`, or a Camera")
-    fx, cx, fy, cy = map(float, matrix.ravel()[[0, 2, 4, 5]])
-    width, height = size
-    if max(abs(cx / width - 0.5), abs(cy / height - 0.5)) > 0.14:
-        raise UserError(
-            f"the principal point ({cx:.0f}, {cy:.0f}) is far from the centre of a {width}x{height} image; "
-            "give the matrix of this size, or a Camera if the image is cropped"
+def _given_entries(source: object) -> list[Entries]:
+    """Dictionaries or numbers, as a file would hold them."""
+    parts = _listed(source)
+    if parts and all(isinstance(part, Mapping) for part in parts):
+        return [Entries(as_document(part)) for part in parts]
+    if not isinstance(source, str | list | tuple) and not hasattr(source, "__array__"):
+        raise UserError(f"the camera is a {type(source).__name__}; give a Camera, a calibration file or K")
+    return [
+        Entries(
+            {NUMBERS: as_document(source if isinstance(source, str | list | tuple) else np.asarray(source))}
         )
-    return Camera(width, height, fx, fy, cx, cy)
+    ]
 
 
-def _read_rig(paths: list[str], size: Size | None, baseline: float | None) -> Rig:
-    """The rig at the calibration's own size, or at `size` if it states none."""
-    calibration = read_calibration(_files(paths), size)
-    with error_context(" and ".join(paths)):
-        if (own := calibration.size or size) is None:
-            raise UserError(
-                "it does not state the image size; give `size=`, or add image_width and image_height"
-            )
-        _check_fit(calibration, own)
-        return _build(calibration, own, baseline)
-
-
-def _files(sources: Sequence[str | Path]) -> list[Path]:
-    paths: list[Path] = []
-    for path in (Path(source).expanduser() for source in sources):
+def _files(sources: list[str]) -> tuple[list[Path], tuple[str, ...]]:
+    """The files, and the names chosen by `FILE:NAME,NAME`."""
+    files: list[Path] = []
+    names: list[str] = []
+    for source in sources:
+        path, (start, _, choice) = Path(source).expanduser(), source.rpartition(":")
+        if not path.exists() and start and choice and Path(start).expanduser().exists():
+            path, names = Path(start).expanduser(), names + [name.strip() for name in choice.split(",")]
         if path.is_dir():
-            paths += sorted(p for p in path.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != ".")
+            files += sorted(p for p in path.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != ".")
         elif path.exists():
-            paths.append(path)
+            files.append(path)
         else:
             raise UserError(
-                f"there is no file {path}; give a calibration file, or {' or '.join(NAMED_CAMERAS)}"
+                f"there is no file {path}; give a calibration file, the numbers fx,fy,cx,cy,baseline, or "
+                f"one of {', '.join(NAMED_CAMERAS)}"
             )
-    if not 0 < len(paths) <= _MAX_FILES:
-        where = ", ".join(map(str, sources))
+    if not 0 < len(files) <= _MAX_FILES:
+        where = ", ".join(sources)
         raise UserError(
-            f"found {len(paths)} calibration files in {where}; name the 1 to {_MAX_FILES} of one rig"
+            f"found {len(files)} calibration files in {where}; name the 1 to {_MAX_FILES} of one rig"
         )
-    return paths
+    return files, tuple(names)
 
 
-def _check_rescale(own: Size, size: Size, allowed: bool) -> None:
-    same_aspect = abs(own[1] * size[0] / own[0] - size[1]) <= 1.5
-    if not (allowed and same_aspect):
-        hint = ", or `rescale=True` if the images were only scaled" if same_aspect else ""
-        raise UserError(
-            f"the calibration is for images of {own[0]}x{own[1]}, not {size[0]}x{size[1]}; "
-            f"give the calibration of this size{hint}"
-        )
-
-
-def _check_fit(calibration: RigCalibration, size: Size) -> None:
-    """A raw lens's principal point lies near the image's centre, which betrays a wrong size."""
-    stated = calibration.size is not None
-    points = [(lens.matrix[0, 0], *lens.matrix[:2, 2]) for lens in calibration.lenses]
-    if not points and (pinhole := calibration.rectified) is not None:
-        points = [(pinhole.fx, pinhole.cx, pinhole.cy)]
-    for fx, cx, cy in points:
-        if 0 < fx < 0.05 * size[0]:
+def _fitted(rig: Rig, request: Request) -> Rig:
+    """The rig at the images' size, and with the baseline that was asked for."""
+    own, size = (rig.camera.width, rig.camera.height), request.size
+    if size is not None and size != own:
+        if not (request.rescale and same_aspect(own, size)):
+            hint = ", or `rescale=True` if the images were only scaled" if same_aspect(own, size) else ""
             raise UserError(
-                f"the focal length is {fx:g}, too small for {size[0]}x{size[1]}; give it in pixels"
+                f"the calibration is for images of {own[0]}x{own[1]}, not {size[0]}x{size[1]}; "
+                f"give the calibration of this size{hint}"
             )
-        off = np.abs(np.array([cx, cy]) / size - 0.5)
-        cropped = stated and not calibration.lenses  # A rectified camera may be cropped anyhow.
-        if not cropped and (off.min() > 0.14 or off.max() > 0.3 if stated else off.max() > 0.12):
-            raise UserError(
-                f"the principal point ({cx:.0f}, {cy:.0f}) belongs to images of about "
-                f"{2 * cx:.0f}x{2 * cy:.0f}, not {size[0]}x{size[1]}; give the calibration of this size"
-                + ("" if stated else ", or add image_width and image_height to it")
-            )
-
-
-def _build(calibration: RigCalibration, size: Size, baseline: float | None) -> Rig:
-    lenses, pose = calibration.lenses, calibration.left_to_right
-    if pose is not None:
-        length = float(np.linalg.norm(pose[:3, 3]))
-        if length == 0:
-            raise UserError("the translation between the cameras is zero; calibrate both cameras together")
-        baseline = baseline or calibration.metres(length)
-    stated = None
-    if (pinhole := calibration.rectified) is not None:
-        if baseline is None and pinhole.baseline is not None:
-            baseline = calibration.metres(pinhole.baseline)
-        stated = pinhole.camera(size, baseline)
-
-    if pose is not None:
-        across, down, ahead = np.abs(pose[:3, 3])
-        if across < max(down, ahead) or math.degrees(np.arccos(min((np.trace(pose) - 2) / 2, 1))) > 60:
-            raise UserError(
-                "the cameras are not side by side and looking one way; only such rigs are supported"
-            )
-        if pose[0, 3] > 0:
-            logger.warning("The calibration's second camera is the left one; give its images as LEFT.")
-            lenses, pose = lenses[::-1], invert(pose)
-        pose = pose.copy()
-        pose[:3, 3] *= (baseline or 0) / np.linalg.norm(pose[:3, 3])
-        rig = replace(rectify_pair(lenses, pose, size), stated=stated)
-    elif stated is not None:
-        rig = Rig(stated, lenses, calibration.rotations, stated)
-    else:
-        rig = undistort_single(lenses[0], size)
-        rig = replace(rig, camera=replace(rig.camera, baseline=baseline))
-    if _changes_nothing(rig):
-        return Rig(rig.camera, stated=rig.camera)
-    if len(rig.lenses) == 1 and baseline is not None:
-        raise UserError("it is one raw camera, and a pair needs both; give the other camera's file too")
-    return rig
-
-
-def _changes_nothing(rig: Rig) -> bool:
-    grid = np.mgrid[:5, :5].reshape(2, -1).T / 4 * (rig.camera.width, rig.camera.height)
-    return all(np.abs(rig.raw_pixels(grid, eye) - grid).max() < 0.01 for eye in range(len(rig.lenses)))
+        rig = rig.resized(*size)
+    return rig if request.baseline is None else rig.with_baseline(request.baseline)

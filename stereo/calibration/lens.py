@@ -9,8 +9,12 @@ import cv2
 import numpy as np
 
 from ...geometry.arrays import Array
+from ...geometry.errors import UserError
 
 LensModel = Literal["pinhole", "fisheye", "fov", "omni", "ds", "eucm"]
+
+_FISHEYE = ("equidistant", "equi", "fisheye", "kannala_brandt", "kannalabrandt")
+_PINHOLE = ("plumb_bob", "plumb bob", "rational_polynomial", "radtan", "radial-tangential", "pinhole")
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +33,11 @@ class Lens:
     @property
     def is_ideal(self) -> bool:
         return self.model == "pinhole" and not self.distortion.any()
+
+    @property
+    def central_focal(self) -> float:
+        """Pixels for each radian at the image's centre, which in some models is not fx."""
+        return float(np.diff(self.project(np.array([[0, 0, 1], [1e-3, 0, 1]]))[:, 0])[0] * 1e3)
 
     def project(self, rays: Array) -> Array:
         """Directions (n, 3) with z > 0 to raw pixels (n, 2)."""
@@ -58,3 +67,24 @@ class Lens:
         """The lens of the same image scaled by these factors."""
         scaling = np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
         return replace(self, matrix=scaling @ self.matrix)
+
+
+def opencv_lens(matrix: Array, terms: Array, model: str, name: str) -> Lens:
+    """K with the distortion `terms` called `name`, of one of OpenCV's two models; `model` may be empty."""
+    if model in _FISHEYE:
+        if len(terms) < 4 or terms[4:].any():
+            raise UserError(f"`{name}` must be the 4 numbers of the fisheye model")
+        return Lens(matrix, model="fisheye", shape=tuple(terms[:4]))
+    if not terms.any():
+        return Lens(matrix)
+    if model and model not in _PINHOLE:
+        raise UserError(
+            f"the model {model!r:.40} is not known; use plumb_bob, rational_polynomial or equidistant"
+        )
+    # The fisheye model has four terms too. Its first is small, and tangential terms are tiny.
+    if len(terms) == 4 and not model and not (abs(terms[0]) > 0.15 and np.abs(terms[2:]).max() < 0.005):
+        raise UserError(
+            f"`{name}` has 4 numbers, as both of OpenCV's lens models do; add the line "
+            "`distortion_model: fisheye` or `distortion_model: plumb_bob`"
+        )
+    return Lens(matrix, terms)

@@ -1,4 +1,4 @@
-"""What any calibration file comes down to, and the checks of numbers that the readers share."""
+"""What any calibration file comes down to, and the checks of matrices that the readers share."""
 
 from __future__ import annotations
 
@@ -12,15 +12,14 @@ import numpy as np
 
 from ...geometry import units
 from ...geometry.arrays import Array
-from ...geometry.camera import Camera
-from ...geometry.checks import STORED_SLACK, check_rotations, finite_array
+from ...geometry.checks import STORED_SLACK, check_rotations
 from ...geometry.errors import UserError
+from ...geometry.transforms import nearest_rotation, rigid
+from .entries import Entries, Size
 from .lens import Lens
 
-Size = tuple[int, int]
-
 UNITS = {name: units.UNITS[name] for name in ("m", "cm", "mm", "in")}
-_MAX_NUMBERS = 64
+VERTICAL = "the cameras are one above the other; only side-by-side rigs are supported"
 
 logger = logging.getLogger(__name__)
 
@@ -36,20 +35,19 @@ class Pinhole(NamedTuple):
     doffs: float = 0.0
 
     @classmethod
-    def of(cls, camera: Camera) -> Pinhole:
-        return cls(camera.fx, camera.fy, camera.cx, camera.cy, camera.baseline, camera.doffs)
-
-    def camera(self, size: Size, baseline: float | None) -> Camera:
-        fx, fy, cx, cy = map(float, self[:4])
-        return Camera(*size, fx, fy, cx, cy, baseline and float(baseline), float(self.doffs))
+    def of(cls, matrix: Array, baseline: float | None = None, doffs: float = 0.0) -> Pinhole:
+        """From K, or from a projection (3, 4)."""
+        fx, fy, cx, cy = matrix[(0, 1, 0, 1), (0, 1, 2, 2)].tolist()
+        return cls(fx, fy, cx, cy, baseline and float(baseline), float(doffs))
 
 
 @dataclass(frozen=True, eq=False)
 class RigCalibration:
     """Raw `lenses`, left first, with `left_to_right` (4, 4) or the `rotations` that rectify each.
 
-    `rectified` is the camera after rectification, where the file has one. `unit` is the unit of
-    lengths where the file states it, and `usual_unit` the one that its format prescribes.
+    `rectified` is the camera after rectification, where the file has one; `rectifies_as_opencv` says that
+    the maker's software arrives at the camera that ours does. `unit` is the unit of lengths where it is
+    certain, and `usual_unit` the one that the format prescribes.
     """
 
     size: Size | None
@@ -57,6 +55,7 @@ class RigCalibration:
     left_to_right: Array | None = None
     rotations: tuple[Array, ...] = ()
     rectified: Pinhole | None = None
+    rectifies_as_opencv: bool = False
     unit: str | None = None
     usual_unit: str | None = None
 
@@ -77,6 +76,19 @@ class RigCalibration:
             logger.warning("The baseline of %.6g is read as %.6g m.", baseline, baseline * UNITS[unit])
         return baseline * UNITS[unit]
 
+    def numbers(self) -> Array:
+        """Every number in it, with the baseline in metres and millimetres: what a file may say twice."""
+        values: list[Any] = [self.size or (), *self.rotations]
+        values += [part for lens in self.lenses for part in (lens.matrix, lens.distortion, lens.shape)]
+        lengths = []
+        if (pinhole := self.rectified) is not None:
+            values += [pinhole[:4], pinhole.doffs, pinhole.cx + pinhole.doffs]
+            lengths += [pinhole.baseline or 0, (pinhole.baseline or 0) * pinhole.fx]
+        if (pose := self.left_to_right) is not None:
+            values += [pose, cv2.Rodrigues(pose[:3, :3].copy())[0]]
+            lengths += [pose[0, 3], np.linalg.norm(pose[:3, 3])]
+        return np.concatenate([*values, np.outer(lengths, (0.001, 1, 1000, -0.001, -1, -1000))], axis=None)
+
 
 def read_unit(value: Any) -> str | None:
     if value is None:
@@ -88,39 +100,6 @@ def read_unit(value: Any) -> str | None:
     return word
 
 
-def numbers(value: Any, name: str, *counts: int) -> Array:
-    """The finite numbers in a list, nested lists, a `data` entry or a string, flat; `counts` are allowed."""
-    if isinstance(value, dict):
-        value = value.get("data")
-    if value is None:
-        raise UserError(f"`{name}` is missing")
-    words = [value]
-    for _ in range(3):
-        words = [x for word in words for x in (word if isinstance(word, list) else [word])]
-        words = words[: _MAX_NUMBERS + 1]
-    if not all(isinstance(word, str | int | float) for word in words):
-        raise UserError(f"`{name}` must hold only numbers")
-    text = " ".join(map(str, words)).replace("\N{MINUS SIGN}", "-")
-    if counts == (1,) and not re.search(r"^\s*-?[1-9]\d{0,2},\d{3}\s*$|\.", text):
-        text = text.replace(",", ".")  # Some tools write the decimal mark of the computer's language.
-    words = re.findall(r"[^\s,;\[\]()]+", text)
-    if len(words) not in counts:
-        wanted = "a number such as 700.5" if counts == (1,) else f"{' or '.join(map(str, counts))} numbers"
-        raise UserError(f"`{name}` is {text!r:.60}; it must be {wanted}")
-    return finite_array(words, name, len(words))
-
-
-def number(value: Any, name: str) -> float:
-    return float(numbers(value, name, 1)[0])
-
-
-def image_size(width: Any, height: Any) -> Size:
-    sides = number(width, "width"), number(height, "height")
-    if not all(side > 0 and side.is_integer() for side in sides):
-        raise UserError(f"the image size is {sides[0]:g} x {sides[1]:g}; it must be integers above zero")
-    return int(sides[0]), int(sides[1])
-
-
 def intrinsics(fx: float, fy: float, cx: float, cy: float) -> Array:
     """K (3, 3)."""
     if min(fx, fy) <= 0:
@@ -129,34 +108,89 @@ def intrinsics(fx: float, fy: float, cx: float, cy: float) -> Array:
 
 
 def camera_matrix(values: Array, name: str) -> Array:
-    """Nine numbers, row by row, as K (3, 3) without skew, which OpenCV ignores too."""
+    """Nine numbers, row by row, as K (3, 3). A skew that moves no pixel by half its width is dropped."""
     matrix = values.reshape(3, 3)
     if matrix[2, :2].any() and not matrix[:2, 2].any():
-        raise UserError(f"`{name}` is transposed, as MATLAB writes it; transpose it, and the rotation too")
-    checked = intrinsics(matrix[0, 0], matrix[1, 1], matrix[0, 2], matrix[1, 2])
-    if not np.allclose([matrix[1, 0], *matrix[2]], (0, 0, 0, 1), atol=1e-6):
+        raise UserError(f"`{name}` is transposed, as MATLAB writes it; transpose it, and any rotation too")
+    if matrix.any() and not np.allclose([matrix[1, 0], *matrix[2]], (0, 0, 0, 1), atol=1e-6):
         raise UserError(f"`{name}` is no camera matrix; it must read fx, 0, cx, 0, fy, cy, 0, 0, 1")
+    checked = intrinsics(*Pinhole.of(matrix)[:4])
+    if abs(matrix[0, 1] * matrix[1, 2]) > matrix[1, 1] / 2:
+        raise UserError(
+            f"`{name}` has a skew of {matrix[0, 1]:g}; calibrate again with the skew fixed at zero"
+        )
     return checked
 
 
-def rotation(values: Array, name: str) -> Array:
-    """A rotation vector, or nine numbers that may be rounded, as an exact rotation (3, 3)."""
-    if values.size == 9:
-        matrix = values.reshape(3, 3)
-        check_rotations(matrix, name, STORED_SLACK)
-        values = cv2.Rodrigues(np.ascontiguousarray(matrix))[0]
-    return cv2.Rodrigues(values)[0]
+def read_matrix(entries: Entries, key: str) -> Array:
+    return camera_matrix(entries.numbers(key, 9), entries.name(key))
+
+
+def read_projection(entries: Entries, key: str) -> Array:
+    """P (3, 4)."""
+    matrix = entries.numbers(key, 12, 9).reshape(3, -1)
+    camera_matrix(matrix[:, :3], entries.name(key))
+    return matrix if matrix.shape[1] == 4 else np.c_[matrix, np.zeros(3)]
+
+
+def read_rotation(entries: Entries, key: str) -> Array:
+    """A rotation vector, or nine numbers that may be rounded, as an exact rotation (3, 3).
+
+    Drivers that do not rectify leave the nine at zero.
+    """
+    values = entries.numbers(key, 9, 3)
+    if len(values) == 3 or not values.any():
+        return cv2.Rodrigues(values[:3])[0]
+    check_rotations(values, entries.name(key), STORED_SLACK)
+    return nearest_rotation(values.reshape(3, 3))
+
+
+def read_transform(entries: Entries, key: str) -> Array:
+    """A rigid (4, 4)."""
+    matrix = entries.numbers(key, 16, 12).reshape(-1, 4)
+    if matrix[3:, :3].any():
+        raise UserError(f"`{entries.name(key)}` does not end in 0 0 0 1; transpose it")
+    check_rotations(matrix[:3, :3], entries.name(key), STORED_SLACK)
+    return rigid(nearest_rotation(matrix[:3, :3]), matrix[:3, 3])
+
+
+def common_size(*sizes: Size | None) -> Size | None:
+    if len(stated := set(filter(None, sizes))) > 1:
+        listed = " and ".join(f"{width}x{height}" for width, height in sorted(stated))
+        raise UserError(f"the cameras differ in resolution ({listed}); give the two cameras of a stereo pair")
+    return next(iter(stated), None)
 
 
 def pair_of_projections(left: Array, right: Array) -> Pinhole:
-    """The rectified camera of two projection matrices (3, 4), which must agree on all but cx."""
+    """The rectified camera of two projections (3, 4), which must agree on all but cx.
+
+    It has no baseline if both are of cameras in one place.
+    """
     for name, row, column in (("fx", 0, 0), ("fy", 1, 1), ("cy", 1, 2)):
         if abs(left[row, column] - right[row, column]) > 0.02:
             raise UserError(
                 f"the left and right projections disagree ({name} is {left[row, column]:.2f} and "
-                f"{right[row, column]:.2f}), so they are of no rectified pair; calibrate both together"
+                f"{right[row, column]:.2f}), so they are of no rectified pair; give one camera alone, or "
+                "calibrate both together"
             )
     across, down = (left[:2, 3] - right[:2, 3]) / np.diag(left)[:2]
     if abs(down) > abs(across):
-        raise UserError("the cameras are one above the other; only side-by-side rigs are supported")
-    return Pinhole(left[0, 0], left[1, 1], left[0, 2], left[1, 2], across, right[0, 2] - left[0, 2])
+        raise UserError(VERTICAL)
+    if across < 0:
+        raise UserError(
+            "by the sign of Tx in the projections, the right camera is on the left; calibrate again with "
+            "the cameras exchanged, or negate Tx if only its sign is wrong"
+        )
+    return Pinhole.of(left, across or None, right[0, 2] - left[0, 2])
+
+
+def single_projection(projection: Array, lenses: tuple[Lens, ...], rotation: Array) -> Pinhole:
+    """One camera; the right one of a rig that needs no rectifying also gives the baseline."""
+    shift = projection[0, 3]
+    if projection[1, 3] and abs(projection[1, 3]) > abs(shift):
+        raise UserError(VERTICAL)
+    if shift > 0 or (
+        shift and not (all(lens.is_ideal for lens in lenses) and np.allclose(rotation, np.eye(3)))
+    ):
+        raise UserError("by its Tx it is one camera of a pair; give the other camera's file too")
+    return Pinhole.of(projection, -shift / projection[0, 0] or None)

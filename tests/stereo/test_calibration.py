@@ -12,7 +12,18 @@ from primitivepose.geometry.camera import ZED2, Camera
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.transforms import invert, rigid
 from primitivepose.stereo.rig import load_camera, load_rig
-from support.camera_files import EYES, P1, P2, Q, kalibr_text, ros_text, zed_text
+from support.camera_files import (
+    EXPECTED,
+    EYES,
+    P1,
+    P2,
+    Q,
+    assert_is_the_rig,
+    kalibr_text,
+    ros_text,
+    save_all,
+    zed_text,
+)
 from support.cameras import (
     BASELINE,
     D1,
@@ -20,8 +31,8 @@ from support.cameras import (
     IDEAL,
     K1,
     K2,
+    ROTATION_VECTOR,
     SIZE,
-    TURN,
     R,
     T,
     opencv_rectification,
@@ -29,25 +40,6 @@ from support.cameras import (
     write_opencv,
     write_raw_rig,
 )
-
-EXPECTED = Camera(*SIZE, P1[0, 0], P1[1, 1], P1[0, 2], P1[1, 2], BASELINE)
-
-
-def assert_is_the_rig(rig):
-    assert astuple(rig.camera) == pytest.approx(astuple(EXPECTED), abs=1e-3)
-    for lens, rotation, (matrix, distortion, turn, _) in zip(
-        rig.lenses, rig.rotations, EYES.values(), strict=True
-    ):
-        np.testing.assert_allclose(lens.matrix, matrix)
-        np.testing.assert_allclose(lens.distortion[:5], distortion)
-        np.testing.assert_allclose(rotation, turn, atol=1e-6)
-
-
-def saved(tmp_path, *texts):
-    for index, text in enumerate(texts):
-        (tmp_path / f"{index}.txt").write_bytes(text.encode())
-    return [tmp_path / f"{index}.txt" for index in range(len(texts))]
-
 
 MIDDLEBURY = "cam0=[300 0 150; 0 300 120; 0 0 1]\ncam1=[300 0 170; 0 300 120; 0 0 1]\ndoffs=20\n"
 MIDDLEBURY += "baseline=80\nwidth=320\nheight=240\nndisp=64\n"
@@ -60,23 +52,24 @@ PLAIN = "width: 320\nheight: 240\nfx: 3e2\nfy: 300\ncx: 159.5\ncy: 119.5\n"
         str,
         lambda text: "\ufeff" + text.replace("\n", " \r\n"),
         lambda text: text.replace(".", ","),
+        lambda text: text.replace(".0\n", ",000\n"),
         lambda text: "; from the factory\n" + text.replace("=", " = ").replace("Baseline", "BaseLine"),
         lambda text: re.sub("(T[YZ])=", r"\1_TEST=", text),
     ],
 )
 def test_a_zed_file_gives_the_rig_however_it_was_saved(tmp_path, habit):
-    assert_is_the_rig(load_rig(saved(tmp_path, habit(zed_text())), SIZE))
+    assert_is_the_rig(load_rig(save_all(tmp_path, habit(zed_text())), SIZE))
 
 
 def test_a_zed_file_may_keep_its_distortion_apart_and_have_a_fisheye(tmp_path):
     text = re.sub(r"(\[(LEFT|RIGHT)_CAM[^k]*)", r"\1[\2_DISTO]\n", zed_text())
-    assert_is_the_rig(load_rig(saved(tmp_path, text), SIZE))
+    assert_is_the_rig(load_rig(save_all(tmp_path, text), SIZE))
     text = re.sub(r"p2=.*", "k4=0.001", re.sub(r"p1=.*\n", "", text))
-    assert load_rig(saved(tmp_path, text), SIZE).lenses[0].shape == (-0.2, 0.05, 0.002, 0.001)
+    assert load_rig(save_all(tmp_path, text), SIZE).lenses[0].shape == (-0.2, 0.05, 0.002, 0.001)
 
 
 def test_ros_files_give_the_rig_in_either_order_or_by_their_folder(tmp_path):
-    files = saved(tmp_path, ros_text("right"), ros_text("left"))
+    files = save_all(tmp_path, ros_text("right"), ros_text("left"))
     for source in (files, files[::-1], tmp_path):
         assert_is_the_rig(load_rig(source))
 
@@ -89,7 +82,7 @@ def test_echoed_ros_messages_give_the_rig(tmp_path, keys):
         message |= {key: value.ravel().tolist() for key, value in zip(keys, values, strict=True)}
         message |= {"binning_x": 0, "roi": {"x_offset": 0, "height": 0, "width": 0}}
         texts.append((yaml.safe_dump(message) + "---\n") * 2)
-    assert_is_the_rig(load_rig(saved(tmp_path, *texts)))
+    assert_is_the_rig(load_rig(save_all(tmp_path, *texts)))
 
 
 def test_the_ost_file_of_the_ros_calibrator_gives_the_rig(tmp_path):
@@ -101,7 +94,7 @@ def test_the_ost_file_of_the_ros_calibrator_gives_the_rig(tmp_path):
             ("camera matrix", "distortion", "rectification", "projection"), values, strict=True
         ):
             text += f"\n{label}\n" + "".join(" ".join(map(str, row)) + "\n" for row in np.atleast_2d(value))
-    assert_is_the_rig(load_rig(saved(tmp_path, text)))
+    assert_is_the_rig(load_rig(save_all(tmp_path, text)))
 
 
 @pytest.mark.parametrize("suffix", [".yml", ".xml", ".json"])
@@ -117,7 +110,7 @@ def test_the_ost_file_of_the_ros_calibrator_gives_the_rig(tmp_path):
     ],
 )
 def test_opencv_files_give_the_rig_under_the_usual_names(tmp_path, names, suffix):
-    values = K1, D1, K2, D2, TURN if " om " in names else R, T * 1000
+    values = K1, D1, K2, D2, ROTATION_VECTOR if " om " in names else R, T * 1000
     path = write_opencv(tmp_path / f"a{suffix}", **dict(zip(names.split(), values, strict=True)))
     assert_is_the_rig(load_rig(path, SIZE))
 
@@ -144,7 +137,7 @@ def test_one_opencv_file_for_each_camera_and_one_for_the_pose_give_the_rig(tmp_p
     assert_is_the_rig(load_rig(tmp_path, SIZE))
 
 
-def test_a_broken_projection_does_not_spoil_good_lenses_and_pose(tmp_path):
+def test_a_broken_projection_does_not_harm_good_lenses_and_pose(tmp_path):
     assert_is_the_rig(load_rig(write_raw_rig(tmp_path / "a.yml", P1=-P1, P2=-P2)))
 
 
@@ -153,7 +146,7 @@ def test_q_alone_gives_the_rectified_camera(tmp_path):
     assert astuple(camera) == pytest.approx(astuple(EXPECTED))
 
 
-def test_a_rig_calibrated_right_camera_first_is_turned_round(tmp_path, caplog):
+def test_a_rig_calibrated_right_camera_first_is_exchanged(tmp_path, caplog):
     back = invert(rigid(R, T))
     path = write_raw_rig(tmp_path / "a.yml", M1=K2, D1=D2, M2=K1, D2=D1, R=back[:3, :3], T=back[:3, 3])
     assert_is_the_rig(load_rig(path))
@@ -178,11 +171,11 @@ def test_four_small_distortion_terms_need_the_name_of_their_model(tmp_path):
 
 @pytest.mark.parametrize("pose", [{}, {"T_cn_cnm1": rigid(R, T).tolist(), "T_cam_imu": np.eye(4).tolist()}])
 def test_a_kalibr_chain_gives_the_rig(tmp_path, pose):
-    assert_is_the_rig(load_rig(saved(tmp_path, kalibr_text(**pose))))
+    assert_is_the_rig(load_rig(save_all(tmp_path, kalibr_text(**pose))))
 
 
 def test_middlebury_gives_millimetres_and_doffs(tmp_path):
-    assert load_camera(saved(tmp_path, MIDDLEBURY)) == Camera(320, 240, 300, 300, 150, 120, 0.08, 20)
+    assert load_camera(save_all(tmp_path, MIDDLEBURY)) == Camera(320, 240, 300, 300, 150, 120, 0.08, 20)
 
 
 @pytest.mark.parametrize(
@@ -190,12 +183,12 @@ def test_middlebury_gives_millimetres_and_doffs(tmp_path):
     ["baseline: 0.08", "Baseline:80", "baseline: 8 cm", "baseline_mm: 80", "baseline: '0,08' # measured"],
 )
 def test_our_own_format_takes_the_baseline_as_people_type_it(tmp_path, line):
-    assert load_camera(saved(tmp_path, PLAIN + line)) == IDEAL
+    assert load_camera(save_all(tmp_path, PLAIN + line)) == IDEAL
 
 
 def test_a_frame_file_is_in_metres_without_doubt(tmp_path):
     frame = {"format": "primitivepose/1", "camera": yaml.safe_load(PLAIN) | {"baseline": 50}, "objects": []}
-    assert load_camera(saved(tmp_path, json.dumps(frame, indent="\t"))).baseline == 50
+    assert load_camera(save_all(tmp_path, json.dumps(frame, indent="\t"))).baseline == 50
 
 
 def test_another_image_size_is_refused_unless_the_images_were_scaled(tmp_path):
@@ -233,22 +226,30 @@ def test_a_named_camera_can_be_rendered_at_any_size():
         ([PLAIN.replace("cy: 119.5", "")], "`cy` is missing"),
         ([MIDDLEBURY.replace("doffs=20", "doffs=0")], "correct one of them"),
         ([zed_text("HD")], "no mode for images of 320x240"),
-        ([zed_text().split("[STEREO]")[0]], r"lacks the section \[STEREO\]"),
+        ([zed_text().split("[STEREO]")[0]], "section `stereo` is missing"),
         ([zed_text(), zed_text()], "give it alone"),
         ([ros_text("right")], "other camera's file too"),
         ([ros_text("left"), ros_text("left")], "no baseline"),
         ([ros_text("left"), ros_text("right", projection_matrix=P2 * (1, 1, 1, -1))], "sign of Tx"),
         ([ros_text("left"), ros_text("right", projection_matrix=P2 * (1.01, 1, 1, 1))], "disagree"),
         ([ros_text("left", camera_matrix=K1.T)], "transposed"),
+        ([ros_text("left", camera_matrix=K1 + np.eye(3, k=1) * (0, 5, 0))], "skew of 5"),
+        ([ros_text("left") + "binning_y: 2"], "binned"),
+        ([ros_text("left") + "roi: {x_offset: 8, y_offset: 0, width: 320, height: 240}"], "region"),
+        ([PLAIN + "radial_distortion: [-0.3, 0.1]"], "`radial_distortion`.*lens distortion"),
+        ([PLAIN + "image_width: 640\nimage_height: 480"], "`image_height`"),
+        ([PLAIN + "model: fisheye"], "`model`"),
+        ([PLAIN + "basline: 120"], "did you mean `baseline`"),
+        ([PLAIN + "---\nfx: 301"], "`fx` is given twice"),
         ([ros_text("left", camera_matrix=K1 * 0, projection_matrix=P1 * 0)], "not calibrated"),
-        ([kalibr_text(T_cn_cnm1=rigid(R, T[[1, 0, 2]]).tolist())], "not side by side"),
+        ([kalibr_text(T_cn_cnm1=rigid(R, T[[1, 0, 2]]).tolist())], "one above the other"),
         ([kalibr_text(T_cn_cnm1=rigid(2 * R, T).tolist())], "must be a proper rotation"),
-        ([kalibr_text(resolution=[640, 480])], "differ in resolution"),
+        ([kalibr_text(resolution=[640, 480])], "holds the cameras cam0, cam1"),
     ],
 )
 def test_a_faulty_file_gives_one_line_with_its_name_and_fault(tmp_path, texts, message):
     with pytest.raises(UserError, match=message) as caught:
-        load_rig(saved(tmp_path, *texts), SIZE)
+        load_rig(save_all(tmp_path, *texts), SIZE)
     assert "0.txt" in str(caught.value) and "\n" not in str(caught.value)
 
 
@@ -263,7 +264,7 @@ def test_a_damaged_file_gives_a_camera_or_a_message_and_never_a_traceback(tmp_pa
     filler = data.draw(st.sampled_from(["", "0", "-", "\n", "[", "{a: 1}", ": ", "nan", "e300", "&a "]))
     try:
         result = load_camera(
-            saved(tmp_path_factory.getbasetemp(), text[:start] + filler + text[end:]), SIZE
+            save_all(tmp_path_factory.getbasetemp(), text[:start] + filler + text[end:]), SIZE
         ).fx
     except UserError as error:
         assert "\n" not in str(error)

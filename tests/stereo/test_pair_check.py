@@ -9,7 +9,8 @@ from primitivepose.generator.engines import open_engine
 from primitivepose.generator.pipeline import make_sample
 from primitivepose.generator.preset import load_preset
 from primitivepose.geometry.errors import UserError
-from primitivepose.stereo.pair_check import prepare_pair
+from primitivepose.stereo.keypoints import match_features
+from primitivepose.stereo.pair_check import describe, measure_alignment, prepare_pair
 from primitivepose.stereo.rectification import Rig
 from primitivepose.stereo.rig import load_rig
 from support.cameras import (
@@ -45,7 +46,7 @@ def assert_passes_and_its_faults_do_not(left, right, rig=None):
     with pytest.raises(UserError, match="swapped"):
         prepare_pair(right, left, rig)
     with pytest.raises(UserError, match="not rectified"):
-        prepare_pair(left, moved(right, down=3), rig)
+        prepare_pair(left, moved(right, down=6), rig)
 
 
 @pytest.mark.parametrize("name", [*(f"middlebury/{scene}" for scene in SCENES), "zed2i"])
@@ -80,6 +81,49 @@ def test_generated_pairs_pass_and_their_faults_do_not(preset):
 def test_what_is_no_rectified_pair_is_refused(right, message):
     with pytest.raises(UserError, match=message):
         prepare_pair(LEFT, right)
+
+
+def test_a_vertical_rig_is_told_that_it_is_one():
+    with pytest.raises(UserError, match="one above the other"):
+        prepare_pair(*(np.ascontiguousarray(view.swapaxes(0, 1)) for view in (LEFT, RIGHT)))
+
+
+@pytest.mark.parametrize("check", [True, False])
+@pytest.mark.parametrize(("down", "degrees"), [(2, 0), (-3, 0), (0.8, 0), (0, 0.6), (1.5, -0.5)])
+def test_a_small_drift_is_taken_out_of_the_right_view(down, degrees, check, caplog):
+    pair = prepare_pair(LEFT, moved(RIGHT, down, degrees), IDEAL, check=check)
+    assert pair.left is LEFT and pair.alignment.row_error < 0.1
+    assert np.median(np.abs(match_features(RIGHT, pair.right).flow), axis=0).max() < 0.1
+    describe(pair, None)
+    assert "the right view is moved" in caplog.text
+
+
+def test_a_pair_that_lines_up_is_left_as_it_is():
+    assert prepare_pair(LEFT, RIGHT).right is RIGHT
+
+
+def test_a_drift_since_the_calibration_of_raw_views_is_corrected(rig):
+    left, right = raw_pair()
+    pair = prepare_pair(left, moved(right, down=2), rig)
+    assert pair.was_raw and pair.drift.offset == pytest.approx(2, abs=0.2) and pair.alignment.row_error < 0.2
+
+
+def test_drifted_views_that_may_be_rectified_already_need_the_users_word(rig):
+    left, right = rig.rectify(*raw_pair())
+    with pytest.raises(UserError, match="whether the images are raw"):
+        prepare_pair(left, moved(right, down=2), rig)
+    assert prepare_pair(left, moved(right, down=2), rig, rectified=True).drift is not None
+
+
+@pytest.mark.parametrize(
+    "name", ["d3roma_0000", "simsense_1", "zed_desk", "zed_shelf_113813", "zed_shelf_114156"]
+)
+def test_real_pairs_line_up_once_their_drift_is_corrected(shared, name):
+    folder = shared / "real" / "pairs"
+    views = (read_image(folder / f"{name}_{side}.jpg") for side in ("left", "right"))
+    pair = prepare_pair(*views, folder / f"{name}.json")
+    assert (pair.drift is not None) == ("shelf" in name)
+    assert measure_alignment(pair.left, pair.right).row_error < pair.alignment.tolerance / 2
 
 
 def test_the_check_can_be_turned_off():
@@ -123,6 +167,16 @@ def test_a_pair_rectified_elsewhere_gets_the_camera_that_it_was_rectified_to(tmp
     ]
     assert prepare_pair(*wide, rig).camera.fx == pytest.approx(p1[0, 0])
     assert prepare_pair(*rig.rectify(*raw_pair()), rig).camera == rig.camera
+    with pytest.raises(UserError, match="does not say to which focal length"):
+        prepare_pair(*wide, replace(rig, stated=None))
+
+
+def test_the_camera_of_rectified_views_is_not_guessed_where_programs_differ(rig):
+    zoomed = replace(rig, camera=replace(rig.camera, fx=330.0, fy=330.0))
+    views = zoomed.rectify(*raw_pair())
+    with pytest.raises(UserError, match="does not say to which focal length"):
+        prepare_pair(*views, zoomed)
+    assert prepare_pair(*views, zoomed, rectified=True).camera == zoomed.camera
 
 
 def test_faults_of_raw_pairs_are_named(rig):

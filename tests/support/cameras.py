@@ -45,8 +45,8 @@ K1 = np.array([[300.0, 0, 162], [0, 301, 118], [0, 0, 1]])
 K2 = np.array([[304.0, 0, 157], [0, 305, 124], [0, 0, 1]])
 D1 = np.array([-0.2, 0.05, 0.001, -0.0005, 0.002])
 D2 = np.array([-0.19, 0.04, -0.0007, 0.0003, 0.001])
-TURN = np.array([0.012, -0.02, 0.008])
-R = cv2.Rodrigues(TURN)[0]
+ROTATION_VECTOR = np.array([0.012, -0.02, 0.008])
+R = cv2.Rodrigues(ROTATION_VECTOR)[0]
 T = np.array([-0.08, 0.001, -0.0015])
 BASELINE = float(np.linalg.norm(T))
 IDEAL = Camera(*SIZE, 300.0, 300.0, 159.5, 119.5, baseline=0.08)
@@ -62,8 +62,8 @@ def photograph(matrix, distortion=None, pose=None, *, fisheye=False, distance=0.
     """A camera's view of a textured plane `distance` metres from the left eye; `pose` is (R, T) from it."""
     pixels = np.indices(size[::-1], dtype=float)[::-1].reshape(2, -1).T[:, None].copy()
     flat = (cv2.fisheye if fisheye else cv2).undistortPoints(pixels, matrix, distortion)[:, 0]
-    turn, shift = pose or (np.eye(3), np.zeros(3))
-    origin, rays = -turn.T @ shift, np.c_[flat, np.ones(len(flat))] @ turn
+    rotation, shift = pose or (np.eye(3), np.zeros(3))
+    origin, rays = -rotation.T @ shift, np.c_[flat, np.ones(len(flat))] @ rotation
     points = origin + rays * ((distance - origin @ PLANE_NORMAL) / (rays @ PLANE_NORMAL))[:, None]
     noise = np.random.default_rng(seed).uniform(0, 255, (256, 256, 3)).astype(np.uint8)
     where = (points[:, :2] * 60 / distance + 128).reshape(*size[::-1], 2).astype(np.float32)
