@@ -17,6 +17,7 @@ from .rectification import Rig
 from .rig import CameraSource, load_rig
 
 _MIN_MATCHES = 16
+_MIN_DRIFT = 0.4  # Of the tolerance. Rows that lie closer are left as they are.
 
 logger = logging.getLogger(__name__)
 
@@ -133,12 +134,13 @@ def prepare_pair(
         camera = None if rig is None else camera_of_rectified(rig, left)
         readings.append(Pair(left, right, camera, measure_alignment(left, right), was_raw=False))
     pair = readings[-1] if _is_better(readings[-1].alignment, readings[0].alignment) else readings[0]
-    undecided = (
-        len(readings) == 2 and pair.was_raw and _may_have_drifted(readings[1].alignment, pair.alignment)
-    )
-    if not undecided:
-        pair = _corrected(pair)
-    if check and (fault := _fault(pair, rig, left, right, undecided)):
+    if check and pair is not readings[-1] and _may_have_drifted(readings[-1].alignment, pair.alignment):
+        raise UserError(
+            "the rows lie a little apart, so it cannot be told whether the images are raw; give "
+            "`rectified=False` or `rectified=True`"
+        )
+    pair = _corrected(pair)
+    if check and (fault := _fault(pair, rig, left, right)):
         raise UserError(f"{fault} (`check=False` goes on regardless)")
     if check and rig is not None and rectified is None and not pair.was_raw:
         rig.check_rectified_camera(wider=_has_black_border(left))
@@ -193,7 +195,7 @@ def describe(pair: Pair, rig: Rig | None) -> None:
 
 def _drift(alignment: Alignment) -> Drift | None:
     """The drift of two views, if it is large enough to matter and small enough to correct."""
-    if alignment.row_error is None or alignment.row_error < 0.4 * alignment.tolerance:
+    if alignment.row_error is None or alignment.row_error < _MIN_DRIFT * alignment.tolerance:
         return None
     drift = fit_drift(alignment.matches.points, alignment.matches.flow, alignment.size, alignment.tolerance)
     if drift is None or (_without(drift, alignment).row_error or 0) > 0.6 * alignment.row_error:
@@ -205,8 +207,12 @@ def _may_have_drifted(as_given: Alignment, rectified: Alignment) -> bool:
     """Whether a drift of rectified views explains the matches at least as well as their being raw does."""
     if (drift := _drift(as_given)) is None:
         return False
-    other = _drift(rectified)
-    return not rectified.lines_up or (other is not None and len(drift.coefficients) < len(other.coefficients))
+    if not rectified.lines_up:
+        return True
+    if (other := _drift(rectified)) is not None:
+        return len(drift.coefficients) < len(other.coefficients)
+    remaining = _without(drift, as_given).row_error or 0
+    return (rectified.row_error or 0) > max(_MIN_DRIFT * rectified.tolerance, 2 * remaining)
 
 
 def _without(drift: Drift, alignment: Alignment) -> Alignment:
@@ -231,7 +237,7 @@ def _is_better(as_given: Alignment, rectified: Alignment) -> bool:
     return as_given.row_error < 0.8 * rectified.row_error or not rectified.lines_up
 
 
-def _fault(pair: Pair, rig: Rig | None, left: Array, right: Array, undecided: bool) -> str | None:
+def _fault(pair: Pair, rig: Rig | None, left: Array, right: Array) -> str | None:
     alignment, swapped = pair.alignment, "the left and right images are swapped; exchange them"
     if alignment.is_swapped(pair.camera.doffs if pair.camera else 0.0):
         return swapped
@@ -245,11 +251,6 @@ def _fault(pair: Pair, rig: Rig | None, left: Array, right: Array, undecided: bo
         return "the images have nothing in common; give the two views of one scene, the same way up"
     if alignment.is_vertical:
         return f"{VERTICAL}, so rotate both images by 90 degrees, with their calibration"
-    if undecided:
-        return (
-            "the rows lie a little apart, so it cannot be told whether the images are raw; give "
-            "`rectified=False` or `rectified=True`"
-        )
     apart = f"their rows are {alignment.row_error:.1f} px apart"
     if pair.was_raw:
         return f"the calibration does not fit the images: after rectifying, {apart}; give this camera's own"

@@ -80,7 +80,7 @@ class RigCalibration:
         """Every number in it, with the baseline in metres and millimetres: what a file may say twice."""
         values: list[Any] = [self.size or (), *self.rotations]
         values += [part for lens in self.lenses for part in (lens.matrix, lens.distortion, lens.shape)]
-        lengths = []
+        lengths: list[Any] = []
         if (pinhole := self.rectified) is not None:
             values += [pinhole[:4], pinhole.doffs, pinhole.cx + pinhole.doffs]
             lengths += [pinhole.baseline or 0, (pinhole.baseline or 0) * pinhole.fx]
@@ -111,7 +111,10 @@ def camera_matrix(values: Array, name: str) -> Array:
     """Nine numbers, row by row, as K (3, 3). A skew that moves no pixel by half its width is dropped."""
     matrix = values.reshape(3, 3)
     if matrix[2, :2].any() and not matrix[:2, 2].any():
-        raise UserError(f"`{name}` is transposed, as MATLAB writes it; transpose it, and any rotation too")
+        raise UserError(
+            f"`{name}` is transposed, as MATLAB writes it; it must read fx, 0, cx..., and R needs "
+            "transposing too"
+        )
     if matrix.any() and not np.allclose([matrix[1, 0], *matrix[2]], (0, 0, 0, 1), atol=1e-6):
         raise UserError(f"`{name}` is no camera matrix; it must read fx, 0, cx, 0, fy, cy, 0, 0, 1")
     checked = intrinsics(*Pinhole.of(matrix)[:4])

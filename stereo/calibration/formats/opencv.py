@@ -92,12 +92,10 @@ def read_opencv(parts: Sequence[Entries]) -> RigCalibration:
         rectified = _rectified_alone(eyes, rig)
     elif projections:
         rotations = [_rectifying_rotation(eye, len(eyes)) for eye in eyes]
-        is_pair = len(eyes) == 2
-        rectified = (
-            pair_of_projections(*projections)
-            if is_pair
-            else single_projection(*projections, lenses, *rotations)
-        )
+        if len(eyes) == 2:
+            rectified = pair_of_projections(*projections)
+        else:
+            rectified = single_projection(projections[0], lenses, rotations[0])
     elif lenses[0].is_ideal:
         rectified, lenses = Pinhole.of(lenses[0].matrix, _baseline(parts[0])), ()
     for part in parts:
