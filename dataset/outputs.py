@@ -24,6 +24,7 @@ from ..system.paths import relative_path
 from .files import read_json
 from .folder import MANIFEST, RELEASED_DETECTION, WRITTEN_BY, find_frames, is_frame_file
 from .frame import Frame, frame_to_dict, frame_to_json, read_frame
+from .models import MODEL_KEY, MODELS
 
 _RELEASED_DETECTION_KEYS = {
     *("format", "camera", "world_to_camera", "files", "depth_scale", "disparity_scale", "objects"),
@@ -196,10 +197,14 @@ class OutputGuard:
 
 
 def listed_files(path: Path) -> set[Path]:
-    """The resolved `files` of a frame file; none if it is no frame file."""
+    """The resolved `files` and models of a frame file; none if it is no frame file."""
     try:
         if is_frame_file(path):
-            return {(path.parent / name).resolve() for name in read_json(path)["files"].values()}
+            data = read_json(path)
+            models = {
+                obj[MODEL_KEY] for obj in data.get("objects") or () if isinstance(obj.get(MODEL_KEY), str)
+            }
+            return {(path.parent / name).resolve() for name in (*(data.get("files") or {}).values(), *models)}
     except (UserError, TypeError, KeyError, AttributeError):
         pass
     return set()
@@ -223,6 +228,12 @@ def _kind_of_work(path: Path) -> str | None:
         return "a Blender file"
     if name.endswith("_gt.yml"):
         return "a file of labels"
+    if (
+        name.endswith(".glb")
+        and (path.resolve().parent.parent / MANIFEST).is_file()
+        and path.resolve().parent.name == MODELS
+    ):
+        return "a model of a set"
     if name == MANIFEST:
         return "the record of a set"
     if name.endswith(".json") and path.is_file() and path.stat().st_size and is_frame_file(path):

@@ -20,6 +20,7 @@ from .files import read_json
 from .folder import MANIFEST, damage_mark, frame_path, json_files, read_manifest
 from .frame import Frame, read_frame
 from .images import read_bytes
+from .models import MODELS, model_files, read_model
 from .storage import load_image
 
 _BATCH = 64
@@ -48,7 +49,7 @@ def verify_folder(
     threads: int | None = None,
     on_progress: OnProgress | None = None,
 ) -> Verdict:
-    """Check every frame under `folder`. With `quick`, images are only looked for, and not read.
+    """Check every frame under `folder`, and their models. With `quick`, files are only looked for.
 
     With `mark`, a damaged frame of a generated set gets a hidden mark, and `generate` makes it again.
     `on_progress` is given the number of frames checked so far and their total.
@@ -78,14 +79,17 @@ def verify_folder(
     )
     verdict.missing = sum(wanted.values()) - present
 
+    models = dict.fromkeys(file for root in wanted for file in (root / MODELS).resolve().glob("[!.]*.glb"))
+
     def check(path: Path) -> tuple[str | None, bool]:
         """The frame's problem, and whether it is marked."""
         manifest = sets.manifest_of(path)
         may_mark = mark and manifest is not None
         try:
-            check_frame(path, quick=quick, settings=manifest and manifest["settings"])
+            frame = check_frame(path, quick=quick, settings=manifest and manifest["settings"])
         except UserError as error:
             return str(error), may_mark and _set_mark(path, damaged=True)
+        models.update((file.parent.resolve() / file.name, None) for file in model_files(frame, path))
         if may_mark and not quick:
             _set_mark(path, damaged=False)
         return None, False
@@ -97,6 +101,12 @@ def verify_folder(
                 verdict.marked += marked
             if on_progress:
                 on_progress(min(first + _BATCH, len(frames)), len(frames))
+    for model in sorted(models):  # Once each, however many frames use it.
+        try:
+            if not (quick and model.is_file()):
+                read_model(model)
+        except UserError as error:
+            verdict.problems.append(str(error))
     return verdict
 
 
@@ -130,8 +140,8 @@ def _set_mark(path: Path, damaged: bool) -> bool:
     return True
 
 
-def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | None = None) -> None:
-    """Raise a `UserError` for the frame's first problem.
+def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | None = None) -> Frame:
+    """The frame, or a `UserError` for its first problem.
 
     With the `settings` of the generated set that it belongs to, its labels must be exact too.
     """
@@ -146,7 +156,7 @@ def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | N
             if kind not in frame.files:
                 raise UserError(f"{path} lacks its `{kind}`")
     if quick:
-        return
+        return frame
     kinds = [kind for kind in SAMPLE_KINDS if kind in frame.files]
     if settings is not None and _check_sums(path, frame):
         # The images are as they were written, so only those that test the labels and camera are decoded.
@@ -154,6 +164,7 @@ def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | N
     images = {kind: load_image(path, frame, kind) for kind in kinds}
     if "instances" in images:
         _check_instances(path, frame, images["instances"], images.get("depth") if settings else None)
+    return frame
 
 
 def _check_sums(path: Path, frame: Frame) -> bool:

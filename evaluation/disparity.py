@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.images import carried_scale, read_bytes, read_integers, read_scaled
+from ..dataset.images import read_bytes, read_integers, read_scaled
+from ..dataset.maps import carried_scale
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from .inputs import Side

@@ -13,12 +13,15 @@ from ..dataset.exchange.opening import open_frames
 from ..dataset.exchange.source import FrameFiles, FrameSource
 from ..dataset.folder import nested_folder
 from ..dataset.frame import KINDS, Frame, read_frame
+from ..dataset.models import model_file, read_model
 from ..dataset.sample import Sample
 from ..dataset.storage import load_image
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
+from ..geometry.poses.space import EXTRA_KEY
 from .boxes.columns import ObjectColumns
+from .pose_pairs import with_pose_space
 
 Frames = Path | str | Frame | Sample | Mapping[str, Frame | Sample] | Iterable[Frame | Sample]
 
@@ -62,6 +65,7 @@ class Side:
         self._positional = False
         self._single = isinstance(frames, Frame | Sample)
         self.label = role
+        self._absent_model: Path | None = None
         if isinstance(frames, str | os.PathLike):
             self.frames = open_frames(frames, truth.frames if truth else None, sensor=sensor)
             self.label, self._single = str(frames), Path(frames).is_file() and len(self.frames) == 1
@@ -113,6 +117,21 @@ class Side:
             raise UserError(f"{self.where(name)} is a {type(frame).__name__}; give a `Frame` or a `Sample`")
         return frame
 
+    def with_pose_spaces(self, name: str) -> Frame:
+        """The frame, with the surface of each stored model for Brégier's distance."""
+        frame = self.frame(name)
+        objects = list(frame.objects)
+        for index, obj in enumerate(objects):
+            if obj.shape != "mesh" or EXTRA_KEY in obj.extra:
+                continue
+            path = self.path(name)
+            file = path and model_file(obj, path)
+            if model := obj.model or (file and file.is_file() and read_model(file)):
+                objects[index] = with_pose_space(obj, model)
+            elif file:
+                self._absent_model = file
+        return replace(frame, objects=tuple(objects))
+
     def path(self, name: str) -> Path | None:
         """The frame's file, beside which its images lie; None for a frame in memory."""
         own = self._own_names.get(name, name)
@@ -153,7 +172,10 @@ class Side:
 
     @property
     def notes(self) -> list[str]:
-        return self.frames.notes if isinstance(self.frames, FrameSource) else []
+        notes = self.frames.notes if isinstance(self.frames, FrameSource) else []
+        if self._absent_model:
+            return [*notes, f"The model {self._absent_model} is absent, so pose distances use its box."]
+        return notes
 
 
 def _refuse_damaged(frames: Mapping[str, Frame], names: Iterable[str]) -> None:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +12,12 @@ import numpy as np
 from ..geometry.arrays import Array
 from ..geometry.checks import finite_array
 from ..geometry.errors import error_context
+from ..geometry.mesh_model import MeshModel
 from ..geometry.poses.arrays import split_list
 from ..geometry.poses.groups import CUBE, SIDES, box_symmetries
 from ..geometry.poses.space import EXTRA_KEY, MATCH_FRACTION, PoseSpace
 from ..geometry.poses.surfaces import Surfaces, measure_surfaces
-from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject
+from ..geometry.shapes import SHAPE_SYMMETRY, PosedObject, Symmetry
 
 SIZE_SLACK = 0.1
 """Sides that differ by less than about this fraction do not tell a predicted box's axes apart."""
@@ -56,6 +59,26 @@ class Models:
             with error_context(f"object {obj.name!r}"):
                 known = self._known[obj.name] = data, PoseSpace.from_dict(data)
         return known[1]
+
+
+def with_pose_space(obj: PosedObject, model: MeshModel) -> PosedObject:
+    """The object with the pose space of its mesh, at its own size and with its stated symmetry."""
+    scale = float(obj.size.max())
+    space = _unit_space(model, obj.symmetry, tuple((obj.size / scale).round(7).tolist()))
+    lengths = {
+        key: np.multiply(space[key], scale).tolist()
+        for key in ("spread", "centroid", "diameter", "threshold")
+    }
+    return replace(obj, extra=obj.extra | {EXTRA_KEY: space | lengths})
+
+
+@lru_cache(maxsize=256)
+def _unit_space(model: MeshModel, symmetry: Symmetry, size: tuple[float, ...]) -> dict[str, Any]:
+    triangles = model.triangles * (size / model.size)
+    obj = PosedObject(
+        id=1, name="", shape="mesh", symmetry=symmetry, size=np.array(size), triangles=triangles
+    )
+    return PoseSpace.of(obj).to_dict()
 
 
 def near_pairs(

@@ -239,7 +239,7 @@ class _Tally:
 def _batches(truth: Side) -> Iterator[dict[str, Frame]]:
     batch, pairs = {}, 0
     for name in truth.frames:
-        batch[name] = truth.frame(name)
+        batch[name] = truth.with_pose_spaces(name)
         pairs += len(batch[name].objects) ** 2
         if len(batch) == _BATCH_FRAMES or pairs > _BATCH_PAIRS:
             yield batch

@@ -14,14 +14,12 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError, error_context
-from ...geometry.meshes import object_mesh
 from ...geometry.poses.groups import CUBE, box_symmetries
 from ...geometry.poses.space import EXTRA_KEY, PoseSpace
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import rigid
 from .fields import entries, number, numbers, read_by_id, rotations
-from .jobs.writing import put
-from .models.ply import ply_text, read_triangles, widest_span
+from .models.ply import model_mesh, read_triangles, widest_span, write_ply
 from .models.solids import OWN, describe_model, described_model, own_symmetries, with_space
 
 MM = 1000.0
@@ -66,8 +64,12 @@ class BopModels:
         info, file = self._info[obj_id], self._path.with_name(f"obj_{obj_id:06d}.ply")
         with error_context(f"{self._path}, model {obj_id}"):
             if isinstance(info, dict) and OWN in info:
-                return described_model(info[OWN])
-            return self._meshes.setdefault(obj_id, _read_model(info, file))
+                model = described_model(info[OWN], file, MM)
+            else:
+                model = _read_model(info, file)
+        if model.shape == "mesh":  # Primitives are quick to make again, and there may be 100,000.
+            self._meshes[obj_id] = model
+        return model
 
     def check_scale(self, camera: Camera, objects: Sequence[PosedObject]) -> None:
         """Refuse models that, at these poses, span under a pixel or far less than their stated 2D boxes."""
@@ -114,9 +116,9 @@ def _read_model(info: Any, file: Path) -> PosedObject:
 
 def write_model(path: Path, obj: PosedObject) -> dict[str, Any]:
     """Write the object's mesh in its own frame, and return its entry of `models_info.json`."""
-    mesh = object_mesh(obj)
-    mesh = mesh._replace(vertices=mesh.vertices * MM)
-    put(path, ply_text(mesh))
+    model = model_mesh(obj).placed(MM)
+    write_ply(path, model)
+    mesh = model.mesh
     low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
     info: dict[str, Any] = {"diameter": round(widest_span(mesh.vertices), 6)}
     for key, values in (("min", low), ("size", high - low)):
@@ -131,7 +133,7 @@ def write_model(path: Path, obj: PosedObject) -> dict[str, Any]:
 
 def _symmetries(obj: PosedObject) -> tuple[Array, Array, Array]:
     """Rotations without the identity, axes of revolution, and the point in millimetres that they fix."""
-    if EXTRA_KEY in obj.extra:
+    if EXTRA_KEY in obj.extra or obj.triangles is not None:
         space = PoseSpace.of(obj)
         return space.symmetries[1:], np.array(space.to_dict()["axes"]), space.centroid * MM
     x, y, z = obj.size.tolist()

@@ -19,6 +19,7 @@ from ...geometry.shapes import PosedObject
 from ...geometry.transforms import rigid
 from ..encoding import DEPTH_STEPS, encode_near_depth
 from ..folder import FRAMES_PER_FOLDER
+from ..models import MODELS, model_file, read_model
 from ..photo_header import photo_suffix
 from .bop_models import MM, write_model
 from .jobs.writing import Item, JsonStream, Writer, put, to_json
@@ -52,10 +53,17 @@ class _Record(NamedTuple):
 
 
 class BopWriter(Writer):
-    """Every solid gets one exact model. When `models_per_part` are used up, another data set begins."""
+    """Every solid gets one exact model. When `models_per_part` are used up, another data set begins.
 
-    def __init__(self, out: Path, files: ExitStack, split: str, models_per_part: int) -> None:
+    The meshes in the `models` of the set at `source` come first, by name, so that all its exports agree.
+    """
+
+    def __init__(self, out: Path, files: ExitStack, split: str, models_per_part: int, source: Path) -> None:
         super().__init__(out, files)
+        stored = sorted(source.glob(f"{MODELS}/*.glb")) or sorted(source.glob(f"../{MODELS}/*.glb"))
+        self._fixed_ids = {file.name: obj_id for obj_id, file in enumerate(stored, start=1)}
+        self._unused_ids: dict[str, int] = {}
+        self._last_id = 0
         self._limit, self._parts, self._suffix = models_per_part, 0, ""
         self._slot = _Slot(out, split, -1, 0)
         self._planned: deque[_Slot] = deque()
@@ -71,6 +79,7 @@ class BopWriter(Writer):
         if full or not self._parts:
             slot = slot._replace(root=self.out / f"part_{self._parts:03d}", image=FRAMES_PER_FOLDER)
             self._parts, self._models = self._parts + 1, {}
+            self._unused_ids, self._last_id = dict(self._fixed_ids), len(self._fixed_ids)
             camera = {
                 key: getattr(item.frame.camera, key) for key in ("width", "height", "fx", "fy", "cx", "cy")
             }
@@ -82,16 +91,23 @@ class BopWriter(Writer):
         if "left" in item.frame.files:  # BOP's tools take one ending for all of a split.
             self._suffix = self._suffix or item.view_suffix("left")
         poses, new = [], {}
-        for obj, renamed, key in zip(item.frame.objects, fixed, keys, strict=True):
+        for index, (obj, renamed, key) in enumerate(zip(item.frame.objects, fixed, keys, strict=True)):
             if key not in self._models:  # The model has the axes of its first instance.
-                new[len(self._models) + 1] = obj
-                self._models[key] = (
-                    len(self._models) + 1,
-                    np.linalg.solve(renamed.rotation, obj.rotation).tobytes(),
-                )
+                obj_id = self._new_id(obj, item)
+                new[obj_id] = index
+                self._models[key] = obj_id, np.linalg.solve(renamed.rotation, obj.rotation).tobytes()
             obj_id, rotation = self._models[key]
             poses.append((obj_id, renamed.rotation @ np.frombuffer(rotation).reshape(3, 3)))
+        self.count_boxes(item)
         return partial(_write_frame, item, slot, self._suffix or ".png", poses, new)
+
+    def _new_id(self, obj: PosedObject, item: Item) -> int:
+        """BOP has no scale, so a stored mesh at another size is another model."""
+        file = model_file(obj, item.path)
+        if file and file.name in self._unused_ids and np.allclose(obj.size, read_model(file).size, atol=1e-7):
+            return self._unused_ids.pop(file.name)
+        self._last_id += 1
+        return self._last_id
 
     def add(self, result: _Record) -> None:
         result, slot = _Record(*result), self._planned.popleft()
@@ -135,10 +151,15 @@ class BopWriter(Writer):
 
 
 def _write_frame(
-    item: Item, slot: _Slot, suffix: str, poses: list[tuple[int, Array]], new: dict[int, PosedObject]
+    item: Item, slot: _Slot, suffix: str, poses: list[tuple[int, Array]], new: dict[int, int]
 ) -> _Record:
+    """`new` maps the id of each model to be written to the index of its first instance."""
+    item = item.with_models()
     frame, camera = item.frame, item.frame.camera
-    models = {n: to_json(write_model(slot.root / "models" / f"obj_{n:06d}.ply", t)) for n, t in new.items()}
+    models = {
+        n: to_json(write_model(slot.root / "models" / f"obj_{n:06d}.ply", frame.objects[index]))
+        for n, index in new.items()
+    }
     depth, instances = item.image("depth"), item.instances()
     own = {"name": item.name, "width": camera.width, "height": camera.height}
     pair = {} if camera.baseline is None else {"baseline": camera.baseline, "doffs": camera.doffs}

@@ -89,7 +89,9 @@ def _masks(
 ) -> Iterator[tuple[dict[str, Any], Window, Array]]:
     """Each object's entry and visible pixels. In a frame with masks and no boxes, every mask is a `mesh`."""
     if instances is None:
-        silhouettes = left_silhouettes(item.frame.camera, item.frame.objects, item.image("depth"), None)
+        silhouettes = left_silhouettes(
+            item.frame.camera, item.with_models().frame.objects, item.image("depth"), None
+        )
         for entry, silhouette in zip(entries, silhouettes, strict=True):
             yield entry, silhouette.window, silhouette.visible
         return

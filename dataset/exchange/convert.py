@@ -87,7 +87,7 @@ def convert(
     key = conversion_key(frames, to, split, models_per_part) if to in _RESUMABLE else None
     with staged(out, key) as (folder, journal_file), ExitStack() as files:
         writers: dict[str, Callable[[], Writer]] = {
-            "bop": partial(BopWriter, folder, files, split, models_per_part),
+            "bop": partial(BopWriter, folder, files, split, models_per_part, frames.root),
             "coco": partial(CocoWriter, folder, files),
             "webdataset": partial(ShardWriter, folder, files, frames_per_shard),
             "sileane": partial(sileane_writer, folder, files, frames),
@@ -109,6 +109,8 @@ def convert(
                     on_progress(index + 1, len(frames))
         journal_file.unlink(missing_ok=True)  # `finish` moves files, so it cannot be resumed.
         writer.finish()
+    if writer.boxes_for_meshes:
+        writer.notes.append(f"meshes with no stored model, whose box stands in: {writer.boxes_for_meshes:,}")
     return Converted(len(frames), frames.notes + writer.notes)
 
 

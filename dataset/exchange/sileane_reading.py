@@ -183,7 +183,7 @@ def _read_model(folder: Path) -> PosedObject:
     with error_context(folder / POSEUTILS):
         threshold = number(data, "distance_threshold")
         if OWN in data:
-            return described_model(data[OWN])
+            return described_model(data[OWN], folder / "mesh.ply")
         if data.get("type") == "RevolutionPoseUtils":
             spread, axes = np.eye(3) * number(data, "lambda") / math.sqrt(2), (0, 0, 1)
             symmetries = CUBE[: 4 if data.get("rotoreflection_symmetry") in (True, "true") else 1]

@@ -15,7 +15,6 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
-from ...geometry.meshes import object_mesh
 from ...geometry.poses.space import EXTRA_KEY, PoseSpace
 from ...geometry.shapes import PosedObject
 from ...geometry.visibility import measure_visibility, trace_instances
@@ -23,7 +22,7 @@ from ..encoding import DEPTH_STEPS
 from ..folder import FRAMES_PER_FOLDER
 from ..images import encode_image
 from .jobs.writing import Item, Writer, put, to_json
-from .models.ply import ply_text
+from .models.ply import model_mesh, write_ply
 from .models.solids import OWN, describe_model, solid_key, with_fixed_axes
 from .sileane_reading import CAMERA_PARAMS, POSEUTILS, WHITE, flat_name
 from .source import FrameSource
@@ -51,16 +50,17 @@ class _TruthWriter(Writer):
     def plan(self, item: Item) -> Callable[[], None]:
         if len(self._numbers) > _MAX_REMEMBERED_MODELS:
             self._numbers.clear()
-        groups: dict[Path, list[PosedObject]] = {}
+        groups: dict[Path, list[int]] = {}
         new = set()
-        for obj in map(with_fixed_axes, item.frame.objects):
+        for index, obj in enumerate(map(with_fixed_axes, item.frame.objects)):
             number = self._numbers.setdefault((solid_key(obj), item.frame.camera), self._count)
             folder = self.out / f"{number // FRAMES_PER_FOLDER:03d}" / f"{number:06d}"
-            groups.setdefault(folder, []).append(obj)
+            groups.setdefault(folder, []).append(index)
             if number == self._count:
                 self._count += 1
                 new.add(folder)
         self._empty += not groups
+        self.count_boxes(item)
         return partial(_write_scene, item, groups, new)
 
     def finish(self) -> None:
@@ -80,16 +80,17 @@ def _pose(obj: PosedObject, centroid: Array) -> dict[str, Any]:
 
 def _write_results(item: Item, out: Path) -> None:
     results = []
-    for obj in map(with_fixed_axes, item.frame.objects):
+    for obj in map(with_fixed_axes, item.with_models().frame.objects):
         centroid = PoseSpace.of(obj).centroid
         model = describe_model(obj) | {"translation": -centroid}
         results.append(_pose(obj, centroid) | {"score": obj.score, OWN: model})
     put(out / f"{flat_name(item.name)}.json", to_json(results))
 
 
-def _write_scene(item: Item, groups: dict[Path, list[PosedObject]], new: set[Path]) -> None:
+def _write_scene(item: Item, groups: dict[Path, list[int]], new: set[Path]) -> None:
     if not groups:
         return
+    item = item.with_models()
     name, camera, instances = flat_name(item.name), item.frame.camera, item.instances()
     if instances is None:
         instances = trace_instances(camera, item.frame.objects)[1]
@@ -101,7 +102,8 @@ def _write_scene(item: Item, groups: dict[Path, list[PosedObject]], new: set[Pat
     if {"disparity", "instances"} <= item.frame.files.keys() and (depth := item.image("depth")) is not None:
         images["depth_gt"] = _depth_png(depth)
     first = next(iter(groups))
-    for folder, objects in groups.items():
+    for folder, indices in groups.items():
+        objects = [with_fixed_axes(item.frame.objects[index]) for index in indices]
         space = PoseSpace.of(objects[0])
         if folder in new:
             _write_model(folder, objects[0], space, camera)
@@ -140,8 +142,7 @@ def _depth_png(depth: Array) -> bytes:
 
 
 def _write_model(folder: Path, obj: PosedObject, space: PoseSpace, camera: Camera) -> None:
-    mesh = object_mesh(obj)
-    put(folder / "mesh.ply", ply_text(mesh._replace(vertices=mesh.vertices - space.centroid)))
+    write_ply(folder / "mesh.ply", model_mesh(obj).placed(1, -space.centroid))
     utils: dict[str, Any] = {"type": "AffinePoseUtils", "Lambda": space.spread, "G": space.symmetries}
     if space.kind != "finite":  # The format has no spheres, but with no arm only the centre counts.
         utils = {

@@ -81,10 +81,14 @@ def measure_surfaces(objects: Sequence[PosedObject], nodes: int) -> Surfaces:
     # A symmetry leaves the centroid where it is, so it lies on the axis or at the box's centre.
     free = (symmetry == "none")[:, None] | ((symmetry == "revolution")[:, None] & [False, False, True])
     measured = centroid.copy()
+    firsts: dict[tuple[int, str], int] = {}  # The instances of a model share one array.
     for i in np.flatnonzero(shapes == "triangles"):
-        triangles = np.asarray(objects[i].triangles, dtype=float)
-        measured[i], covariance[i] = mesh_moments(triangles)
-        diameter[i] = enclosing_diameter(triangles, measured[i] * free[i])
+        first = firsts.setdefault((id(objects[i].triangles), objects[i].symmetry), i)
+        if first == i:
+            triangles = np.asarray(objects[i].triangles, dtype=float)
+            measured[i], covariance[i] = mesh_moments(triangles)
+            diameter[i] = enclosing_diameter(triangles, measured[i] * free[i])
+        measured[i], covariance[i], diameter[i] = measured[first], covariance[first], diameter[first]
     rest = np.flatnonzero(~(cylinder | sphere | (shapes == "cuboid") | (shapes == "triangles")))
     if len(rest):
         from .composites import integrate

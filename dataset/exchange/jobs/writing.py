@@ -7,7 +7,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from ...folder import WRITTEN_BY
 from ...frame import Frame
 from ...images import encode_image, read_bytes
 from ...location import without_location
+from ...models import model_file, with_models
 from ...photo_header import exif_orientation, photo_suffix
 from ...storage import load_image
 
@@ -31,6 +32,10 @@ class Item:
     name: str
     path: Path
     frame: Frame
+
+    def with_models(self) -> Item:
+        """With the triangles of its meshes. For a worker to call, as they are too large to send to it."""
+        return replace(self, frame=with_models(self.frame, self.path))
 
     def image(self, kind: str) -> Array | None:
         """As `load_image`; None if the frame has none of that kind."""
@@ -94,9 +99,15 @@ class Writer(ABC):
     def __init__(self, out: Path, files: ExitStack) -> None:
         self.out, self.files = out, files
         self.notes: list[str] = []
+        self.boxes_for_meshes = 0
 
     @abstractmethod
     def plan(self, item: Item) -> Callable[[], Any]: ...
+
+    def count_boxes(self, item: Item) -> None:
+        """For a format with models: count the meshes whose box has to stand in."""
+        meshes = (obj for obj in item.frame.objects if obj.shape == "mesh" and obj.triangles is None)
+        self.boxes_for_meshes += sum(not obj.parts and not model_file(obj, item.path) for obj in meshes)
 
     def add(self, result: Any) -> None:
         return None

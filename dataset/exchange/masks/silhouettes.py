@@ -48,38 +48,39 @@ def left_silhouettes(
     if instances is None:
         casts = [_cast(camera, obj) for obj in objects]
         return _hidden_by(camera, casts, None if depth is None else depth + SENSOR_SLACK)[0]
-    silhouettes, windows = (
-        [],
-        mask_windows(instances) if any(obj.score is not None for obj in objects) else {},
-    )
-    for obj in objects:
-        if (
-            obj.score is None and obj.occlusion == 0 and obj.truncation == 0
-        ):  # The map shows all of it, so no rays are needed.
-            window = screen_window(camera, obj, Window(0, 0, camera.width, camera.height))
-            visible = instances[pixels_of(window)] == obj.id
-            if (box := pixel_box(visible, window)) and box == obj.bbox:
-                silhouettes.append(Silhouette(window, visible, visible, np.count_nonzero(visible), box))
-                continue
-        cast = _cast(camera, obj)
-        if obj.id in windows:  # A detection's mask may reach beyond its box.
-            cast = _widened(cast, windows[obj.id])
-        owners = instances[pixels_of(cast.window)]
-        visible, full, area = owners == obj.id, np.isfinite(cast.depth), cast.area
-        counted = 0
-        if obj.shape in ("mesh", "composite") and not obj.parts and obj.triangles is None:
-            # Only its box is known. Where no object covers the box, the map shows that the mesh is not there.
-            full, area = full & (owners > 0), 0
-            if obj.occlusion is not None and (fraction := (1 - obj.occlusion) * (1 - (obj.truncation or 0))):
-                counted = round(np.count_nonzero(visible) / fraction)
-        full |= visible
-        area = counted or max(area, np.count_nonzero(full))
-        if obj.id in windows:
-            cast = cast._replace(reach=_enclosing(cast.reach, pixel_box(full, cast.window)))
-        silhouettes.append(
-            Silhouette(cast.window, full, visible, area, cast.reach or pixel_box(full, cast.window))
-        )
-    return silhouettes
+    windows = mask_windows(instances) if any(obj.score is not None for obj in objects) else {}
+    return [_mapped(camera, obj, instances, windows.get(obj.id)) for obj in objects]
+
+
+def is_box_only(obj: PosedObject) -> bool:
+    """Whether nothing is known of its shape but its box."""
+    return obj.shape in ("mesh", "composite") and not obj.parts and obj.triangles is None
+
+
+def _mapped(camera: Camera, obj: PosedObject, instances: Array, detected: Window | None) -> Silhouette:
+    """`detected` is the window of a detection's mask, which may reach beyond its box."""
+    if detected is None and obj.occlusion == 0 and obj.truncation == 0:  # The map shows all of it.
+        window = screen_window(camera, obj, Window(0, 0, camera.width, camera.height))
+        visible = instances[pixels_of(window)] == obj.id
+        if (box := pixel_box(visible, window)) and box == obj.bbox:
+            return Silhouette(window, visible, visible, np.count_nonzero(visible), box)
+    cast = _cast(camera, obj) if detected is None else _widened(_cast(camera, obj), detected)
+    owners = instances[pixels_of(cast.window)]
+    visible, full, area = owners == obj.id, np.isfinite(cast.depth), cast.area
+    counted = 0
+    if is_box_only(obj):  # Where no object covers the box, the map shows that the mesh is not there.
+        full, area, counted = full & (owners > 0), 0, _full_area(obj, np.count_nonzero(visible))
+    full |= visible
+    reach, box = cast.reach, pixel_box(full, cast.window)
+    if box and (detected or not reach):
+        reach = _enclosing(reach, box)
+    return Silhouette(cast.window, full, visible, counted or max(area, np.count_nonzero(full)), reach)
+
+
+def _full_area(obj: PosedObject, visible: int) -> int:
+    """The pixels of its silhouette, by its labels; 0 if they do not tell."""
+    fraction = 0 if obj.occlusion is None else (1 - obj.occlusion) * (1 - (obj.truncation or 0))
+    return round(visible / fraction) if fraction else 0
 
 
 def mask_windows(instances: Array) -> dict[int, Window]:
@@ -123,6 +124,12 @@ def right_silhouettes(
     if instances is None:
         moved = depth_in_right_eye(camera, depth)
         return _hidden_by(eye, casts, moved + SENSOR_SLACK)[0], np.where(moved < np.inf, moved, np.nan)
+    for index, obj in enumerate(objects):
+        if is_box_only(obj):  # What the left eye sees of it is nearer the truth than its box.
+            own, window = instances == obj.id, casts[index].window
+            patch = depth_in_right_eye(camera, np.where(own, depth, np.float32(np.nan)))[pixels_of(window)]
+            area = max(_full_area(obj, np.count_nonzero(own)), np.count_nonzero(patch < np.inf))
+            casts[index] = casts[index]._replace(depth=patch, area=area)
     moved = depth_in_right_eye(camera, np.where(instances > 0, np.float32(np.nan), depth))
     silhouettes, nearest = _hidden_by(eye, casts, moved + _EXACT_SLACK)
     moved = np.where(moved + _EXACT_SLACK < nearest, moved, nearest)
@@ -131,7 +138,12 @@ def right_silhouettes(
 
 def _cast(camera: Camera, obj: PosedObject) -> _Cast:
     outer, inner = silhouette_windows(camera, obj)
-    depth = cast_object(camera, obj, outer)
+    if obj.triangles is None:
+        depth = cast_object(camera, obj, outer)
+    else:
+        from .raster import rasterise
+
+        depth = rasterise(camera, obj, outer)
     hit = np.isfinite(depth)
     if 0 in inner.shape:
         inner = Window(0, 0, 0, 0)

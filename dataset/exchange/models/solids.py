@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,13 @@ from ....geometry.poses.space import EXTRA_KEY, PoseSpace
 from ....geometry.shapes import PosedObject, Symmetry
 from ....geometry.transforms import axis_rotation
 from ...frame import Frame, frame_to_dict, object_from_dict
+from ...models import MODEL_KEY, model_file
+from .ply import read_triangles
 
 OWN = "primitivepose"
 """The key under which our exports keep what the format has no field for."""
 
+_HAS_MESH = "has_mesh"
 _SAME = 1e-5  # Metres.
 _ALIGNED = 0.02
 _AT_REST = {"id": 1, "rotation": np.eye(3).tolist(), "translation": [0, 0, 0]}
@@ -31,9 +35,9 @@ _TIE_BREAKER = axis_rotation(0, 0.1) @ axis_rotation(1, 0.2) @ axis_rotation(2, 
 def with_fixed_axes(obj: PosedObject) -> PosedObject:
     """The same solid with axes that depend only on its shape, where a frame's depend on how it lies.
 
-    A box has its longest side along z and its shortest along y.
+    A box has its longest side along z and its shortest along y. A known model keeps its own axes.
     """
-    if EXTRA_KEY in obj.extra or obj.symmetry == "none":
+    if EXTRA_KEY in obj.extra or MODEL_KEY in obj.extra or obj.symmetry == "none":
         return obj
     size, first = obj.size, obj.parts[0].rotation if obj.parts else np.eye(3)
     if obj.symmetry == "revolution" and math.isclose(size[0], size[1], rel_tol=1e-6):
@@ -52,8 +56,9 @@ def with_fixed_axes(obj: PosedObject) -> PosedObject:
 def solid_key(obj: PosedObject) -> bytes:
     """Equal for objects of one name whose shapes agree in their own frames to a hundredth of a millimetre."""
     words = (obj.name, obj.shape, obj.symmetry, [part.shape for part in obj.parts])
+    model = model_file(obj, "")
     values = np.concatenate([obj.size, _features(obj).ravel()]) if obj.parts else obj.size
-    text = ascii(words).encode() + np.rint(values / _SAME).astype(np.int64).tobytes()
+    text = ascii((words, model and model.name)).encode() + np.rint(values / _SAME).astype(np.int64).tobytes()
     return hashlib.blake2b(text, digest_size=16).digest()
 
 
@@ -98,18 +103,24 @@ def _features(obj: PosedObject) -> Array:
 
 
 def describe_model(obj: PosedObject) -> dict[str, Any]:
-    """What a frame file says of the solid, without its pose."""
+    """What a frame file says of the solid, without its pose, and whether its PLY file says more."""
     entry = frame_to_dict(Frame(ZED2, (obj,)))["objects"][0]
     return {
         key: entry[key] for key in ("name", "shape", "symmetry", "size", "parts", EXTRA_KEY) if key in entry
-    }
+    } | ({} if obj.triangles is None else {_HAS_MESH: True})
 
 
-def described_model(described: Any) -> PosedObject:
-    """The inverse of `describe_model`; it also takes the box's `translation` in the model's frame."""
+def described_model(described: Any, ply: Path | None = None, units: float = 1) -> PosedObject:
+    """The inverse of `describe_model`; it also takes the box's `translation` in the model's frame.
+
+    A mesh gets its triangles from `ply`, which has so many `units` to a metre.
+    """
     if not isinstance(described, dict):
         raise UserError(f"`{OWN}` must be a JSON object; convert the frames again")
-    return object_from_dict(_AT_REST | described)
+    obj = object_from_dict(_AT_REST | {key: value for key, value in described.items() if key != _HAS_MESH})
+    if ply is None or not described.get(_HAS_MESH):
+        return obj
+    return replace(obj, triangles=read_triangles(ply) / units - obj.translation)
 
 
 def with_space(name: str, size: Array, triangles: Array | None, space: PoseSpace) -> PosedObject:
