@@ -260,7 +260,8 @@ class Preset(_PresetSection):
         if self.workplace is not None:
             if self.room.kind == "ground" or self.room.table != RoomSection.model_fields["table"].default:
                 raise ValueError(
-                    f"a `{given[0]}` has its own support; use `room.kind: table` and no `room.table`"
+                    f"a `{given[0]}` has its own support; start with `extends: {given[0]}`,"
+                    " and change no `room.kind` or `room.table`"
                 )
         elif view.elevation[0] < 5 or self.objects.arrangement.keys() & {"packed", "inside"}:
             raise ValueError(

@@ -12,7 +12,7 @@ from ...geometry.errors import UserError
 from ..preset import CellSection, Preset, ShelfSection, Workplace
 from .convex import TOUCH, bounds, is_clear, join, to_solids
 from .parts import block
-from .placement.dropping import fill_areas
+from .placement.filling import fill_areas
 from .random_numbers import integer, uniform
 from .structure.furniture import sample_furniture
 from .structure.room import enclose, solids_of
@@ -31,9 +31,9 @@ def lay_out_workplace(
     rng: Generator, preset: Preset, workplace: Workplace, camera: Camera | None, attempts: int
 ) -> SceneLayout:
     subject, empty = None, rng.random() < workplace.empty
-    for _ in range(attempts):
+    for attempt in range(attempts):
         count = 0 if empty else integer(rng, *preset.objects.count)
-        site = _sample_site(rng, workplace, count)
+        site = _sample_site(rng, workplace, count, attempt)
         structure = solids_of(site.fixtures)
         plan = _plan(rng, site.areas, count, preset.objects.count[1])
         floor = to_solids([block(site.x, site.y, (site.floor_z - 0.1, site.floor_z))])
@@ -71,9 +71,10 @@ def lay_out_workplace(
     )
 
 
-def _sample_site(rng: Generator, workplace: Workplace, count: int) -> Site:
+def _sample_site(rng: Generator, workplace: Workplace, count: int, attempt: int) -> Site:
     if isinstance(workplace, CellSection):
-        return sample_cell(rng, workplace, count)
+        # Large objects need more room than their count suggests.
+        return sample_cell(rng, workplace, count * (1 + attempt) ** 2)
     if isinstance(workplace, ShelfSection):
         return sample_shelf(rng, workplace)
     return sample_tote(rng, workplace)

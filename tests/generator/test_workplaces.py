@@ -179,6 +179,11 @@ def test_objects_lie_inside_bowls():
         assert z - first.size.max() / 2 < bowl.size[2] / 2
 
 
+def test_a_cell_grows_for_large_objects():
+    objects = {"count": 2, "kinds": "bottle", "size": 0.6}
+    assert len(labelled(sample_scene(extended("cell", objects=objects, cell={"empty": 0}), 0, 0))) == 2
+
+
 @pytest.mark.parametrize("support", ["stool", "steps", "cushion", "floor"])
 def test_objects_rest_on_every_support(support):
     objects = {"count": [3, 5], "kinds": ["pack", "can"]}

@@ -11,7 +11,7 @@ from .room import Fixture
 
 
 class Area(NamedTuple):
-    """A level rectangle at height `z` for objects, with their centres under `brim` and tops under `roof`."""
+    """A level rectangle at height `z` for objects, heaped with centres under `brim`, and below any `roof`."""
 
     x: Span
     y: Span
