@@ -11,15 +11,12 @@ import cv2
 import numpy as np
 
 from ..geometry.arrays import Array
-from .frame import KINDS, Frame, frame_to_json
+from .frame import KINDS, NEGATIVE, Frame, frame_to_json
 from .images import encode_image, encode_scaled
 from .sample import Sample
 
 SAMPLE_KINDS = (*KINDS, "confidence")
 VIEWS = ("left", "right")
-NEGATIVE = "negative_disparity"
-"""The file of a frame whose disparity passes below zero, as with a positive `doffs`: minus those values."""
-
 CHECKSUMS = "crc32"
 """The key under which a generated frame holds the CRC-32 of each of its `files`."""
 

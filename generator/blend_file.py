@@ -50,7 +50,10 @@ def save_blend(frame_file: Path | str, out: Path | str, *, blender: Path | str |
         process.close()  # Simulating a pile leaves its bodies in Blender.
         labels = [obj.transformed(invert(scene.world_to_camera)) for obj in frame.objects]
         used = {material.texture for body in scene.bodies for material in body.materials}
-        images, cycles = {number: texture(number) for number in used}, settings.get("engine") == "cycles"
+        images, cycles = (
+            {number: texture(number) for number in used if isinstance(number, int)},
+            settings.get("engine") == "cycles",
+        )
         data = process.call("generator.blender.inside.saving:blend_file", scene, labels, images, cycles)
     guard.write(out, data)
     return out

@@ -14,6 +14,7 @@ from numpy.random import Generator
 
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
+from .labels import trace_depth
 from .raycast.render import render_views
 from .scene import Scene
 from .sensor import DOT_PATTERNS, DotPattern
@@ -58,7 +59,7 @@ def projector_light(scene: Scene, pattern: DotPattern) -> list[Array]:
     projector = replace(camera, width=camera.width + 2 * margin, cx=camera.cx + margin, doffs=0.0)
     pose = scene.world_to_camera.copy()
     pose[0, 3] -= half
-    nearness = _inverse(render_views(replace(scene, camera=projector, world_to_camera=pose)).depth)
+    nearness = _inverse(trace_depth(replace(scene, camera=projector, world_to_camera=pose)))
     thrown = _dots(projector, pattern) * _irradiance(projector, nearness)
 
     unlit = replace(scene.lights[0], colour=(0.0, 0.0, 0.0))

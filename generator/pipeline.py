@@ -18,6 +18,7 @@ from ..stereo.matching import match_between
 from .engines import Engine
 from .infrared import infrared_pair
 from .labels import label_scene
+from .photos import with_photos
 from .preset import Preset
 from .recipe import VIEWS_PER_SECOND, Recipe
 from .sampling import dataset_disparity_range, frame_rng, sample_views
@@ -56,6 +57,8 @@ class Pipeline:
             views = sample_views(
                 recipe.preset, recipe.seed, number, recipe.views, recipe.motion, recipe.camera, self._blender
             )
+            if recipe.photos:
+                views = with_photos(views, recipe.photos, frame_rng(recipe.seed, number, "photos"))
             self._views = {number: views}
         return self._views[number][view]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,9 @@ from ..dataset.frame import camera_from_dict, camera_to_dict
 from ..geometry.camera import NAMED_CAMERAS, Camera
 from ..geometry.errors import UserError
 from ..stereo.rig import CameraSource, load_camera, load_rig
+from ..system.digests import digest
+from .mesh_sources import MeshPaths, load_meshes, model_files, with_meshes
+from .photos import Photo, load_photos, stored_photos
 from .preset import Preset, load_preset
 from .sensor import DOT_PATTERNS
 
@@ -27,7 +30,8 @@ VIEWS_PER_SECOND = {"scattered": 1, "handheld": 30}
 class Recipe:
     """Frame `index` is view `index % views` of arrangement `index // views`.
 
-    `camera` is None for the preset's own.
+    `camera` is None for the preset's own. Users' meshes and photographs are inside, so whoever gets a recipe
+    needs no files.
     """
 
     preset: Preset
@@ -35,6 +39,7 @@ class Recipe:
     camera: Camera | None = None
     views: int = 1
     motion: str = "scattered"
+    photos: tuple[Photo, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed <= MAX_SEED:
@@ -46,19 +51,32 @@ class Recipe:
 
     def to_dict(self) -> dict[str, Any]:
         """As a set's manifest holds it."""
+        textures = {"count": len(self.photos), "digest": digest(*(photo.key for photo in self.photos))}
         return {
             "seed": self.seed,
             "views": self.views,
             "motion": self.motion,
+            "textures": textures if self.photos else None,
             "camera": self.camera and camera_to_dict(self.camera),
             "preset": self.preset.model_dump(mode="json", exclude={"engine"}),
         }
+
+    def files_lacking(self, out: Path) -> dict[str, bytes]:
+        """The copies of the user's meshes and photographs that the set `out` must keep, and does not."""
+        photos = sorted({*self.photos} - {*stored_photos(out)})
+        return model_files(self.preset, unless_in=out) | {photo.name: photo.jpeg for photo in photos}
 
 
 def make_recipe(
     preset: Preset | str | Path,
     seed: int,
     *,
+    out: Path | None = None,
+    meshes: MeshPaths | None = None,
+    mesh_unit: str | None = None,
+    mesh_size: float | tuple[float, float] | None = None,
+    mesh_symmetry: str | None = None,
+    textures: Path | str | None = None,
     camera: CameraSource | None = None,
     size: tuple[int, int] | None = None,
     baseline: float | None = None,
@@ -66,25 +84,36 @@ def make_recipe(
     motion: str = "scattered",
     projector: bool | None = None,
 ) -> Recipe:
-    """Check these arguments of `generate`, and read the files that they name."""
+    """Check these arguments of `generate`, and read the files that they name or the set `out` keeps."""
     preset = preset if isinstance(preset, Preset) else load_preset(preset)
     preset = _with_projector(preset, camera, projector)
     motion = one_of("motion", motion.replace("-", ""), tuple(VIEWS_PER_SECOND))
-    return Recipe(preset, seed, _stereo_camera(preset, camera, size, baseline), views, motion)
+    recipe = Recipe(preset, seed, _stereo_camera(preset, camera, size, baseline), views, motion)
+    preset = load_meshes(with_meshes(preset, meshes, mesh_unit, mesh_size, mesh_symmetry), out)
+    return replace(recipe, preset=preset, photos=() if textures is None else load_photos(textures, out))
+
+
+def completed(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:
+    """The settings in the manifest of the set `folder`, with defaults for the keys that it is too old for."""
+    try:
+        preset = Preset.model_validate(stored.get("preset"))
+    except ValidationError:
+        raise UserError(
+            f"the preset in {folder / MANIFEST} is damaged, or that of a later version; restore the file"
+        ) from None
+    defaults = Recipe(preset, 0).to_dict()
+    return defaults | stored | {"preset": defaults["preset"]}
 
 
 def read_recipe(folder: Path, stored: dict[str, Any]) -> Recipe:
-    """The recipe of the set in `folder`, from its manifest's settings. Keys that they lack take defaults."""
-    try:
-        preset = Preset.model_validate(stored["preset"])
-        camera = camera_from_dict(stored["camera"]) if stored["camera"] else None
-        return Recipe(
-            preset, stored["seed"], camera, stored.get("views", 1), stored.get("motion", "scattered")
-        )
-    except (ValidationError, KeyError, TypeError):
-        raise UserError(
-            f"the settings in {folder / MANIFEST} are damaged, or those of a later version; restore the file"
-        ) from None
+    """The recipe of the set in `folder`, from its manifest's settings and its copies of users' files."""
+    stored = completed(folder, stored)
+    preset = load_meshes(Preset.model_validate(stored["preset"]), folder)
+    camera = camera_from_dict(stored["camera"]) if stored["camera"] else None
+    recipe = Recipe(preset, stored["seed"], camera, stored["views"], stored["motion"], stored_photos(folder))
+    if recipe.to_dict()["textures"] != stored["textures"]:
+        raise UserError(f"{folder} has lost textures; run its `primitivepose generate` again to restore them")
+    return recipe
 
 
 def one_of(option: str, value: str, choices: Sequence[str]) -> str:

@@ -24,6 +24,7 @@ from ..stereo.matcher import load_matcher
 from ..stereo.representations import check_representation, sample_representation
 from ..stereo.rig import CameraSource
 from .blender.process import BlenderProcess
+from .mesh_sources import MeshPaths
 from .pipeline import Pipeline
 from .preset import Preset
 from .raycast.render import cuda_number, render_pair
@@ -56,6 +57,11 @@ class FrameStream(IterableDataset[Item]):
     Args:
         preset: The kind of scene: a preset's name, a YAML file or a `Preset`.
         seed: Another seed gives other scenes.
+        meshes: STL, OBJ, PLY or GLB files, or folders of them, in place of the preset's kinds of object.
+        mesh_unit: Their unit: "m", "cm", "mm" or "in"; by default metres, as glTF always is.
+        mesh_size: (least, most) metres for each object's longest side, in place of the meshes' true size.
+        mesh_symmetry: Their symmetry: "none", "box", "revolution" or "sphere".
+        textures: A folder of photographs that cover the objects and the room.
         camera: A stereo camera in place of the preset's, of any kind that `load_rig` takes.
         size: (width, height) in pixels, to which the camera is scaled.
         baseline: The distance between the eyes in metres, in place of the camera's.
@@ -79,6 +85,11 @@ class FrameStream(IterableDataset[Item]):
         preset: Preset | Path | str = "tabletop",
         seed: int = 0,
         *,
+        meshes: MeshPaths | None = None,
+        mesh_unit: str | None = None,
+        mesh_size: float | tuple[float, float] | None = None,
+        mesh_symmetry: str | None = None,
+        textures: Path | str | None = None,
         camera: CameraSource | None = None,
         size: tuple[int, int] | None = None,
         baseline: float | None = None,
@@ -97,6 +108,11 @@ class FrameStream(IterableDataset[Item]):
         self._recipe = make_recipe(
             preset,
             seed,
+            meshes=meshes,
+            mesh_unit=mesh_unit,
+            mesh_size=mesh_size,
+            mesh_symmetry=mesh_symmetry,
+            textures=textures,
             camera=camera,
             size=size,
             baseline=baseline,
@@ -114,7 +130,8 @@ class FrameStream(IterableDataset[Item]):
 
     def _check(self) -> None:
         """Fail here, and not later inside a worker."""
-        cuda_number(self._renderer.device)
+        if cuda_number(self._renderer.device) is not None and self._recipe.preset.objects.meshes:
+            raise UserError('the CUDA ray caster draws only primitives; stream meshes with `device="cpu"`')
         dataset_disparity_range(self._recipe.preset, self._recipe.camera)
         if self._start < 0:
             raise UserError("`start=` must be 0 or more")

@@ -8,15 +8,33 @@ import signal
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from ...geometry.errors import UserError
 from ..camera_option import Baseline, CameraCommand, CameraFiles, parse_size
+
+_MESHES = "Your own meshes"
+
+
+class _GenerateCommand(CameraCommand):
+    """`--meshes` and `--mesh-size` take all the words up to the next option."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        option = ""
+        for word in args:
+            if word.startswith("-"):
+                option = word.partition("=")[0]
+            elif option in ("--meshes", "--mesh-size") and spread[-1] != option:
+                spread.append(option)
+            spread.append(word)
+        return super().parse_args(ctx, spread)
 
 
 def register(app: typer.Typer) -> None:
-    app.command("generate", cls=CameraCommand)(command)
+    app.command("generate", cls=_GenerateCommand)(command)
 
 
 def command(
@@ -30,6 +48,33 @@ def command(
             help="tabletop, desk, paper, household, pile, tote, shelf, cell or a YAML file.",
         ),
     ] = "tabletop",
+    meshes: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE|FOLDER...",
+            help="STL, OBJ, PLY or GLB, in place of the preset's objects.",
+            rich_help_panel=_MESHES,
+        ),
+    ] = None,
+    mesh_unit: Annotated[
+        str | None,
+        typer.Option(metavar="m|cm|mm|in", help="Their unit.", show_default="m", rich_help_panel=_MESHES),
+    ] = None,
+    mesh_size: Annotated[
+        list[float] | None,
+        typer.Option(
+            metavar="MIN [MAX]",
+            help="Scale each object's longest side to so many metres.",
+            show_default="their true size",
+            rich_help_panel=_MESHES,
+        ),
+    ] = None,
+    mesh_symmetry: Annotated[
+        str | None, typer.Option(help="none, box, revolution or sphere.", rich_help_panel=_MESHES)
+    ] = None,
+    textures: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Photographs that cover the objects and the room.")
+    ] = None,
     camera: CameraFiles = None,
     size: Annotated[
         str | None, typer.Option(metavar="WxH", help="Pick or scale the camera to this size.")
@@ -75,6 +120,8 @@ def command(
     quiet: Annotated[bool, typer.Option("--quiet", help="Print no progress.")] = False,
 ) -> None:
     """Render stereo pairs, match them and write a labelled data set. The same command resumes it."""
+    if mesh_size and len(mesh_size) > 2:
+        raise UserError("--mesh-size takes one length, or the least and the most")
     _stop_on_signals()
     try:
         from ...generator.run.generate import generate
@@ -85,6 +132,11 @@ def command(
                 out,
                 seed=seed,
                 preset=preset,
+                meshes=meshes or None,
+                mesh_unit=mesh_unit,
+                mesh_size=(mesh_size[0], mesh_size[-1]) if mesh_size else None,
+                mesh_symmetry=mesh_symmetry,
+                textures=textures,
                 camera=camera,
                 size=parse_size(size),
                 baseline=baseline,

@@ -14,12 +14,13 @@ from ...system.files import check_writable
 from ...system.progress import OnProgress
 from ...system.progress_bar import Reporter, duration
 from ...system.wording import counted
+from ..mesh_sources import MeshPaths
 from ..preset import Preset
 from ..recipe import make_recipe
 from .disk import REPLACED, FrameWriter
 from .inventory import Inventory, take_inventory
 from .locks import folder_lock, shard_lock
-from .manifest import Tools, check_folder, record
+from .manifest import Tools, check_folder, keep_copies, record
 from .settings import MAX_FRAMES, Job, Shard, make_settings
 from .workers.pool import Backend, WorkerPool
 from .workers.process import LocalBackend
@@ -57,6 +58,11 @@ def generate(
     *,
     seed: int = 0,
     preset: Preset | str | Path = "tabletop",
+    meshes: MeshPaths | None = None,
+    mesh_unit: str | None = None,
+    mesh_size: float | tuple[float, float] | None = None,
+    mesh_symmetry: str | None = None,
+    textures: Path | str | None = None,
     camera: CameraSource | None = None,
     size: tuple[int, int] | None = None,
     baseline: float | None = None,
@@ -85,6 +91,11 @@ def generate(
         out: A new or empty folder, or the set to resume.
         seed: Another seed gives other scenes.
         preset: The kind of scene: a preset's name, a YAML file or a `Preset`.
+        meshes: STL, OBJ, PLY or GLB files, or folders of them, in place of the preset's kinds of object.
+        mesh_unit: Their unit: "m", "cm", "mm" or "in"; by default metres, as glTF always is.
+        mesh_size: (least, most) metres for each object's longest side, in place of the meshes' true size.
+        mesh_symmetry: Their symmetry: "none", "box", "revolution" or "sphere".
+        textures: A folder of photographs that cover the objects and the room.
         camera: A stereo camera in place of the preset's, of any kind that `load_rig` takes.
         size: (width, height) in pixels, to which the camera is scaled.
         baseline: The distance between the eyes in metres, in place of the camera's.
@@ -121,6 +132,12 @@ def generate(
     recipe = make_recipe(
         preset,
         seed,
+        out=out,
+        meshes=meshes,
+        mesh_unit=mesh_unit,
+        mesh_size=mesh_size,
+        mesh_symmetry=mesh_symmetry,
+        textures=textures,
         camera=camera,
         size=size,
         baseline=baseline,
@@ -151,6 +168,9 @@ def generate(
         lost = LostFrames(shard, reporter.say)
         with WorkerPool(backend, folder.check, lost.add, reporter.say) as pool:
             replaced = _write_frames(pool, folder, reporter, on_progress)
+        if folder.resumed and not missing:
+            with folder_lock(out):
+                keep_copies(out, settings)
     lost.check()
     return Summary(out, missing, total - missing, time.monotonic() - start, replaced)
 
@@ -190,10 +210,10 @@ class _Folder:
         self.out, self.shard = out, shard
         self.settings, self._n, self._stack = job.settings, n, stack
         self._tools: Tools | None = None
-        self._resumed = check_folder(out, job.settings) is not None
+        self.resumed = check_folder(out, job.settings) is not None
         check_writable(out)
         self.inventory = Inventory(shard, [range(n)])
-        if self._resumed:
+        if self.resumed:
             stack.enter_context(shard_lock(out, shard))
             self.inventory = take_inventory(out, job.settings, shard, n)
 
@@ -209,10 +229,11 @@ class _Folder:
 
     def claim(self) -> None:
         assert self._tools is not None
-        if not self._resumed:
+        if not self.resumed:
             self._stack.enter_context(shard_lock(self.out, self.shard))
         with folder_lock(self.out):
             record(self.out, self.settings, self._tools, self._n)
+            keep_copies(self.out, self.settings)
         for path in self.inventory.debris:
             path.unlink(missing_ok=True)
 

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...dataset.encoding import NEGATIVE, image_ending
+from ...dataset.encoding import image_ending
 from ...dataset.folder import DAMAGED, FRAMES_PER_FOLDER, frame_path
+from ...dataset.frame import NEGATIVE
 from ...system.files import PARTIAL
 from .settings import RunSettings, Shard
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from ...dataset.folder import MANIFEST, MANIFEST_FORMAT, read_manifest
 from ...geometry.errors import UserError
-from ...system.files import commit_files
-from ..recipe import read_recipe
+from ...system.files import commit_files, writing
+from ..recipe import completed
 from .settings import RunSettings
 
 _HINT = "repeat the settings in its dataset.json to resume it, or choose another `out=`"
@@ -37,8 +37,7 @@ def check_folder(out: Path, settings: RunSettings, tools: Tools | None = None) -
                 "give `out=` a new or empty folder"
             )
         return None
-    stored = manifest["settings"] | read_recipe(out, manifest["settings"]).to_dict()  # With later keys.
-    difference = _difference(stored, settings.to_dict(), "")
+    difference = _difference(completed(out, manifest["settings"]), settings.to_dict(), "")
     if difference:
         raise UserError(f"{out} was made with {difference}; {_HINT}")
     if tools is not None and manifest.get("weights_sha256") != tools.weights_sha256:
@@ -70,6 +69,13 @@ def record(out: Path, settings: RunSettings, tools: Tools, n: int) -> None:
     commit_files(out, {MANIFEST: text.encode()})
 
 
+def keep_copies(out: Path, settings: RunSettings) -> None:
+    """Write the set's copies of the user's meshes and photographs, where it lacks them."""
+    with writing(out):
+        for name, data in settings.recipe.files_lacking(out).items():
+            commit_files((out / name).parent, {Path(name).name: data})
+
+
 def _difference(stored: Any, asked: Any, key: str) -> str | None:
     """The first setting that differs, in words."""
     if isinstance(stored, dict) and isinstance(asked, dict):
@@ -77,6 +83,8 @@ def _difference(stored: Any, asked: Any, key: str) -> str | None:
         return next(filter(None, found), None)
     if stored == asked:
         return None
+    if key.startswith(".textures"):
+        return "other `textures=`" if stored else "no `textures=`"
     if key == ".camera":
         return "the preset's own camera" if stored is None else "a camera given by `camera=` or `size=`"
     return f"{key[1:] or 'settings'} {json.dumps(stored):.80}, not {json.dumps(asked):.80}"

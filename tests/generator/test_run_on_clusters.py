@@ -22,6 +22,7 @@ from support.run import (
     SMALL_OPTIONS,
     contents,
     living,
+    own_files,
     primitivepose,
     started,
     wait_for_frames,
@@ -150,6 +151,30 @@ def test_ray_nodes_get_the_weights_and_render_with_blender_as_one_process_does(t
         result = primitivepose(*options, "--out", out, *more, cwd=tmp_path, env=environment)
         assert result.returncode == 0, result.stderr
     assert not disruptions.differences(tmp_path / "there", contents(tmp_path / "here"))
+
+
+@needs_ray
+def test_meshes_and_photographs_travel_to_ray_nodes(tmp_path, cluster):
+    own_files(tmp_path)
+    options = [
+        "generate",
+        "--n",
+        4,
+        *SMALL_OPTIONS,
+        "--views",
+        2,
+        "--textures",
+        "photos",
+        "--meshes",
+        "parts",
+    ]
+    for out, more in (("here", []), ("there", ["--ray", cluster.address])):
+        environment = cluster.environment if more else None
+        result = primitivepose(
+            *options, "--mesh-size", 0.1, "--out", out, *more, cwd=tmp_path, env=environment
+        )
+        assert result.returncode == 0, result.stderr
+    assert contents(tmp_path / "there") == contents(tmp_path / "here")
 
 
 @needs_ray

@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from primitivepose.dataset.frame import Frame
+from primitivepose.dataset.images import write_image
 from primitivepose.dataset.sample import Sample
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.shapes import PosedObject
@@ -84,6 +85,21 @@ def living(processes):
         with contextlib.suppress(psutil.NoSuchProcess):
             found += [process] if process.is_running() and process.status() != psutil.STATUS_ZOMBIE else []
     return found
+
+
+def own_files(folder):
+    """Meshes in millimetres, `parts/` and `disc.ply`, and two reddish photographs in `photos/`."""
+    import trimesh
+
+    (folder / "parts").mkdir()
+    trimesh.creation.box((80, 50, 30)).export(folder / "parts/block.stl")
+    trimesh.creation.cylinder(45, 20, sections=16).export(folder / "disc.ply")
+    rng = np.random.default_rng(0)
+    for name, shape in ("a.png", (30, 40, 3)), ("more/b.jpg", (400, 300, 3)):
+        write_image(
+            folder / "photos" / name, rng.integers((150, 0, 0), (255, 60, 60), shape).astype(np.uint8)
+        )
+    return folder
 
 
 def two_cubes(width=96, height=64, doffs=0.0):

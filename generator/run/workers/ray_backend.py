@@ -8,7 +8,6 @@ import re
 import time
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import ray
@@ -65,6 +64,7 @@ class RayBackend:
         if job.weights is not None and not job.weights.is_file():
             raise UserError(f"there is no weights file {job.weights}; check the path")
         self._weights = job.weights and ray.put(job.weights.read_bytes())
+        self._shared_job = ray.put(job)  # Once for all actors, as it may hold meshes and photographs.
         self._names: dict[str, str] = {}
         self._plans: dict[str, NodePlan] = {}
         self._closed: dict[Slot, str] = {}
@@ -90,7 +90,6 @@ class RayBackend:
 
     def start(self, slot: Slot, messages: Messages) -> RayWorker:
         plan = self._plans[slot.node]
-        job = self._job if plan.gpus else replace(self._job, device="cpu")
         actor = self._actor.options(
             num_cpus=plan.cpus,
             num_gpus=plan.gpus,
@@ -98,7 +97,7 @@ class RayBackend:
             scheduling_strategy=NodeAffinitySchedulingStrategy(slot.node, soft=False),
             max_restarts=ATTEMPTS - 1,
             max_task_retries=-1,
-        ).remote(job, self._weights, self._version)
+        ).remote(self._shared_job, self._weights, self._version, bool(plan.gpus))
         return RayWorker(actor, slot, self._names[slot.node], messages)
 
     def end(self, workers: Collection[RayWorker]) -> None:

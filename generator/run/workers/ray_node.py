@@ -18,13 +18,13 @@ from .process import WorkerProcess
 class WorkerActor:
     """The worker ends when the actor does. `weights` are the contents of `job.weights`."""
 
-    def __init__(self, job: Job, weights: bytes | None, version: str) -> None:
+    def __init__(self, job: Job, weights: bytes | None, version: str, has_gpu: bool) -> None:
         ours = importlib.metadata.version("primitivepose")
         if ours != version:
             reason = f"it has primitivepose {ours}, not {version}; install the same everywhere"
             self._first_event: tuple[str, Any] = "failed", (reason, "")
             return
-        self._messages = Messages()
+        self._messages, job = Messages(), job if has_gpu else replace(job, device="cpu")
         with tempfile.TemporaryDirectory(prefix="primitivepose-") as folder:
             if job.weights is not None and weights is not None:
                 copy = Path(folder, job.weights.name)

@@ -7,10 +7,12 @@ from dataclasses import replace
 
 from ....geometry.camera import ZED2
 from ....system.machine import usable_cores, usable_memory
+from ...recipe import Recipe
 from ..settings import Job
 from .gpus import gpu_slots
 
 _MEGABYTE = 1 << 20
+_TRIANGLE_BYTES = 600
 
 
 def plan_workers(job: Job, workers: int | None, most: int) -> list[Job]:
@@ -34,7 +36,14 @@ def worker_memory(job: Job) -> int:
         megabytes += (1000 if settings.engine == "eevee" else 500) + 100 * scale
     if settings.matches and settings.matcher == "aanet":
         megabytes += 250 + _network_megabytes(job)
-    return int(megabytes * _MEGABYTE)
+    return int(megabytes * _MEGABYTE) + _own_files_memory(settings.recipe)
+
+
+def _own_files_memory(recipe: Recipe) -> int:
+    """The user's photographs, and the meshes with their search trees and their copies in Blender."""
+    models = (model for source in recipe.preset.objects.meshes or () for model in source.models)
+    triangles = sum(len(part.faces) for model in models for part in model.parts)
+    return _TRIANGLE_BYTES * triangles + sum(len(photo.jpeg) for photo in recipe.photos)
 
 
 def gpu_memory(job: Job) -> int:
