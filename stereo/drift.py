@@ -44,6 +44,16 @@ class Drift:
         across, down = self.flow(x, y)
         return cv2.remap(right, x + across, y + down, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
+    def crop_alike(self, left: Array) -> Array:
+        """The left view with the rows that the right one lacks repeated from the last that both have.
+
+        That is how `correct` fills them, and rows that differ mislead a matcher far into the image.
+        """
+        rows = np.arange(len(left))
+        shown = rows + self.flow(np.full(len(rows), self.size[0] / 2), rows)[1]
+        both = rows[(shown > -0.5) & (shown < len(rows) - 0.5)]
+        return left[rows.clip(both[0], both[-1])]
+
 
 def drift_limit(width: int) -> float:
     return max(MAX_DRIFT, width / 600)

@@ -88,6 +88,9 @@ class Pair:
     was_raw: bool
     drift: Drift | None = None
 
+    def views_to_match(self) -> tuple[Array, Array]:
+        return self.left if self.drift is None else self.drift.crop_alike(self.left), self.right
+
 
 def measure_alignment(left: Array, right: Array) -> Alignment:
     return Alignment(match_features(left, right), (left.shape[1], left.shape[0]))

@@ -20,10 +20,13 @@ Size = tuple[int, int]
 _ABSENT = ("null", "~", "None")
 _SIZE_KEYS = [(f"{start}width", f"{start}height") for start in ("", "image_", "image", "img_", "frame_")]
 _SIZE_KEYS += [("w", "h"), ("cols", "rows")]
+_SIZE_KEY = re.compile("(camera|image|img|im|frame)?_?(size|resolution)")
 
 _HARMLESS = re.compile(
-    ""
-    "name|comment|note|descri|date|time|stamp|serial|version|firmware|fps|freq|exposure|gain|temperature|rms|err|reproj|flags|board|pattern|square|points|fov|pose|world|extrinsic|objects|files|header|sensor_?[whs]|pixel_?(size|pitch)|depth_?(scale|unit|factor|trunc)|(?<![a-z])(id|min|max|near|far|rate|ret|imu)(?![a-z])"
+    "name|comment|note|descri|date|time|stamp|serial|version|firmware|fps|freq|exposure|gain|temperature|"
+    "rms|err|reproj|std_?dev|flags|board|pattern|square|marker|points|fov|pose|world|extrinsic|objects|files|"
+    "header|sensor_?[whs]|pixel_?(size|pitch)|depth_?(scale|unit|factor|trunc)|"
+    "(?<![a-z])(id|min|max|near|far|rate|ret|imu)(?![a-z])"
 )
 _GEOMETRIC = re.compile(
     "dist|coef|radial|tangen|skew|focal|princip|cent(er|re)|intrinsic|baseline|offs|crop|roi|binn|scale|zoom|"
@@ -92,7 +95,7 @@ class Entries:
         for width, height in _SIZE_KEYS:
             if width in self or height in self:
                 return image_size(self.number(width), self.number(height))
-        for key in ("resolution", "image_size", "imagesize", "img_size", "imsize", "frame_size", "size"):
+        for key in sorted(filter(_SIZE_KEY.fullmatch, self)):
             if is_section(value := self.document.get(key)):
                 return self.section(key).size()
             if len(_words(value)) == 2 or re.fullmatch(r"\d+ *[x×] *\d+", str(value)):

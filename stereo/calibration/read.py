@@ -80,7 +80,7 @@ def read_calibration(parts: Sequence[Entries], request: Request) -> RigCalibrati
         calibration = replace(calibration, unit=units.pop())
     calibration = replace(calibration, size=common_size(calibration.size, *(part.size() for part in parts)))
     for part in parts:
-        part.check_all_read(calibration.numbers())
+        part.check_all_read(np.append(calibration.numbers(), calibration.size or request.size or ()))
     return calibration
 
 

@@ -13,6 +13,7 @@ from primitivepose.geometry.transforms import rigid
 from primitivepose.stereo.rig import camera_files, load_camera, load_rig
 from support.camera_files import (
     EXPECTED,
+    EYES,
     P1,
     P2,
     assert_is_the_rig,
@@ -114,6 +115,30 @@ def test_the_baseline_option_completes_projections_that_give_none():
 def test_two_ros_files_and_one_with_the_pose_give_the_rig(tmp_path):
     files = save_all(tmp_path, ros_text("right"), ros_text("left"))
     assert_is_the_rig(load_rig([*files, write_opencv(tmp_path / "pose.yml", R=R, T=T)]))
+
+
+def test_what_opencvs_samples_save_beside_the_calibration_is_passed_over(tmp_path):
+    report = {"calibration_time": "Mon 12:30", "nframes": 13, "board_width": 9, "square_size": 0.025}
+    report |= {"marker_size": 0.0125, "aspectRatio": 1.0, "flags": 2, "avg_reprojection_error": 0.39}
+    report |= {"extrinsic_parameters": np.full((13, 6), 0.3), "dist_coeffs_std_dev": D1 / 9}
+    path = write_opencv(
+        tmp_path / "a.xml", cameraMatrix=K1, dist_coeffs=D1, cameraResolution="320 240", **report
+    )
+    assert load_camera(path) == load_camera({"K": K1, "D": D1}, SIZE)
+
+
+def test_an_orb_slam_file_gives_the_rig():
+    settings = {
+        "Camera.fx": 299.2,
+        "Camera.k1": 0,
+        "Camera.bf": 23.9,
+        "ThDepth": 35,
+        "ORBextractor.scaleFactor": 1.2,
+    }
+    for side, values in EYES.items():
+        keys = (f"{side.upper()}.{key}" for key in ("K", "D", "R", "P", "width", "height"))
+        settings |= dict(zip(keys, (*values, *SIZE), strict=True))
+    assert_is_the_rig(load_rig(settings))
 
 
 def test_an_inverted_pose_between_cameras_named_left_and_right_is_refused():

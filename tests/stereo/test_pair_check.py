@@ -98,6 +98,11 @@ def test_a_small_drift_is_taken_out_of_the_right_view(down, degrees, check, capl
     assert "the right view is moved" in caplog.text
 
 
+def test_the_rows_that_a_drifted_right_view_lacks_are_repeated_in_the_left_one_for_matching():
+    left, _ = prepare_pair(LEFT, moved(RIGHT, down=2)).views_to_match()
+    assert np.array_equal(left[:-2], LEFT[:-2]) and (left[-2:] == LEFT[-3]).all()
+
+
 def test_a_pair_that_lines_up_is_left_as_it_is():
     assert prepare_pair(LEFT, RIGHT).right is RIGHT
 
