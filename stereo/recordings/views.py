@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +19,9 @@ from ...geometry.errors import UserError
 from ...system.digests import file_stamp
 from .names import SDK_SUFFIXES, Recording, is_video
 from .stamps import STEREO_GAP
+
+_MP4_SUFFIXES = (".mp4", ".m4v", ".mov")
+_LOST_FRAMES = 2  # At its end a decoder may drop frames that refer to later ones.
 
 logger = logging.getLogger(__name__)
 
@@ -69,22 +73,21 @@ def recorded_views(
 def _video_frames(path: Path, wanted: range) -> Iterator[tuple[int, float, Array]]:
     """(number, seconds, RGB). Seeking is inexact in many formats, so frames are counted."""
     with _opened(path) as capture:
+        stamp, step = -math.inf, 1 / (capture.get(cv2.CAP_PROP_FPS) or 30)
         for number in range(wanted[-1] + 1):
             if not capture.grab():
                 if number <= wanted[0]:
                     raise UserError(f"frame {number} of {path} cannot be decoded; convert it to MP4 or AVI")
-                if number < wanted.stop - 2:  # Editors leave a frame or two that is stored but not shown.
+                if number < wanted.stop - _LOST_FRAMES:
                     logger.warning("%s can be read only up to frame %d of %d.", path, number, wanted.stop)
                 return
+            stated = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000  # 0 for a frame that has no time of its own.
+            stamp = stated if stated > stamp else stamp + step
             if number in wanted:
                 done, image = capture.retrieve()
                 if not done:
                     raise UserError(f"frame {number} of {path} is damaged; copy the video again")
-                yield (
-                    number,
-                    capture.get(cv2.CAP_PROP_POS_MSEC) / 1000,
-                    cv2.cvtColor(image, cv2.COLOR_BGR2RGB),
-                )
+                yield number, stamp, cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 
 @lru_cache(maxsize=64)
@@ -96,16 +99,23 @@ def _usable_frames(path: Path, version: object) -> int:
         raise UserError(f"there is no file {path}; check the path")
     with _opened(path, cv2.CAP_PROP_FORMAT, -1) as capture:
         stated, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
-        count, end = 0, 0.0
+        count, at_start, end = 0, 0, 0.0
         while capture.grab():
-            count, end = count + 1, max(end, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+            time = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+            count, at_start, end = count + 1, at_start + (time <= 0), max(end, time)
     if count == 0:
         raise UserError(f"{path} is not a video, or is damaged or cut short; convert it to MP4 or AVI")
-    # Some formats state only a duration. At an uneven rate they have fewer frames, but these reach its end.
-    if max(count, end * rate + 1) < stated - 1.5:
-        logger.warning("%s is cut short: it holds %d of its %d frames.", path, count - 1, stated)
-        return count - 1  # The last one may be there only in part.
-    return count
+    # An MP4 that was trimmed without encoding it again keeps frames from before its start, which never show.
+    suffix = path.suffix.lower()
+    shown = count - max(at_start - 1, 0) if suffix in _MP4_SUFFIXES and end > 0 else count
+    if suffix in (*_MP4_SUFFIXES, ".avi"):
+        is_cut = max(count, end * rate + 1) < stated - 1.5
+    else:  # These state only a duration, which may be that of a slightly longer sound track.
+        is_cut = max(count, end * rate + 1) < stated - max(min(rate, stated / 10), 1.5)
+    if is_cut:
+        logger.warning("%s is cut short: it holds %d of its %d frames.", path, shown - 1, stated)
+        return shown - 1  # The last one may be there only in part.
+    return shown
 
 
 @contextmanager
