@@ -26,12 +26,6 @@ class DepthLens:
         self.camera = rig.camera if self.raw else rig.stated or rig.camera
         if self.raw and rectified is None:
             logger.warning("The depth is taken to have the lens's distortion; if not, give `rectified=True`.")
-        elif rig.lenses and not self.raw and rig.stated is None:
-            logger.warning(
-                "The map's focal length is taken to be %.1f px, as `primitivepose stereo` gives; if another "
-                "program made it, give that program's camera.",
-                self.camera.fx,
-            )
 
     def undistort(self, depth: Array) -> Array:
         """Each pixel takes its nearest raw one, as a blend of two surfaces lies on neither."""

@@ -83,7 +83,7 @@ def observe_map(recording: Recording, preparer: Preparer, options: ReadOptions) 
         logger.warning("%s names its own scale, so the one that was given is not used for it.", path)
     scale, integers = carried or options.scale, values.dtype.kind != "f"
     kind, prepare = ("depth", preparer.depth) if options.depth else ("disparity", preparer.disparity)
-    observation = prepare(values, scale, read_image(images[0]) if images else None)
+    observation = prepare(values, scale, read_image(images[0]) if images else None, own=carried is not None)
     if kind == "depth" and preparer.depth_lens(values).raw:
         return observation
     files = {"left": images[0]} if images else {}

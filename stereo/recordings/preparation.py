@@ -31,8 +31,8 @@ class Preparer:
             raise UserError("`baseline=` and `rescale=` change a calibration; give one with `camera=`")
         self._options, self._check_size = options, check_size
         self._rigs: dict[tuple[int, int], Rig | str] = {}
-        self._lenses: dict[tuple[Rig, bool | None], DepthLens] = {}
-        self._described: set[tuple[bool, bool]] = set()
+        self._lenses: dict[Rig, DepthLens] = {}
+        self._described: set[tuple[bool, ...]] = set()
         self._was_rectified = options.rectified
 
     def split(self, images: Sequence[Array]) -> list[Array]:
@@ -63,16 +63,22 @@ class Preparer:
             )
         if like is not None:
             pair = prepare_pair(left, right, rig, rectified=not like.was_raw, check=False)
+            if like.drift is not None and pair.alignment.row_error is None:  # Too blurred to measure.
+                pair = replace(pair, right=like.drift.correct(pair.right), drift=like.drift)
             return replace(pair, camera=like.camera)
         pair = prepare_pair(left, right, rig, rectified=options.rectified, check=options.check)
         if pair.alignment.lines_up:
             self._was_rectified = not pair.was_raw
         elif self._was_rectified and pair.was_raw:
             pair = prepare_pair(left, right, rig, rectified=True, check=options.check)
-        if (outcome := (pair.was_raw, pair.alignment.lines_up)) not in self._described:
+        self.describe(pair, rig)
+        return pair
+
+    def describe(self, pair: Pair, rig: Rig | None = None) -> None:
+        """Log what was decided about a pair, unless the same was said of an earlier one."""
+        if (outcome := (pair.was_raw, pair.alignment.lines_up, pair.drift is None)) not in self._described:
             self._described.add(outcome)
             describe(pair, rig)
-        return pair
 
     def learn_from(self, images: Sequence[Array]) -> bool:
         """Find out from a pair if the camera's images are raw. False if these images cannot tell."""
@@ -96,29 +102,45 @@ class Preparer:
             return Observation(Frame(camera_of_rectified(rig, image)), left=image)
         return Observation(Frame(rig.camera), left=rig.undistort(image))
 
-    def depth(self, values: Array, scale: float | None, image: Array | None = None) -> Observation:
-        """A depth image in units of `scale` metres, and the RGB `image` that is aligned with it, if any."""
+    def depth(
+        self, values: Array, scale: float | None, image: Array | None = None, own: bool = False
+    ) -> Observation:
+        """A depth image in units of `scale` metres, and the RGB `image` that is aligned with it, if any.
+
+        `own` says that this package made the map, so that its camera is known.
+        """
         values = as_map(values, "depth image")
         lens = self.depth_lens(values)
+        if not lens.raw:
+            self._check_map_camera(lens.rig, own)
         depth = lens.undistort(depth_in_metres(values, scale))
         image = _aligned(image, values)
         left = lens.rig.undistort(image) if lens.raw and image is not None else image
         return Observation(Frame(lens.camera), depth=depth, left=left)
 
-    def disparity(self, values: Array, scale: float | None, image: Array | None = None) -> Observation:
+    def disparity(
+        self, values: Array, scale: float | None, image: Array | None = None, own: bool = False
+    ) -> Observation:
         """As `depth`, for a disparity map in units of `scale` pixels."""
         if self._options.rectified is False:
             raise UserError("a disparity map is always of rectified views; leave out `rectified=False`")
         values = as_map(values, "disparity")
-        camera = self.depth_lens(values, rectified=True).camera
+        rig = self.rig(values)
+        rig.check_stereo()
+        self._check_map_camera(rig, own)
+        camera = rig.stated or rig.camera
         depth = disparity_in_metres(values, camera, scale)
         return Observation(Frame(camera), depth=depth, left=_aligned(image, values))
 
-    def depth_lens(self, values: Array, rectified: bool | None = None) -> DepthLens:
-        rig, rectified = self.rig(values), rectified or self._options.rectified
-        if (rig, rectified) not in self._lenses:
-            self._lenses[rig, rectified] = DepthLens(rig, rectified)
-        return self._lenses[rig, rectified]
+    def depth_lens(self, values: Array) -> DepthLens:
+        rig = self.rig(values)
+        if rig not in self._lenses:
+            self._lenses[rig] = DepthLens(rig, self._options.rectified)
+        return self._lenses[rig]
+
+    def _check_map_camera(self, rig: Rig, own: bool) -> None:
+        if self._options.rectified is None and not own:
+            rig.check_rectified_camera()
 
     def rig(self, view: Array) -> Rig:
         """The rig for views of this one's size."""

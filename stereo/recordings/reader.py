@@ -96,7 +96,10 @@ class Reader:
 
     def _read(self, recording: Recording) -> Iterator[tuple[str, Observation]]:
         if self._kind == "frames":
-            yield recording.name, observe_frame(recording.paths[0], self._options)
+            observation = observe_frame(recording.paths[0], self._options)
+            if observation.pair is not None:
+                self._preparer.describe(observation.pair)
+            yield recording.name, observation
         elif self._kind == "maps":
             yield recording.name, observe_map(recording, self._preparer, self._options)
         elif self._kind == "bags":

@@ -1,5 +1,6 @@
 """ROS bags and messages, in and out."""
 
+import json
 from dataclasses import replace
 
 import cv2
@@ -12,7 +13,11 @@ from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
 from primitivepose.dataset.frame import Frame, read_frame
+from primitivepose.dataset.images import write_image
 from primitivepose.dataset.storage import load_sample
+from primitivepose.detector.detector import Detector
+from primitivepose.detector.running import detect_files
+from primitivepose.generator.raycast.render import render_views
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.transforms import axis_rotation, invert, rigid
 from primitivepose.stereo.importing import import_recordings
@@ -25,6 +30,7 @@ from primitivepose.stereo.recordings.ros.writing import write_bag
 from support.bags import OPTICAL, START, Messages, compressed_depth, png
 from support.boxes import obj
 from support.cameras import D1, D2, IDEAL, K1, K2, ideal_pair, opencv_rectification, raw_pair
+from support.detect import table_scene
 
 ROS1, ROS2 = Messages(ros1=True), Messages()
 MONO, PAIR = replace(IDEAL, baseline=None), ideal_pair()
@@ -219,9 +225,32 @@ def test_a_raw_pairs_pose_and_boxes_are_those_of_the_frame_that_ros_names(tmp_pa
     path = ROS2.write(tmp_path / "a", [*entries, ("/tf_static", ROS2.tf("base", "left", MOUNT))])
     (one,), _ = read(path, base_frame="base")
     assert np.allclose(one.frame.world_to_camera, rigid(r1, np.zeros(3)) @ invert(MOUNT), atol=1e-5)
-    box = obj(translation=r1 @ (0.1, 0.2, 0.9))
+    box = replace(obj(), translation=r1 @ (0.1, 0.2, 0.9))
     centre = to_messages(replace(one.frame, objects=(box,)))[0].detections[0].bbox.center.position
     assert (centre.x, centre.y, centre.z) == pytest.approx((0.1, 0.2, 0.9), abs=1e-5)
+
+
+def test_a_bag_a_live_node_and_the_same_frames_as_files_give_the_same_boxes(tmp_path):
+    scene = table_scene()[0]
+    camera = replace(scene.camera.resized(448, 256), baseline=None)
+    depth = np.rint(
+        np.nan_to_num(render_views(replace(scene, camera=scene.camera.resized(448, 256))).depth) * 1000
+    ).astype(np.uint16)
+    image, info, detector = ROS2.image(depth, "16UC1"), ROS2.info(camera), Detector(device="cpu")
+    write_image("depth.png", depth)
+    ROS2.write(tmp_path / "bag", [("/depth/image_rect", image), ("/depth/camera_info", info)])
+    reports = (
+        detect_files(depth="depth.png", scale=0.001, camera=camera, out="files", detector=detector),
+        detect_files("bag", out="from-bag", detector=detector),
+    )
+    files, bag = (json.loads(report.written[0].read_text())["objects"] for report in reports)
+    assert files == bag and len(bag) >= 5
+    found = detector.detect(from_messages(image, info))
+    detections = to_messages(getattr(found, "frame", found))[0]
+    assert detections.header.frame_id == OPTICAL
+    assert [one.bbox.size.x for one in detections.detections] == pytest.approx(
+        [box["size"][0] for box in bag]
+    )
 
 
 def test_an_imported_bag_keeps_its_depth_and_stamps(tmp_path):

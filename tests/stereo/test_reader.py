@@ -10,13 +10,13 @@ import pytest
 from PIL import Image
 
 from primitivepose.dataset.frame import Frame, read_frame
-from primitivepose.dataset.images import read_image, write_image
+from primitivepose.dataset.images import read_image, write_image, write_scaled
 from primitivepose.dataset.sample import Sample
 from primitivepose.dataset.storage import load_sample, save_sample
 from primitivepose.stereo.importing import import_recordings
 from primitivepose.stereo.recordings.options import ReadOptions
 from primitivepose.stereo.recordings.reader import Reader
-from support.cameras import IDEAL, PLANE_NORMAL, ideal_pair, write_pair, write_video
+from support.cameras import IDEAL, PLANE_NORMAL, ideal_pair, write_pair, write_raw_rig, write_video
 
 PAIR = ideal_pair()
 DEPTH = (0.8 / (IDEAL.rays(np.indices((320, 240), float).T) @ PLANE_NORMAL)).astype(np.float32)
@@ -56,12 +56,19 @@ def test_sixteenths_need_their_scale(name, values):
     assert np.allclose(observation.depth, DEPTH, rtol=0.002) and not observation.files
 
 
-def test_a_frames_integer_npy_is_read_by_its_scale():
+def test_the_focal_length_of_another_programs_map_is_not_guessed(tmp_path):
+    rig = write_raw_rig(tmp_path / "raw.yml")
+    assert "which focal length" in read(depth=save("z.npy", DEPTH), camera=rig)[1]
+    assert "which focal length" in read(disparity=save("d.npy", DISPARITY), camera=rig)[1]
+    write_scaled("own.png", DEPTH, 0.001)
+    assert read(depth="z.npy", camera=rig, rectified=True)[0] and read(depth="own.png", camera=rig)[0]
+
+
+def test_a_frames_integer_npy_is_read_by_its_scale(tmp_path):
     frame = {"format": "primitivepose/1", "camera": vars(IDEAL), "files": {"disparity": "d.npy"}}
     save("d.npy", SIXTEENTHS)
     for extra, failure in ({}, "has no scale"), ({"disparity_scale": 0.0625}, ""):
-        with open("f.json", "w") as file:  # noqa: PTH123
-            json.dump(frame | extra, file)
+        (tmp_path / "f.json").write_text(json.dumps(frame | extra))
         observations, failures = read("f.json", camera=None)
         assert failure in failures
     assert np.allclose(observations[0].depth, DEPTH, rtol=0.002)

@@ -69,7 +69,8 @@ class _Camera:
     def __init__(self, bag: Bag, streams: list[Stream], options: ReadOptions) -> None:
         self.checked: Pair | None = None
         self._text, self._infos = "", list[Follower[Any]]()
-        if options.rectified is None and streams[0].is_rectified:
+        is_named_rectified = streams[0].is_rectified and (streams[0].is_depth or options.camera is None)
+        if options.rectified is None and is_named_rectified:
             options = replace(options, rectified=True)
         elif options.rectified is None and streams[0].is_depth and options.camera is None:
             options = replace(options, rectified=False)  # In ROS, an image that is not "rect" is raw.
