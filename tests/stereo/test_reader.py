@@ -16,6 +16,7 @@ from primitivepose.dataset.storage import load_sample, save_sample
 from primitivepose.stereo.importing import import_recordings
 from primitivepose.stereo.recordings.options import ReadOptions
 from primitivepose.stereo.recordings.reader import Reader
+from primitivepose.stereo.rig import load_rig
 from support.cameras import IDEAL, PLANE_NORMAL, ideal_pair, write_pair, write_raw_rig, write_video
 
 PAIR = ideal_pair()
@@ -57,7 +58,8 @@ def test_sixteenths_need_their_scale(name, values):
 
 
 def test_the_focal_length_of_another_programs_map_is_not_guessed(tmp_path):
-    rig = write_raw_rig(tmp_path / "raw.yml")
+    rig = load_rig(write_raw_rig(tmp_path / "raw.yml"))
+    rig = replace(rig, camera=replace(rig.camera, fx=270.0))  # Rectifying zooms, as with a wide lens.
     assert "which focal length" in read(depth=save("z.npy", DEPTH), camera=rig)[1]
     assert "which focal length" in read(disparity=save("d.npy", DISPARITY), camera=rig)[1]
     write_scaled("own.png", DEPTH, 0.001)
