@@ -107,7 +107,7 @@ def match_pair(
         float32 (height, width) of the left view.
     """
     lowest, highest = choose_range(pair, getattr(matcher, "native_range", None), nearest, max_disparity)
-    return StereoResult(pair, *match_between(matcher, pair.left, pair.right, lowest, highest))
+    return StereoResult(pair, *match_between(matcher, *pair.views_to_match(), lowest, highest))
 
 
 def choose_range(

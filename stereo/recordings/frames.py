@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ...dataset.encoding import CHECKSUMS, NEGATIVE
+from ...dataset.encoding import CHECKSUMS
 from ...dataset.files import read_json
 from ...dataset.folder import RELEASED_DETECTION, WRITTEN_BY
-from ...dataset.frame import frame_from_dict
+from ...dataset.frame import NEGATIVE, frame_from_dict
 from ...dataset.images import check_stored_pixels
 from ...dataset.storage import load_image
 from ...geometry.errors import UserError
