@@ -162,7 +162,9 @@ def check_frame(path: Path, *, quick: bool = False, settings: dict[str, Any] | N
         # The images are as they were written, so only those that test the labels and camera are decoded.
         kinds = [kind for kind in kinds if kind in ("depth", "instances")] or kinds[:1]
     images = {kind: load_image(path, frame, kind) for kind in kinds}
-    if "instances" in images:
+    if "instances" in images and (
+        frame.objects or settings is not None
+    ):  # Others may have masks and no boxes.
         _check_instances(path, frame, images["instances"], images.get("depth") if settings else None)
     return frame
 
@@ -180,7 +182,7 @@ def _check_sums(path: Path, frame: Frame) -> bool:
 def _check_instances(path: Path, frame: Frame, instances: Array, true_depth: Array | None) -> None:
     shown = np.flatnonzero(np.bincount(instances[instances > 0])).tolist()
     unknown = set(shown) - {obj.id for obj in frame.objects}
-    if unknown and (frame.objects or true_depth is not None):  # Other sets may have masks and no boxes.
+    if unknown:
         raise UserError(f"{path} has no object {min(unknown)}, which its instance map shows")
     if true_depth is None:
         return

@@ -24,26 +24,25 @@ class ImageTally:
         self._truth, self._predicted, self._settings = truth, predicted, settings
         self._stereo: list[str] = []
         self._masked: list[str] = []
-        self._own_masks = self._borrowed_masks = self._absent_masks = 0
+        self._with_masks: set[str] = set()
+        self._unusable = ""
         self.notes: list[str] = []
 
     def add(self, name: str, true: Frame, frame: Frame) -> None:
         has_stereo = "disparity" in frame.files and "depth" in true.files and true.camera.baseline
         if has_stereo and not self._is_borrowed(name, true, frame, "disparity"):
             self._stereo.append(name)
-        if "instances" not in true.files:
-            return
-        if "instances" not in frame.files:
+        if "instances" in true.files:
             self._masked.append(name)
-        elif not (
-            self._truth.holds(name, true, "instances") and self._predicted.holds(name, frame, "instances")
-        ):
-            self._absent_masks += 1
-        elif self._is_borrowed(name, true, frame, "instances"):
-            self._borrowed_masks += 1
-        else:
-            self._masked.append(name)
-            self._own_masks += 1
+        if "instances" in true.files and "instances" in frame.files:
+            if self._is_borrowed(name, true, frame, "instances"):
+                self._unusable = "a prediction points at the truth's own `instances`"
+            elif self._truth.holds(name, true, "instances") and self._predicted.holds(
+                name, frame, "instances"
+            ):
+                self._with_masks.add(name)
+            else:
+                self._unusable = "an `instances` file is absent"
 
     def has_only_masks(self, name: str, true: Frame) -> bool:
         """Whether the true frame has masks and no boxes, so that no predicted box is wrong in it."""
@@ -52,19 +51,18 @@ class ImageTally:
         return bool(self._truth.image(name, true, "instances").any())
 
     def score_masks(self, on_progress: OnProgress | None) -> MaskScores | None:
-        for count, cause in (
-            (self._absent_masks, "an `instances` file is absent"),
-            (self._borrowed_masks, "the prediction points at the truth's own `instances`"),
-        ):
-            if count:
-                self.notes.append(f"Masks are not scored in {count:,} of the frames: {cause}.")
-        if not self._own_masks:
+        if not self._with_masks:
+            self.notes += [f"Masks are not scored: {self._unusable}."] if self._unusable else []
             return None
+        if self._unusable:
+            self.notes.append(f"Some masks count as missed: {self._unusable}.")
         names = self._masked
         if self._is_same_frame(names[0]):  # That is done to score a matcher, and should stay quick.
             names = _spread(names, self._settings.stereo_frames)
         return (
-            score_masks(self._truth, self._predicted, names, self._settings, on_progress) if names else None
+            score_masks(self._truth, self._predicted, names, self._with_masks, self._settings, on_progress)
+            if names
+            else None
         )
 
     def score_stereo(self) -> StereoScores | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -95,17 +95,23 @@ def _renumbered(instances: Array) -> tuple[Array, Array]:
 
 
 def score_masks(
-    truth: Side, predicted: Side, names: Sequence[str], settings: Settings, on_progress: OnProgress | None
+    truth: Side,
+    predicted: Side,
+    names: Sequence[str],
+    with_masks: Container[str],
+    settings: Settings,
+    on_progress: OnProgress | None,
 ) -> MaskScores:
-    """Score the frames of `names`, whose truth has `instances`. One without a predicted map is all missed."""
+    """Score the frames of `names`, whose truth has `instances`. Those not `with_masks` are all missed."""
 
     def match(name: str) -> MaskMatches:
         true = truth.frame(name)
-        instances, found = truth.image(name, true, "instances"), None
-        if predicted.has(name) and "instances" in (frame := predicted.frame(name)).files:
+        instances = truth.image(name, true, "instances")
+        found = np.zeros_like(instances)
+        if name in with_masks:
+            frame = predicted.frame(name)
             found = _resampled(predicted.image(name, frame, "instances"), frame.camera, true.camera)
             found = _kept_masks(found, frame, len(true.objects) or len(_renumbered(instances)[0]), settings)
-        found = np.zeros_like(instances) if found is None else found
         if "depth" in true.files:
             has_depth = truth.image(name, true, "depth") > 0
             instances, found = instances[has_depth], found[has_depth]

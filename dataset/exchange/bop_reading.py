@@ -8,14 +8,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError, error_context
+from ...geometry.raycast import pixel_box
 from ...geometry.transforms import rigid
 from ..files import read_json
 from ..frame import Frame
 from ..images import IMAGE_SUFFIXES, read_image
+from ..storage import load_image
 from .bop_models import MM, BopModels, check_millimetres, find_models
 from .fields import MAX_TABLE_BYTES, entries, integer, number, numbers, read_by_id, rotation, rotations
+from .masks.silhouettes import left_silhouettes
 from .models.solids import OWN
 from .source import FrameSource
 
@@ -119,8 +124,6 @@ class BopSet(FrameSource):
         self.has_truth = any(scene.file("gt").is_file() for scene in scenes)
         if not self.has_truth:
             self.notes.append(f"{root} has no scene_gt.json, so its frames have no objects")
-        elif not all(scene.file("gt_info").is_file() for scene in scenes):
-            self.notes.append(f"{root} lacks scene_gt_info.json, so hidden objects count as visible")
 
     def path(self, name: str) -> Path:
         scene: BopScene = self._locations[name][0]
@@ -194,7 +197,8 @@ class BopSet(FrameSource):
                     change |= _measures(frame.camera, info)
         objects = tuple(replace(model, **change) for model, change in zip(instances, changes, strict=True))
         models.check_scale(frame.camera, objects)
-        return replace(frame, objects=objects)
+        frame = replace(frame, objects=objects)
+        return frame if image in tables.infos else _with_visibility(frame, scene.file("gt"))
 
     def _read(self, scene: BopScene) -> _Tables:
         if self._tables is None or self._tables.scene != scene:
@@ -255,6 +259,22 @@ def _image_size(scene: BopScene, images: dict[int, str]) -> tuple[int, int]:
     data = read_json(file)
     with error_context(file):
         return integer(data, "width"), integer(data, "height")
+
+
+def _with_visibility(frame: Frame, path: Path) -> Frame:
+    """What `scene_gt_info.json` would say, for a set that lacks it: from the models and the depth."""
+    depth = load_image(path, frame, "depth") if "depth" in frame.files else None
+    objects = []
+    for obj, silhouette in zip(
+        frame.objects, left_silhouettes(frame.camera, frame.objects, depth, None), strict=True
+    ):
+        inside, visible = np.count_nonzero(silhouette.full), np.count_nonzero(silhouette.visible)
+        occlusion, truncation = (
+            (1 - visible / inside, 1 - inside / silhouette.area) if inside else (None, 1.0)
+        )
+        bbox = pixel_box(silhouette.full, silhouette.window)
+        objects.append(replace(obj, bbox=bbox, occlusion=occlusion, truncation=truncation))
+    return replace(frame, objects=tuple(objects))
 
 
 def _measures(camera: Camera, info: dict[str, Any]) -> dict[str, Any]:

@@ -194,3 +194,10 @@ def test_a_mesh_known_only_by_its_box_keeps_its_own_visible_share(frames, tmp_pa
     infos = load(tmp_path / "out/train/000000/scene_gt_info.json")["0"]
     for info, one in zip(infos, sample(0).frame.objects, strict=True):
         assert info["visib_fract"] == pytest.approx((1 - one.occlusion) * (1 - one.truncation), abs=0.01)
+
+
+def test_visibility_is_measured_where_a_set_does_not_state_it(frames, tmp_path):
+    convert(frames / "000/000000.json", tmp_path, "bop")
+    (tmp_path / "train/000000/scene_gt_info.json").unlink()
+    for read, true in zip(open_frames(tmp_path)["000000"].objects, sample(0).frame.objects, strict=True):
+        assert (read.occlusion, read.truncation) == pytest.approx((true.occlusion, true.truncation), abs=0.01)

@@ -91,6 +91,9 @@ def test_pointing_at_the_true_masks_earns_nothing(tmp_path):
     result = pp.evaluate(tmp_path / "truth", tmp_path / "found")
     assert result.masks is None
     assert "the truth's own" in result.notes[-1]
+    for side in ("truth", "found"):
+        pp.save_sample(tmp_path / side / "b.json", sample(TRUE, obj()))
+    assert pp.evaluate(tmp_path / "truth", tmp_path / "found").masks.found == 0.5
 
 
 def test_the_real_masks_are_all_counted(shared):
