@@ -10,8 +10,8 @@ import numpy as np
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..system.files import commit_files
-from .encoding import NEGATIVE, SAMPLE_KINDS, SampleEncoder
-from .frame import Frame, read_frame
+from .encoding import SAMPLE_KINDS, SampleEncoder
+from .frame import NEGATIVE, Frame, read_frame
 from .images import read_image, read_integers, read_scaled
 from .sample import Sample
 

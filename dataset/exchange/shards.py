@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..encoding import NEGATIVE, SAMPLE_KINDS
-from ..frame import frame_to_json
+from ..encoding import SAMPLE_KINDS
+from ..frame import NEGATIVE, frame_to_json
 from ..images import read_bytes
 from ..location import without_location
 from ..models import MODEL_KEY, model_file, read_model
