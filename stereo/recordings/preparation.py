@@ -43,10 +43,11 @@ class Preparer:
             return [np.ascontiguousarray(view) for view in np.hsplit(views[0], 2)]
         return views
 
-    def pair(self, images: Sequence[Array], like: Pair | None = None) -> Pair:
+    def pair(self, images: Sequence[Array], like: Pair | None = None, measure: bool = True) -> Pair:
         """Two views, or one image of both, rectified and checked.
 
-        `like` is a checked pair of the same video, whose treatment is repeated with no new check.
+        `like` is a checked pair of the same video, whose treatment is repeated with no new check. Without
+        `measure` its sparse matches are kept too, which will do for views that are not to be matched.
         """
         views, options = self.split(images), self._options
         if len(views) == 1:
@@ -62,10 +63,7 @@ class Preparer:
                 "a depth image"
             )
         if like is not None:
-            pair = prepare_pair(left, right, rig, rectified=not like.was_raw, check=False)
-            if like.drift is not None and pair.alignment.row_error is None:  # Too blurred to measure.
-                pair = replace(pair, right=like.drift.correct(pair.right), drift=like.drift)
-            return replace(pair, camera=like.camera)
+            return _as_before(left, right, rig, like, measure)
         pair = prepare_pair(left, right, rig, rectified=options.rectified, check=options.check)
         if pair.alignment.lines_up:
             self._was_rectified = not pair.was_raw
@@ -175,6 +173,16 @@ def observe_pair(pair: Pair) -> Observation:
     if pair.camera is None:
         raise UserError("the camera is missing; give `camera=`: a Camera or a calibration file")
     return Observation(Frame(pair.camera), pair)
+
+
+def _as_before(left: Array, right: Array, rig: Rig | None, like: Pair, measure: bool) -> Pair:
+    if measure:
+        pair = prepare_pair(left, right, rig, rectified=not like.was_raw, check=False)
+        if pair.alignment.row_error is not None:  # Else it is too blurred to show the drift.
+            return replace(pair, camera=like.camera)
+    if rig is not None and like.was_raw:
+        left, right = rig.rectify(left, right)
+    return replace(like, left=left, right=right if like.drift is None else like.drift.correct(right))
 
 
 def _aligned(image: Array | None, values: Array) -> Array | None:

@@ -124,7 +124,7 @@ class Reader:
             if len(views) == 1 and self._photos:
                 observation = self._preparer.photo(views[0])
             else:
-                pair = self._preparer.pair(views, like=checked)
+                pair = self._preparer.pair(views, like=checked, measure=not self._photos)
                 if checked is None and pair.alignment.lines_up:
                     checked = pair
                 observation = observe_pair(pair)

@@ -97,6 +97,14 @@ def test_a_bag_gives_its_depth_and_colour_and_a_cut_one_what_it_holds(tmp_path, 
         assert np.array_equal(observations[-1].depth, METRES, equal_nan=True)
 
 
+def test_a_database_is_read_and_written_in_a_folder_of_any_name(tmp_path, caplog):
+    folder = ROS2.write(tmp_path / "a", rgbd(ROS2, 1), "SQLITE3").rename("run #1?")
+    assert len(read(folder)[0]) == 1 and not caplog.text
+    for _ in range(2):
+        write_bag([Frame(MONO)], "out #2/boxes.db3")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["out #2", "run #1?"]
+
+
 def test_a_folder_of_bags_is_read_and_one_that_is_no_bag_is_named(tmp_path):
     (tmp_path / "in").mkdir()
     ROS1.write(tmp_path / "in/a.bag", rgbd(ROS1, 1)).rename("in/a.bag.active")

@@ -69,7 +69,7 @@ def observe_messages(
         views = preparer.split(images)
         view = views[0]
         single = photos and len(views) == 1
-        observation = preparer.photo(view) if single else observe_pair(preparer.pair(views, like))
+        observation = preparer.photo(view) if single else observe_pair(preparer.pair(views, like, not photos))
         was_raw = observation.pair.was_raw if observation.pair else observation.left is not view
     header = messages[0].header
     ros = {"frame_id": frame_name(header.frame_id), "stamp": [header.stamp.sec, header.stamp.nanosec]}

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from rosbags import rosbag1, rosbag2
@@ -21,23 +22,25 @@ logger = logging.getLogger(__name__)
 class Bag(ExitStack):
     """A ROS 1 or ROS 2 bag, open until its `with` block ends. `types` has each topic's message type.
 
-    rosbags needs the index that a recorder writes last. A file without one is read from its start instead.
+    rosbags needs the index that a recorder writes last. A file without one is read from its start instead,
+    unless `indexed_only` leaves it empty.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, indexed_only: bool = False) -> None:
         super().__init__()
         self.path, self.types = path, dict[str, str]()
         self._ros1 = path.is_file() and path.suffix.lower() in (".bag", ".active")
         self._store = get_typestore(Stores.EMPTY if self._ros1 else Stores.ROS2_HUMBLE)
         self._definitions: dict[str, str] = {}
         self._parts: list[rosbag1.Reader | rosbag2.Reader | Path] = []
-        if not self._open(path):
+        if not self._open(path) and not indexed_only:
             for file in find_files(path, (".mcap", ".db3")) if path.is_dir() else [path]:
                 if file == path or not self._open(file):
                     self._open_unindexed(file)
             if not self.types:
                 raise UserError(f"{path} is not a ROS bag, or is cut off before its first message")
-            logger.warning("%s is cut off or was not closed; the messages that it holds are read.", path)
+            if any(isinstance(part, Path) for part in self._parts) or not (path / "metadata.yaml").exists():
+                logger.warning("%s is cut off or was not closed; the messages that it holds are read.", path)
 
     def first(self, topic: str) -> Any:
         with closing(self.messages(topic)) as messages:  # type: ignore[type-var]
@@ -57,8 +60,15 @@ class Bag(ExitStack):
             raise UserError(f"{topic} is damaged ({error}); copy the bag again") from None
 
     def _open(self, path: Path) -> bool:
-        if salvage.has_journal(path):
+        databases = list(path.glob("*.db3")) if path.is_dir() else [path] if path.suffix == ".db3" else []
+        if any(map(salvage.has_journal, databases)):
             return False
+        if any(set(str(file)) & set("#?%") for file in databases):  # rosbags puts the path in a URI as it is.
+            if path.is_dir():
+                return False
+            link = Path(self.enter_context(TemporaryDirectory()), "bag.db3")
+            link.symlink_to(path.absolute())
+            path = link
         try:
             reader = rosbag1.Reader(path) if self._ros1 else rosbag2.Reader(path)
             reader.open()

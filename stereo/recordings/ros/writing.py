@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from ....dataset.folder import find_frames
 from ....dataset.frame import Frame, read_frame
 from ....geometry.errors import UserError
 from ....system.extras import require_extra
-from ....system.files import check_writable, writing
+from ....system.files import PARTIAL, check_writable, writing
 from .results import FrameMessages, typestore
 
 DETECTIONS, MARKERS = "/primitivepose/detections", "/primitivepose/markers"
@@ -34,11 +34,11 @@ def check_bag(path: Path | str) -> None:
 
 def holds_results(path: Path) -> bool:
     """Whether a file is a bag of `write_bag`'s, with nothing else in it."""
-    from rosbags import rosbag1, rosbag2
+    from .storage import Bag
 
-    with suppress(Exception), (rosbag1 if path.suffix == ".bag" else rosbag2).Reader(path) as reader:
-        return {connection.topic for connection in reader.connections} - {"/tf"} == {DETECTIONS, MARKERS}
-    return False
+    with Bag(path, indexed_only=True) as bag:
+        topics = set(bag.types)
+    return topics - {"/tf"} == {DETECTIONS, MARKERS}
 
 
 def write_bag(frames: Path | str | Iterable[Frame | Path | str], path: Path | str) -> None:
@@ -56,17 +56,19 @@ def write_bag(frames: Path | str | Iterable[Frame | Path | str], path: Path | st
     from rosbags import rosbag1, rosbag2
 
     frames = find_frames(frames) if isinstance(frames, Path | str) else frames
-    with writing(path):
+    # Not beside `path`: rosbags puts a database's path in a URI as it is, which a # or ? would cut short.
+    with writing(path), tempfile.TemporaryDirectory() as scratch:
+        if ros1 := path.suffix == ".bag":
+            writer: Any = rosbag1.Writer(Path(scratch, "results.bag"))
+        else:
+            plugin = rosbag2.StoragePlugin["MCAP" if path.suffix == ".mcap" else "SQLITE3"]
+            writer = rosbag2.Writer(Path(scratch, "results"), version=8, storage_plugin=plugin)
+        with writer:
+            _write_frames(writer, frames, ros1)
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-            if ros1 := path.suffix == ".bag":
-                writer: Any = rosbag1.Writer(Path(scratch, "results.bag"))
-            else:
-                plugin = rosbag2.StoragePlugin["MCAP" if path.suffix == ".mcap" else "SQLITE3"]
-                writer = rosbag2.Writer(Path(scratch, "results"), version=8, storage_plugin=plugin)
-            with writer:
-                _write_frames(writer, frames, ros1)
-            next(Path(scratch).rglob(f"*{path.suffix}")).replace(path)
+        partial = path.with_name(f".{path.name}{PARTIAL}")
+        shutil.move(next(Path(scratch).rglob(f"*{path.suffix}")), partial)
+        partial.replace(path)
 
 
 def _write_frames(writer: Any, frames: Iterable[Frame | Path | str], ros1: bool) -> None:
