@@ -71,7 +71,10 @@ def _parse(text: str) -> list[Any]:
     if text.lstrip().startswith("<"):
         return [_xml(ElementTree.fromstring(text.strip()))] if "<opencv_storage" in text else []
     with contextlib.suppress(json.JSONDecodeError):  # YAML is a hundred times slower, but takes comments.
-        return [as_document(json.loads(text, object_pairs_hook=_mapping, parse_int=str, parse_float=str))]
+        data = json.loads(
+            text, object_pairs_hook=_mapping, parse_int=str, parse_float=str, parse_constant=str
+        )
+        return [as_document(data)]
     if re.search("^header:", text, re.MULTILINE) and re.search("^[kKpP]:", text, re.MULTILINE):
         return _echoed(text)
     if _SECTION.search(text) and re.search("^ *camera matrix *$", text, re.MULTILINE):

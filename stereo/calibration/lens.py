@@ -65,8 +65,12 @@ class Lens:
 
     def scaled(self, sx: float, sy: float) -> Lens:
         """The lens of the same image scaled by these factors."""
-        scaling = np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
-        return replace(self, matrix=scaling @ self.matrix)
+        return replace(self, matrix=image_scaling(sx, sy) @ self.matrix)
+
+
+def image_scaling(sx: float, sy: float) -> Array:
+    """From the pixels of an image to those of the same image scaled by these factors, (3, 3)."""
+    return np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]])
 
 
 def opencv_lens(matrix: Array, terms: Array, model: str, name: str) -> Lens:

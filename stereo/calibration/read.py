@@ -78,7 +78,8 @@ def read_calibration(parts: Sequence[Entries], request: Request) -> RigCalibrati
         raise UserError("the files state different units; give the parts of one calibration")
     if calibration.unit is None and units:
         calibration = replace(calibration, unit=units.pop())
-    calibration = replace(calibration, size=common_size(calibration.size, *(part.size() for part in parts)))
+    if calibration.size is None:
+        calibration = replace(calibration, size=common_size(*(part.size() for part in parts)))
     for part in parts:
         part.check_all_read(np.append(calibration.numbers(), calibration.size or request.size or ()))
     return calibration

@@ -234,7 +234,6 @@ def test_a_named_camera_can_be_rendered_at_any_size():
         ([ros_text("left"), ros_text("right", projection_matrix=P2 * (1.01, 1, 1, 1))], "disagree"),
         ([ros_text("left", camera_matrix=K1.T)], "transposed"),
         ([ros_text("left", camera_matrix=K1 + np.eye(3, k=1) * (0, 5, 0))], "skew of 5"),
-        ([ros_text("left") + "binning_y: 2"], "binned"),
         ([ros_text("left") + "roi: {x_offset: 8, y_offset: 0, width: 320, height: 240}"], "region"),
         ([PLAIN + "radial_distortion: [-0.3, 0.1]"], "`radial_distortion`.*lens distortion"),
         ([PLAIN + "image_width: 640\nimage_height: 480"], "`image_height`"),

@@ -91,6 +91,12 @@ def test_messages_may_be_given_as_dictionaries():
     assert load_rig(message("right")).camera == replace(EXPECTED, baseline=None)
 
 
+def test_binned_messages_give_the_rig_of_the_smaller_images():
+    rig = load_rig([message(side, binning_x=2, binning_y=2) for side in ("left", "right")])
+    assert astuple(rig.camera) == pytest.approx(astuple(EXPECTED.resized(160, 120)))
+    assert rig.lenses[1].matrix[0, 0] == K2[0, 0] / 2
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_tx_on_the_left_camera_does_not_exchange_the_lenses(order):
     assert_is_the_rig(load_rig([message("left", p=P2), message("right", p=P1)][::order]))

@@ -10,8 +10,8 @@ import numpy as np
 from ....geometry.arrays import Array
 from ....geometry.errors import UserError
 from ..choice import side_of
-from ..entries import Entries, Size, is_section
-from ..lens import Lens, opencv_lens
+from ..entries import Entries, Size, image_size, is_section
+from ..lens import Lens, image_scaling, opencv_lens
 from ..model import (
     RigCalibration,
     common_size,
@@ -72,10 +72,6 @@ def _camera_info(entries: Entries) -> _CameraInfo:
     lens = opencv_lens(matrix, terms, entries.text("distortion_model"), d)
     if (size := entries.size()) is None and "header" in entries:
         raise UserError("`width` and `height` are missing; save the message again")
-    if max(entries.number("binning_x", 0), entries.number("binning_y", 0)) > 1:
-        raise UserError(
-            "it describes binned images; set binning_x and binning_y to 0 and give `rescale=True`"
-        )
     if is_section(entries.document.get("roi")):
         roi = entries.section("roi")
         region = [roi.number(key, 0) for key in ("x_offset", "y_offset", "width", "height")]
@@ -89,6 +85,13 @@ def _camera_info(entries: Entries) -> _CameraInfo:
     projection = (
         read_projection(entries, p) if entries.numbers(p, 12, 9).any() else np.c_[matrix, np.zeros(3)]
     )
+    # The calibration is of the full sensor, and the images of its binned pixels.
+    bx, by = (max(entries.number(key, 0), 1) for key in ("binning_x", "binning_y"))
+    if (bx, by) != (1, 1):
+        if size is None:
+            raise UserError("it describes binned images, and lacks the sensor's width and height; add them")
+        size, lens = image_size(size[0] // bx, size[1] // by), lens.scaled(1 / bx, 1 / by)
+        projection = image_scaling(1 / bx, 1 / by) @ projection
     return _CameraInfo(labels, size, lens, read_rotation(entries, r), projection)
 
 
