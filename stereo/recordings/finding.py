@@ -30,10 +30,9 @@ def find_inputs(
         None if path is None else _checked(Path(path), out)
         for path in (source, right, options.depth, options.disparity)
     )
-    found = (
-        _find_frames(first, options, out) if frames and first and not (second or depth or disparity) else []
-    )
-    if first and not (found or second or depth or disparity) and (bags := _find_bags(first, options, out)):
+    alone = None if second or depth or disparity else first
+    found = _find_frames(alone, options, out) if alone and frames else []
+    if alone and not found and (bags := _find_bags(alone, options, out)):
         return "bags", bags
     if options.topics or options.base_frame is not None:
         raise UserError(
@@ -81,11 +80,13 @@ def _find_frames(source: Path, options: ReadOptions, out: Path | None) -> list[R
     paths = find_frames(source)
     if out is not None and (inner := nested_folder(source, out)):
         paths = [path for path in paths if not path.is_relative_to(source / inner)]
-    if options.camera is not None and source.is_dir():
-        # A frame file can serve as the calibration of the photos beside it.
-        calibration = {path.resolve() for path in camera_files(options.camera)}
-        if all(path.resolve() in calibration or OutputGuard("detect").owns(path) for path in paths):
-            return []
+    # Recordings may lie beside their earlier results, and beside a frame file that serves as calibration.
+    calibration = {path.resolve() for path in camera_files(options.camera)}
+    only_results = source.is_dir() and all(
+        path.resolve() in calibration or _is_result(path) for path in paths
+    )
+    if only_results and (options.camera is not None or _find_bags(source, options, out)):
+        return []
     if paths and (options.camera is not None or options.rectified is False):
         raise UserError(
             f"{source} holds frames, which are rectified and have their own cameras; leave out the "
@@ -93,6 +94,10 @@ def _find_frames(source: Path, options: ReadOptions, out: Path | None) -> list[R
         )
     root = source if source.is_dir() else source.parent
     return [Recording(path.relative_to(root).with_suffix("").as_posix(), (path,)) for path in paths]
+
+
+def _is_result(path: Path) -> bool:
+    return any(OutputGuard(command).owns(path) for command in ("detect", "track"))
 
 
 def _find_bags(source: Path, options: ReadOptions, out: Path | None) -> list[Recording]:

@@ -14,6 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from primitivepose.dataset.frame import Frame, read_frame
 from primitivepose.dataset.images import write_image
+from primitivepose.dataset.outputs import OutputGuard
 from primitivepose.dataset.storage import load_sample
 from primitivepose.detector.detector import Detector
 from primitivepose.detector.running import detect_files
@@ -112,6 +113,7 @@ def test_a_folder_of_bags_is_read_and_one_that_is_no_bag_is_named(tmp_path):
     ROS2.write(tmp_path / "in/c", rgbd(ROS2, 1), compression="FILE")
     (tmp_path / "in/d.mcap").write_text("no bag")
     write_bag([Frame(MONO)], "in/results.mcap")
+    OutputGuard("detect").write_frame(tmp_path / "in/earlier/0.json", Frame(MONO))
     observations, failures = read("in")
     assert [one.name[0] for one in observations] == ["a", "b", "c"]
     assert failures.startswith("in/d.mcap is not a ROS bag") and "\n" not in failures

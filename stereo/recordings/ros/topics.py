@@ -20,7 +20,9 @@ _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 _INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 _TRANSPORT = re.compile(r"/compressed(Depth)?$")
 _NO_VIEW = re.compile(r"confidence|disparity|mask|segment|label|normal", re.IGNORECASE)
-_NO_DEPTH = re.compile(r"(?<![a-z])(ir|infra|infrared|amplitude|intensity|thermal)(?![a-z])", re.IGNORECASE)
+_NO_DEPTH = re.compile(
+    r"(?<![a-z])(left|right|ir|infra|infrared|amplitude|intensity|thermal)(?![a-z])", re.IGNORECASE
+)
 _ALIGNED = re.compile(r"aligned|registered|depth_to_(rgb|colou?r)", re.IGNORECASE)
 
 
