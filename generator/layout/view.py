@@ -164,8 +164,11 @@ def try_free_view(
     if limits[0] > limits[1]:
         return None
     distance = _draw_distance(rng, camera, views, limits, subject)
-    target = draw_target(rng, subject, distance * _shorter_side(camera))
-    return aim(camera, views, Orbit(*draw_angles(rng, views), distance, *target), subject)
+    azimuth, elevation, roll = draw_angles(rng, views)
+    x, y, z = draw_target(rng, subject, distance * _shorter_side(camera))
+    # A camera that is nearly level aims higher, so that it is above the support.
+    z = max(z, uniform(rng, 0.03, 0.12) - distance * math.sin(math.radians(elevation)))
+    return aim(camera, views, Orbit(azimuth, elevation, roll, distance, x, y, z), subject)
 
 
 def aim(camera: Camera, views: ViewSection, pose: Orbit, subject: Subject) -> RigView:

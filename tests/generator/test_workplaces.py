@@ -179,6 +179,12 @@ def test_objects_lie_inside_bowls():
         assert z - first.size.max() / 2 < bowl.size[2] / 2
 
 
+def test_a_level_camera_on_its_side_sees_a_stool_from_30_cm():
+    view, objects = {"elevation": 0, "distance": 0.3, "roll": 90}, {"count": 3, "size": 0.08}
+    preset = extended("cell", view=view, objects=objects, cell={"supports": "stool", "empty": 0})
+    assert assert_in_range(sample_scene(preset, 0, 0)) > 0
+
+
 def test_a_cell_grows_for_large_objects():
     objects = {"count": 2, "kinds": "bottle", "size": 0.6}
     assert len(labelled(sample_scene(extended("cell", objects=objects, cell={"empty": 0}), 0, 0))) == 2
