@@ -8,6 +8,7 @@ python benchmarks/survival.py kills --full   # the default pipeline
 
 import argparse
 import random
+import shlex
 import sys
 import tempfile
 from pathlib import Path
@@ -60,10 +61,11 @@ def main():
     parser.add_argument("--frames", type=int, default=200)
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0, help="for the moments of the kills")
+    parser.add_argument("--options", default="", help='more for generate, as in --options="--views 4"')
     arguments = parser.parse_args()
     if unknown := set(arguments.disruptions) - known.keys():
         parser.error(f"there is no disruption {min(unknown)}")
-    options = ["--n", arguments.frames, *([] if arguments.full else SMALL)]
+    options = ["--n", arguments.frames, *([] if arguments.full else SMALL), *shlex.split(arguments.options)]
     harmed = False
     with tempfile.TemporaryDirectory() as folder:
         disruptions.finish(Path(folder, "reference"), [*options, "--workers", 1])

@@ -70,11 +70,10 @@ def projector_light(scene: Scene, pattern: DotPattern) -> list[Array]:
     lights = []
     for colour, depth, offset, doffs in eyes:
         own = _inverse(depth)
-        there = columns + np.float32(margin - doffs) + np.float32(camera.fx * offset) * own
+        there: Array = columns + np.float32(margin - doffs) + np.float32(camera.fx * offset) * own
         lit = cv2.remap(nearness, there, rows, cv2.INTER_LINEAR) <= own * np.float32(_SHADOW_SLACK)
-        albedo = _LEAST_ALBEDO + cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY) * np.float32(
-            (1 - _LEAST_ALBEDO) / 255
-        )
+        grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY) / np.float32(255)
+        albedo = _LEAST_ALBEDO + (1 - _LEAST_ALBEDO) * grey
         lights.append(cv2.remap(thrown, there, rows, cv2.INTER_LINEAR) * albedo * lit)
     return lights
 
