@@ -90,7 +90,11 @@ def make_recipe(
     motion = one_of("motion", motion.replace("-", ""), tuple(VIEWS_PER_SECOND))
     recipe = Recipe(preset, seed, _stereo_camera(preset, camera, size, baseline), views, motion)
     preset = load_meshes(with_meshes(preset, meshes, mesh_unit, mesh_size, mesh_symmetry), out)
-    return replace(recipe, preset=preset, photos=() if textures is None else load_photos(textures, out))
+    if textures is None:
+        return replace(recipe, preset=preset)
+    # The lights are set for the bank's textures, and photographs are darker.
+    preset = preset.model_copy(update={"sensor": preset.sensor.model_copy(update={"auto_exposure": True})})
+    return replace(recipe, preset=preset, photos=load_photos(textures, out))
 
 
 def completed(folder: Path, stored: dict[str, Any]) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def kill_often(out, options, reference, kills, rng):
             shutil.rmtree(out)
             continue
         seen += faults(out, reference)
-        begun = {re.search("[0-9]{6}", path.name)[0] for path in out.glob("*/*")}
+        begun = {re.search("[0-9]{6}", path.name)[0] for path in out.glob("[0-9]*/*")}
         unfinished = len(begun) > len(frame_files(out))
         moments["starting" if kill % 4 == 0 else "writing" if unfinished else "between writes"] += 1
     return seen, moments
