@@ -3,6 +3,8 @@
 Each step pulls the object down, finds its contacts by GJK and solves them with Coulomb friction by projected
 Gauss-Seidel. GJK gives one point for a pair of solids, so points are kept from step to step until they slip:
 that is how a face comes to rest on a face. Time has no unit; a velocity is the motion of one step.
+
+Numba's cache of these kernels holds a copy of `convex`, and is renewed only when this file changes.
 """
 
 from __future__ import annotations
