@@ -1,7 +1,7 @@
 """The one guard on what a command writes. Needs only NumPy, so it also runs inside Blender.
 
 A command never replaces an input, a file that a frame lists, or someone's work that it did not write itself:
-a frame file, a `dataset.json`, a .blend, a `_gt.yml` or a 16-bit PNG. Any other file is replaced.
+a frame file, a `dataset.json`, a set's model, a .blend, a `_gt.yml` or a 16-bit PNG. Others are replaced.
 
 A command knows its own work by a checksum of what it wrote, so an edit makes the file someone else's. A frame
 file holds the checksum under `written_by`; any other file has it in a hidden receipt beside it.
@@ -24,7 +24,6 @@ from ..system.paths import relative_path
 from .files import read_json
 from .folder import MANIFEST, RELEASED_DETECTION, WRITTEN_BY, find_frames, is_frame_file
 from .frame import Frame, frame_to_dict, frame_to_json, read_frame
-from .models import MODEL_KEY, MODELS
 
 _RELEASED_DETECTION_KEYS = {
     *("format", "camera", "world_to_camera", "files", "depth_scale", "disparity_scale", "objects"),
@@ -201,9 +200,7 @@ def listed_files(path: Path) -> set[Path]:
     try:
         if is_frame_file(path):
             data = read_json(path)
-            models = {
-                obj[MODEL_KEY] for obj in data.get("objects") or () if isinstance(obj.get(MODEL_KEY), str)
-            }
+            models = {obj["model"] for obj in data.get("objects") or () if isinstance(obj.get("model"), str)}
             return {(path.parent / name).resolve() for name in (*(data.get("files") or {}).values(), *models)}
     except (UserError, TypeError, KeyError, AttributeError):
         pass
@@ -223,16 +220,13 @@ def _frames_by_file(frames: Iterable[Path]) -> dict[Path, Path]:
 
 def _kind_of_work(path: Path) -> str | None:
     """What an existing file is, if it is of a kind that takes a person or a sensor to make again."""
-    name = path.resolve().name.lower()
+    real = path.resolve()
+    name = real.name.lower()
     if name.endswith(".blend"):
         return "a Blender file"
     if name.endswith("_gt.yml"):
         return "a file of labels"
-    if (
-        name.endswith(".glb")
-        and (path.resolve().parent.parent / MANIFEST).is_file()
-        and path.resolve().parent.name == MODELS
-    ):
+    if name.endswith(".glb") and real.parent.name == "models" and (real.parent.parent / MANIFEST).is_file():
         return "a model of a set"
     if name == MANIFEST:
         return "the record of a set"

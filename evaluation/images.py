@@ -34,15 +34,16 @@ class ImageTally:
             self._stereo.append(name)
         if "instances" in true.files:
             self._masked.append(name)
-        if "instances" in true.files and "instances" in frame.files:
-            if self._is_borrowed(name, true, frame, "instances"):
-                self._unusable = "a prediction points at the truth's own `instances`"
-            elif self._truth.holds(name, true, "instances") and self._predicted.holds(
-                name, frame, "instances"
-            ):
-                self._with_masks.add(name)
-            else:
-                self._unusable = "an `instances` file is absent"
+            if "instances" in frame.files:
+                self._add_masks(name, true, frame)
+
+    def _add_masks(self, name: str, true: Frame, frame: Frame) -> None:
+        if self._is_borrowed(name, true, frame, "instances"):
+            self._unusable = "a prediction points at the truth's own `instances`"
+        elif self._truth.holds(name, true, "instances") and self._predicted.holds(name, frame, "instances"):
+            self._with_masks.add(name)
+        else:
+            self._unusable = "an `instances` file is absent"
 
     def has_only_masks(self, name: str, true: Frame) -> bool:
         """Whether the true frame has masks and no boxes, so that no predicted box is wrong in it."""
@@ -51,19 +52,15 @@ class ImageTally:
         return bool(self._truth.image(name, true, "instances").any())
 
     def score_masks(self, on_progress: OnProgress | None) -> MaskScores | None:
-        if not self._with_masks:
-            self.notes += [f"Masks are not scored: {self._unusable}."] if self._unusable else []
-            return None
         if self._unusable:
-            self.notes.append(f"Some masks count as missed: {self._unusable}.")
-        names = self._masked
-        if self._is_same_frame(names[0]):  # That is done to score a matcher, and should stay quick.
+            effect = "Some masks count as missed" if self._with_masks else "Masks are not scored"
+            self.notes.append(f"{effect}: {self._unusable}.")
+        names = self._masked if self._with_masks else []
+        if names and self._is_same_frame(names[0]):  # That is done to score a matcher, and should stay quick.
             names = _spread(names, self._settings.stereo_frames)
-        return (
-            score_masks(self._truth, self._predicted, names, self._with_masks, self._settings, on_progress)
-            if names
-            else None
-        )
+        if not names:
+            return None
+        return score_masks(self._truth, self._predicted, names, self._with_masks, self._settings, on_progress)
 
     def score_stereo(self) -> StereoScores | None:
         names, total = _spread(self._stereo, self._settings.stereo_frames), len(self._truth.frames)
