@@ -91,13 +91,6 @@ def iou_matrix(a: Boxes, b: Boxes, symmetry: str | Sequence[str] | Array = "none
     return matrix
 
 
-def pair_iou(a: Array, b: Array) -> float:
-    """The IoU of two packed boxes, always by the interpreter: for loops that must never wait for Numba."""
-    out = np.empty(1)
-    kernels.fixed_ious(a[None], b[None], [0.0] * kernels.SCRATCH, out)
-    return float(out[0])
-
-
 def sliding_iou(
     a: Boxes, b: Boxes, tolerances: Sequence[float], symmetry: str | Sequence[str] | Array = "none"
 ) -> Array:
