@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 def build_rig(calibration: RigCalibration, request: Request) -> Rig:
     """The rig at the calibration's own size, or at the images' if it states none."""
     if (size := calibration.size or request.size) is None:
-        raise UserError("it does not state the image size; give `size=`, or add image_width and image_height")
+        raise UserError("it does not state the image size; give `size=`, or add width and height to a file")
     _check_fit(calibration, size)
     baseline = request.baseline or _baseline(calibration)
     stated = None

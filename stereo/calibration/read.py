@@ -73,11 +73,11 @@ def read_calibration(parts: Sequence[Entries], request: Request) -> RigCalibrati
             f"it has no cameras or modes to choose from; leave out `:{','.join(request.names):.40}`"
         )
     calibration = _SPREAD[test](parts) if test in _SPREAD else (_RIGS | _PINHOLES)[test](parts[0], request)
-    units = {read_unit(part.take(part.first("unit", "units"))) for part in parts} - {None}
-    if len(units) > 1:
-        raise UserError("the files state different units; give the parts of one calibration")
-    if calibration.unit is None and units:
-        calibration = replace(calibration, unit=units.pop())
+    if calibration.unit is None:
+        units = {read_unit(part.take(part.first("unit", "units"))) for part in parts} - {None}
+        if len(units) > 1:
+            raise UserError("the files state different units; give the parts of one calibration")
+        calibration = replace(calibration, unit=next(iter(units), None))
     if calibration.size is None:
         calibration = replace(calibration, size=common_size(*(part.size() for part in parts)))
     for part in parts:
@@ -86,7 +86,8 @@ def read_calibration(parts: Sequence[Entries], request: Request) -> RigCalibrati
 
 
 def _format_of(entries: Entries) -> _Test | None:
-    return next((test for test in (*_RIGS, *_SPREAD, *_PINHOLES) if test(entries)), None)
+    tests = pinhole.is_frame, *_RIGS, *_SPREAD, *_PINHOLES  # A frame file may have any other keys.
+    return next((test for test in tests if test(entries)), None)
 
 
 def _camera_sections(entries: Entries) -> dict[str, Document]:

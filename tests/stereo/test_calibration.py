@@ -188,6 +188,7 @@ def test_our_own_format_takes_the_baseline_as_people_type_it(tmp_path, line):
 
 def test_a_frame_file_is_in_metres_without_doubt(tmp_path):
     frame = {"format": "primitivepose/1", "camera": yaml.safe_load(PLAIN) | {"baseline": 50}, "objects": []}
+    frame |= {"unit": "lab 2", "K": [1.5, 2, 3], "P": [4, 5, 6]}
     assert load_camera(save_all(tmp_path, json.dumps(frame, indent="\t"))).baseline == 50
 
 

@@ -273,6 +273,11 @@ def test_the_forms_of_one_ideal_camera_give_it(tmp_path, content):
     assert load_camera(files, SIZE, baseline=0.08) == IDEAL
 
 
+def test_our_own_bop_export_gives_the_size_and_the_baseline_too():
+    own = {"name": "a", "width": 320, "height": 240, "baseline": 0.08, "doffs": 0}
+    assert load_camera({"0": {"cam_K": IDEAL.matrix, "primitivepose": own}}) == IDEAL
+
+
 def test_k_in_text_may_be_followed_by_the_baseline(tmp_path):
     assert load_camera(save_all(tmp_path, "300 0 159.5 0 300 119.5 0 0 1\n0.08\n"), SIZE) == IDEAL
 

@@ -61,7 +61,7 @@ def is_opencv(entries: Entries) -> bool:
     """Beside `fx` or `cam_K`, or as Open3D's, a matrix is of this format only with its distortion."""
     found = {role: key for role, _, (_, key) in _roles(Entries(entries.document))}
     roles = found.keys()
-    if {"fx", "cam_k", "intrinsic_matrix", "format"} & {*entries, *found.values()}:
+    if {"fx", "cam_k", "intrinsic_matrix"} & {*entries, *found.values()}:
         return {"matrix", "distortion"} <= roles
     return bool(roles & _MATRICES.keys() - {"distortion"})
 
