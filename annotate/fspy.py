@@ -20,7 +20,7 @@ from ..geometry.errors import UserError
 from ..geometry.transforms import CV_TO_BLENDER, axis_rotation, invert, rigid
 from ..geometry.units import UNITS
 from .solving.calibration import Calibration, focal_interval
-from .solving.fspy_solver import State, focal_spread, solve_state
+from .solving.fspy_solver import ORIGIN_DEPTH, State, focal_spread, solve_state
 from .vanishing import AXES
 
 UP_AXES = ("x", "y", "z", "-x", "-y", "-z")
@@ -47,6 +47,14 @@ class FspyProject:
 
     calibration: Calibration
     photo: bytes
+
+
+def is_fspy(path: Path) -> bool:
+    """Whether a file is meant as fSpy's. Its export dialog adds no ending to the name of a JSON file."""
+    if path.suffix.lower() in (".fspy", ".json") or not path.is_file():
+        return path.suffix.lower() in (".fspy", ".json")
+    with path.open("rb") as file:
+        return file.read(64).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"fspy"))
 
 
 def read_fspy(
@@ -83,7 +91,7 @@ def read_state(path: Path) -> tuple[State, bytes]:
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if not data.startswith(b"fspy"):
-        if path.suffix.lower() != ".json":
+        if path.suffix.lower() == ".fspy" or not is_fspy(path):
             raise UserError(f"{path} is not an fSpy project; give a .fspy file, or fSpy's .json export")
         state = read_json(path)
         is_state = isinstance(state, dict) and "globalSettings" in state
@@ -122,7 +130,7 @@ def _calibration(
     rotation = finite_array(pose, "viewTransform", (4, 4))[:3, :3]
     check_rotations(rotation, "viewTransform", STORED_SLACK)
     interval, weak = _precision(state, camera)
-    metres, scale_notes = _scale(state.get("calibrationSettingsBase"), unit)
+    metres, scale_notes = _scale(state.get("calibrationSettingsBase"), unit, pose)
     camera, pose = _for_upright_photo(camera, rigid(rotation, pose[:3, 3] * (metres or 1)), photo)
     pose, up_notes = _z_up(pose, up)
     if height is not None:
@@ -143,9 +151,10 @@ def _precision(state: State, camera: Camera) -> tuple[tuple[float, float] | None
     return focal_interval(camera.fx, spread, "a rectangle of known size fixes it better")
 
 
-def _scale(settings: State | None, unit: str | None) -> tuple[float | None, tuple[str, ...]]:
+def _scale(settings: State | None, unit: str | None, pose: Array) -> tuple[float | None, tuple[str, ...]]:
     """Metres for each of the file's units (None if nothing was measured), and notes."""
-    measured = settings is None or settings["referenceDistanceAxis"]
+    # A JSON export has no settings, but without a reference distance its origin is at fSpy's default depth.
+    measured = settings["referenceDistanceAxis"] if settings else abs(pose[2, 3] - ORIGIN_DEPTH) > 1e-9
     stated = _FSPY_UNITS[settings["referenceDistanceUnit"]] if settings and measured else None
     if stated and unit and stated != unit:
         raise UserError(

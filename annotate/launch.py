@@ -31,8 +31,15 @@ def export_poses(
     environment = blender_environment(command[0])
     # Blender chatters on standard output; only the script's last line is a result.
     done = subprocess.run(command, stdout=subprocess.PIPE, errors="replace", env=environment, check=False)
-    summary = [line for line in done.stdout.splitlines() if line.startswith("exported ")]
+    lines = done.stdout.splitlines()
+    summary = [line for line in lines if line.startswith("exported ")]
     if not summary and done.returncode != 1:
+        opening = next((line for line in lines if line.startswith("opening in ")), None)
+        if opening and "opened" not in lines:
+            raise UserError(
+                f"{opening.removeprefix('opening in ')} crashed on {scene}, as it does on files of a later "
+                "Blender; give the Blender that saved it, or a later one, as `blender=`"
+            )
         raise UserError(f"Blender stopped with status {done.returncode} before the export was complete")
     if summary:
         print(summary[-1])

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .annotate.fspy import read_fspy
+from .annotate.fspy import is_fspy, read_fspy
 from .annotate.rectangle import solve_rectangle
 from .annotate.solving.calibration import Calibration, checked_pixels, unit_camera
 from .annotate.vanishing import KnownLength, solve_vanishing
 from .dataset.frame import Frame
 from .dataset.images import encode_image, read_image
+from .dataset.location import without_location
 from .dataset.outputs import OutputGuard
 from .dataset.photo_header import photo_suffix
 from .geometry.arrays import Array
@@ -74,7 +75,7 @@ def calibrate(
         check_writable(Path(out).parent)
     if camera is None and (rescale or rectified is not None):
         raise UserError("`rescale=` and `rectified=` describe the photos of a `camera=`; give that too")
-    if source.suffix.lower() in (".fspy", ".json"):
+    if is_fspy(source):
         if has_rectangle or has_lines or camera is not None:
             raise UserError("an fSpy file is a full calibration; to give points or `camera=`, name a photo")
         project = read_fspy(source, unit, up, camera_height)
@@ -122,7 +123,7 @@ def _save(guard: OutputGuard, out: Path, frame: Frame, photo: bytes | Path | Non
     files = {}
     if isinstance(photo, bytes):
         name = f"{out.stem}_photo{photo_suffix(photo)}"
-        files[name], photo = photo, out.with_name(name)
+        files[name], photo = without_location(photo), out.with_name(name)
     frame = replace(frame, files={"left": relative_path(photo, out.parent)} if photo else {})
     guard.write_frame(out, frame, files, replace_if=_is_bare_calibration)
 

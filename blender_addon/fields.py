@@ -22,20 +22,11 @@ from ..annotate.blend import KEY, objects
 from ..annotate.blend.project import Photo, scene_unit
 from ..annotate.objects.placing import MIN_SIDE
 from ..geometry.shapes import Symmetry
-from .operators.base import Session, current_photo, go_to, need_photo, open_project
+from .operators.base import Session, active_object, current_photo, go_to, need_photo, open_project
 from .operators.calibrating import change_handles, shown_viewpoint
 
 _METHODS = ("rectangle", "lines")
 _SYMMETRIES = (None, *get_args(Symmetry))
-
-
-def active_object() -> Any:
-    """The active object, if it is one of the photo's."""
-    obj, photo = bpy.context.view_layer.objects.active, current_photo()
-    collection = photo.record.get("objects") if photo else None
-    return (
-        obj if obj and collection and obj.type == "MESH" and obj in collection.all_objects.values() else None
-    )
 
 
 def _field(get: Callable[[], Any], put: Callable[[Any], None], empty: Any, when: Any = current_photo) -> Any:
@@ -81,6 +72,18 @@ def _choose_photo(index: int) -> None:
         go_to(project, Photo(image, project.unit))
 
 
+def _set_lowest_score(score: float) -> None:
+    project = need_photo()[0]
+    project.record["lowest_score"] = score
+    project.hide_weak_drafts()
+
+
+def _set_resting(resting: bool) -> None:
+    photo = need_photo()[1]
+    if photo.viewpoint.table:
+        photo.arrangement.set_resting(active_object(), resting)
+
+
 def _size() -> Any:
     obj = objects.read(active_object(), need_photo()[1].unit, quick=True)
     return obj.size / scene_unit(bpy.context.scene) if obj else (0, 0, 0)
@@ -96,6 +99,13 @@ class Fields(bpy.types.PropertyGroup):
         name="Photo", **_field(lambda: bpy.data.images.find(need_photo()[1].image.name), _choose_photo, -1)
     )
     done: BoolProperty(name="Done", description="This photo is annotated", **_flag(current_photo, "done"))
+    lowest_score: FloatProperty(
+        name="Lowest Score",
+        description="Drafts with a lower score are hidden and not exported. Finished photos stay as they are",
+        min=0,
+        max=1,
+        **_field(lambda: need_photo()[0].record.get("lowest_score", 0.0), _set_lowest_score, 0.0),
+    )
     only_done: BoolProperty(name="Only Photos Marked Done", **_flag(open_project, "only_done"))
     gt_yml: BoolProperty(
         name="Also _gt.yml",
@@ -139,7 +149,7 @@ class Fields(bpy.types.PropertyGroup):
     resting: BoolProperty(
         name="Resting",
         description="Keep it level on the table or on another object. Off: six degrees of freedom",
-        **_label("resting", lambda on: need_photo()[1].arrangement.set_resting(active_object(), on)),
+        **_label("resting", _set_resting),
     )
     labelled: BoolProperty(
         name="Labelled",

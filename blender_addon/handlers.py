@@ -7,8 +7,10 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from .operators.base import Session, current_photo, open_project
+from ..annotate.blend.depth import loaded_cloud
+from .operators.base import Session, current_photo, open_photo, open_project
 from .operators.calibrating import Calibrating
+from .operators.detecting import Detection
 
 
 @persistent
@@ -48,6 +50,15 @@ def after_save(*_: Any) -> None:
 @persistent
 def before_load(*_: Any) -> None:
     Session.active = None
+    Detection.stop()
+
+
+@persistent
+def read_depth_again(*_: Any) -> None:
+    """Opening a file or undoing a step brings another photo, whose cloud must be ready for drawing."""
+    project = open_project()
+    if project and project.current and not loaded_cloud(project.current):
+        open_photo(project, project.current)
 
 
 HANDLERS = {
@@ -55,4 +66,7 @@ HANDLERS = {
     "save_pre": before_save,
     "save_post": after_save,
     "load_pre": before_load,
+    "load_post": read_depth_again,
+    "undo_post": read_depth_again,
+    "redo_post": read_depth_again,
 }

@@ -9,21 +9,55 @@ import bpy
 
 from . import fields, panel
 from .handlers import HANDLERS
-from .operators import adjusting, calibrating, cameras, exporting, objects, photos, placing
+from .operators import (
+    adjusting,
+    calibrating,
+    cameras,
+    detecting,
+    exporting,
+    fitting,
+    objects,
+    photos,
+    placing,
+    reviewing,
+)
 from .operators.base import Session
 from .viewport import overlay
 
+_DIGITS = ("ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT", "NINE")
 HOTKEYS: list[tuple[str, str, dict[str, Any], dict[str, Any]]] = [
     ("step", "PAGE_DOWN", {}, {"by": 1}),
     ("step", "PAGE_UP", {}, {"by": -1}),
     ("step", "RET", {}, {"done": True}),
     ("draw", "D", {}, {"kind": "box"}),
     ("adjust", "E", {}, {}),
+    ("fit", "F", {}, {}),
+    ("refit", "F", {"shift": True}, {}),
+    ("set_table", "T", {"shift": True}, {}),
+    ("next_object", "DOWN_ARROW", {}, {"by": 1}),
+    ("next_object", "UP_ARROW", {}, {"by": -1}),
+    ("delete", "X", {}, {}),
+    ("delete", "DEL", {}, {}),
+    ("next_shape", "C", {}, {}),
+    *(("name_from_list", key, {}, {"number": number}) for number, key in enumerate(_DIGITS, start=1)),
+    ("mark_done", "RET", {"shift": True}, {"ask": False}),
     ("look", "V", {}, {}),
     ("copy_previous", "V", {"shift": True}, {}),
 ]
 """Operator, key, modifiers and properties. They act in Object mode, and only in a file with photos."""
 
+_OPERATORS = (
+    adjusting,
+    calibrating,
+    cameras,
+    detecting,
+    exporting,
+    fitting,
+    objects,
+    photos,
+    placing,
+    reviewing,
+)
 _undo = ExitStack()
 
 
@@ -32,7 +66,7 @@ def _classes() -> list[type]:
     kinds = (bpy.types.PropertyGroup, bpy.types.UIList, bpy.types.Menu, bpy.types.Panel)
     return [
         member
-        for module in (fields, photos, cameras, calibrating, placing, adjusting, objects, exporting, panel)
+        for module in (fields, *_OPERATORS, panel)
         for member in vars(module).values()
         if isinstance(member, type) and member.__module__ == module.__name__
         if issubclass(member, kinds) or "bl_idname" in vars(member)
@@ -49,8 +83,9 @@ def register() -> None:
         getattr(bpy.app.handlers, name).append(handler)
         _undo.callback(getattr(bpy.app.handlers, name).remove, handler)
     space = bpy.types.SpaceView3D
-    drawing = space.draw_handler_add(overlay.draw_viewport, (), "WINDOW", "POST_PIXEL")
-    _undo.callback(space.draw_handler_remove, drawing, "WINDOW")
+    for draw, stage in ((overlay.draw_viewport, "POST_PIXEL"), (overlay.draw_scene, "POST_VIEW")):
+        _undo.callback(space.draw_handler_remove, space.draw_handler_add(draw, (), "WINDOW", stage), "WINDOW")
+    _undo.callback(detecting.Detection.stop)
     keys = bpy.context.window_manager.keyconfigs.addon
     if keys:
         items = keys.keymaps.new(name="Object Mode").keymap_items

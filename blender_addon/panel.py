@@ -7,12 +7,15 @@ from typing import Any
 import bpy
 
 from ..annotate.blend import KEY, adopt, objects
-from ..annotate.blend.project import Project
+from ..annotate.blend.depth import loaded_cloud
+from ..annotate.blend.detecting import MISSING
+from ..annotate.blend.project import Photo, Project
 from ..geometry.errors import UserError
-from .fields import active_object
 from .operators.adjusting import Adjusting
-from .operators.base import Session, current_photo, need_photo, sentence
+from .operators.base import Session, active_object, current_photo, need_photo, sentence
 from .operators.calibrating import Calibrating, shown_viewpoint
+from .operators.detecting import Detection, preferences
+from .operators.fitting import Fitting
 from .operators.placing import KINDS, Drawing
 from .viewport import canvas
 
@@ -51,7 +54,7 @@ class PRIMITIVEPOSE_MT_photos(bpy.types.Menu):
 
     def draw(self, context: Any) -> None:
         self.layout.operator_context = "INVOKE_DEFAULT"
-        for name in ("load", "add_camera", "join", "remove"):
+        for name in ("load", "mark_done", "add_camera", "join", "remove"):
             _button(self.layout, name)
 
 
@@ -63,7 +66,7 @@ class PRIMITIVEPOSE_MT_calibration(bpy.types.Menu):
         for names in (
             ("split_calibration", "share_calibration"),
             ("type_intrinsics", "load_intrinsics", "clear_intrinsics"),
-            ("import_fspy",),
+            ("set_table", "import_fspy"),
         ):
             for name in names:
                 _button(self.layout, name)
@@ -114,7 +117,7 @@ class PRIMITIVEPOSE_PT_main(Sidebar, bpy.types.Panel):
         row.menu("PRIMITIVEPOSE_MT_photos", text="", icon="DOWNARROW_HLT")
         views = len(project.sharing(photo, "objects"))
         status = f"Photo {photos.index(photo) + 1} of {len(photos)}, {sum(p.done for p in photos)} done"
-        _paragraphs(layout, context, [status, f"{views} cameras see these objects" if views > 1 else ""])
+        _paragraphs(layout, context, [status, f"{views} photos show these objects" if views > 1 else ""])
         row = layout.row(align=True)
         _button(row, "export", icon="EXPORT")
         row.menu("PRIMITIVEPOSE_MT_export", text="", icon="DOWNARROW_HLT")
@@ -161,7 +164,8 @@ class PRIMITIVEPOSE_PT_objects(Section, bpy.types.Panel):
     bl_label = "Objects"
 
     def draw(self, context: Any) -> None:
-        layout, project = self.layout, need_photo()[0]
+        layout, (project, photo) = self.layout, need_photo()
+        self.draw_drafts(context, photo)
         tools = layout.column(align=True)
         tools.enabled = shown_viewpoint().table
         grid = tools.grid_flow(row_major=True, columns=2, even_columns=True, align=True)
@@ -169,12 +173,18 @@ class PRIMITIVEPOSE_PT_objects(Section, bpy.types.Panel):
             active = isinstance(Session.active, Drawing) and Session.active.kind == kind
             _button(grid, "draw", name, icon, depress=active).kind = kind
         known = project.record.get("known")
-        for obj in known.objects if known else ():
-            row, entry = tools.row(align=True), objects.label_of(obj).id
-            _button(row, "drop", objects.name_of(obj), "IMPORT", translate=False).entry = entry
+        entries = sorted(
+            (objects.label_of(obj).id, objects.name_of(obj)) for obj in (known.objects if known else ())
+        )
+        for number, (entry, name) in enumerate(entries, start=1):
+            row = layout.row(align=True)
+            digit = row.row(align=True)
+            digit.ui_units_x = 1.2
+            _button(digit, "name_from_list", str(number)).number = number
+            _button(row, "drop", name, "IMPORT", translate=False).entry = entry
             _button(row, "list_remove", "", "X").entry = entry
         row = layout.row(align=True)
-        _button(row, "adjust", icon="ARROW_LEFTRIGHT", depress=isinstance(Session.active, Adjusting))
+        _button(row, "adjust", icon="ARROW_LEFTRIGHT", depress=type(Session.active) is Adjusting)
         _button(row, "copy_previous", "", "DUPLICATE")
         _button(row, "list_new", "", "ADD")
         _button(row, "list_selected", "", "BOOKMARKS")
@@ -183,13 +193,36 @@ class PRIMITIVEPOSE_PT_objects(Section, bpy.types.Panel):
         elif any(obj.type == "MESH" for obj in context.selected_objects):
             _button(layout, "use_selected")
 
+    def draw_drafts(self, context: Any, photo: Photo) -> None:
+        """What works from a frame's depth or its pair."""
+        layout, run = self.layout, Detection.run
+        if run:
+            row = layout.row(align=True)
+            row.label(text=f"Detected {run.total - len(run.waiting)} of {run.total}", icon="TIME")
+            _button(row, "cancel_detection", "", "CANCEL")
+        elif "source" in photo.record:
+            row = layout.row(align=True)
+            _button(row, "detect")
+            if loaded_cloud(photo):
+                _button(row, "fit", depress=isinstance(Session.active, Fitting))
+                _button(row, "refit")
+        _paragraphs(layout, context, [Detection.problem], alert=True)
+        if Detection.problem == MISSING:
+            layout.prop(preferences(), "program", text="")
+        collection = photo.record.get("objects")
+        if collection and any("score" in objects.label_of(obj).imported for obj in collection.all_objects):
+            layout.prop(context.scene.primitivepose_fields, "lowest_score", slider=True)
+
     def draw_object(self, fields: Any) -> None:
         column = self.layout.column(align=True)
         column.prop(fields, "title", text="")
         column.prop(fields, "size", text="")
         row = column.row(align=True)
-        row.prop(fields, "resting", toggle=True)
+        resting = row.row(align=True)
+        resting.enabled = shown_viewpoint().table
+        resting.prop(fields, "resting", toggle=True)
         row.prop(fields, "labelled", toggle=True)
+        _button(row, "next_shape")
         row = self.layout.split(factor=0.42)
         row.label(text="Symmetry")
         row.prop(fields, "symmetry", text="")

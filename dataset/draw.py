@@ -8,9 +8,11 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
+from ..geometry.outlines import outline_and_front
 from ..geometry.raycast import NEAR
-from ..geometry.shapes import BOX_EDGES, CORNER_SIGNS, Box
+from ..geometry.shapes import PosedObject
 from .frame import Frame
+from .lettering import HEIGHT, text_segments
 
 Colour = tuple[int, int, int]
 
@@ -20,8 +22,6 @@ OVERLAY_SUFFIX = ".overlay.jpg"
 TRUTH_COLOUR: Colour = (60, 230, 90)
 PREDICTED_COLOUR: Colour = (50, 150, 255)
 
-_EDGES = np.array(BOX_EDGES)
-_EDGE_FACES = CORNER_SIGNS[_EDGES].mean(axis=1)  # the signs of an edge's two faces; 0 along the edge
 _MARGIN = 16  # pixels kept beyond the image, so that a thick line has no visible end there
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -33,15 +33,23 @@ def object_colour(id: int) -> Colour:
 
 
 def draw_objects(
-    image: Array, frame: Frame, *, thickness: float | None = None, colour: Colour | None = None
+    image: Array,
+    frame: Frame,
+    *,
+    thickness: float | None = None,
+    colour: Colour | None = None,
+    names: bool = False,
 ) -> Array:
-    """Draw each object's box on a copy of an image. The edges at the back of a box are fainter.
+    """Draw each object on a copy of an image: cylinders and spheres as such, and all else as its box.
+
+    The edges at the back are fainter.
 
     Args:
         image: uint8 RGB, RGBA or grey, (height, width[, channels]): the frame's image, at any scale.
         frame: The camera and the objects.
         thickness: Of the lines, in pixels; by default it follows the image's size.
         colour: RGB from 0 to 255 for all boxes; by default each id has its own.
+        names: Also write each object's id and name, in Latin capitals.
 
     Returns:
         The drawing, uint8 (height, width, 3 or 4).
@@ -49,18 +57,34 @@ def draw_objects(
     canvas = np.array(image if image.ndim == 3 else np.stack([image] * 3, axis=2), order="C")
     camera = frame.camera.resized(canvas.shape[1], canvas.shape[0])
     thickness = thickness or max(1.5, max(canvas.shape[:2]) / 600)
+    labels = []
     for obj in sorted(frame.objects, key=lambda obj: -np.linalg.norm(obj.translation)):
-        edges, front = obj.corners()[_EDGES], _front_edges(obj)
+        edges, front = outline_and_front(obj, np.zeros(3))
         ink, near = colour or object_colour(obj.id), project_segments(camera, edges[front])
         draw_segments(canvas, project_segments(camera, edges[~front]), ink, 0.6 * thickness, opacity=0.6)
         draw_segments(canvas, near, (0, 0, 0), 1.8 * thickness, opacity=0.4)
         draw_segments(canvas, near, ink, thickness)
+        if names and len(near):
+            labels.append((obj, near, ink))
+    for label in labels:
+        _draw_name(canvas, *label)
     return canvas
 
 
-def _front_edges(box: Box) -> Array:
-    """(12,) whether each edge borders a face that points to the camera."""
-    return (_EDGE_FACES * (-box.translation @ box.rotation) > box.size / 2).any(axis=1)
+def _draw_name(canvas: Array, obj: PosedObject, segments: Array, colour: Colour) -> None:
+    """Its id and name on a patch of its colour, over the outline `segments` (n, 2, 2)."""
+    height, width = canvas.shape[:2]
+    unit = max(1.4, max(height, width) / 700)
+    text = (text_segments(f"{obj.id} {obj.name[:30]}") + 1.5) * unit
+    size = np.ceil([text[..., 0].max() + 2 * unit, (HEIGHT + 3.5) * unit]).astype(int)
+    corner = (
+        (np.ptp(segments[..., 0]) - size[0]) / 2 + segments[..., 0].min(),
+        segments[..., 1].min() - size[1],
+    )
+    x, y = np.maximum(np.minimum(corner, (width, height) - size), 0).astype(int)
+    canvas[y : y + size[1], x : x + size[0], :3] = colour
+    ink = (0, 0, 0) if np.dot(colour, (0.3, 0.59, 0.11)) > 110 else (255, 255, 255)
+    draw_segments(canvas, np.add(text, (x, y)), ink, 0.9 * unit)
 
 
 def project_segments(camera: Camera, segments: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import Any
 
 import bpy
 
+from ...dataset.location import without_location
 from ...dataset.photo_header import photo_suffix
 from ...geometry.errors import UserError
 from ..fspy import read_fspy
@@ -79,7 +80,8 @@ def import_fspy(
             raise UserError(f"{path.name} holds no photo; load the photos first")
         project = Project.ensure()
         image = images.new_image(path.with_suffix(photo_suffix(fspy.photo)))
-        image.pack(data=fspy.photo, data_len=len(fspy.photo))
+        data = without_location(fspy.photo)
+        image.pack(data=data, data_len=len(data))
         (name,) = Names(project).claim([path], path.parent)
         photo = project.add(image, name, cameras.new_camera(Viewpoint.unknown(size), project.unit))
     width, height = photo.viewpoint.size

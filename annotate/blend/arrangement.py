@@ -10,12 +10,13 @@ from typing import Any
 import bpy
 import numpy as np
 
+from ...geometry.arrays import Array
 from ...geometry.shapes import PosedObject
 from ..objects.labelling import coincide
 from ..objects.placing import with_side
 from ..objects.resting import at_rest, levelled, settle
 from ..viewpoint import Viewpoint, carry
-from . import KEY
+from . import KEY, VIDEO
 from . import objects as blend_objects
 
 
@@ -28,11 +29,15 @@ class Arrangement:
 
     @property
     def objects(self) -> list[Any]:
+        return [obj for obj in self._meshes if not blend_objects.is_weak(obj)]
+
+    @property
+    def _meshes(self) -> list[Any]:
         return [obj for obj in self.collection.all_objects if obj.type == "MESH"]
 
-    def read(self) -> list[tuple[Any, PosedObject]]:
-        """Each Blender object that has faces with its posed object, in the order of their ids."""
-        objects = self.number()
+    def read(self, weak: bool = False) -> list[tuple[Any, PosedObject]]:
+        """Each Blender object that has faces with its posed object, by id; hidden drafts only if `weak`."""
+        objects = [obj for obj in self.number() if weak or not blend_objects.is_weak(obj)]
         with self._evaluated(objects):
             pairs = [(obj, blend_objects.read(obj, self.unit)) for obj in objects]
         return [(obj, posed) for obj, posed in pairs if posed]
@@ -40,7 +45,7 @@ class Arrangement:
     def number(self) -> list[Any]:
         """Give an id to objects that Blender's own tools added or copied. Returns all, ordered by id."""
         owners: dict[int, Any] = {}
-        numbered = [(blend_objects.label_of(obj).id, obj) for obj in self.objects]
+        numbered = [(blend_objects.label_of(obj).id, obj) for obj in self._meshes]
         last = max([self.collection.get(KEY, 0), *(id for id, _ in numbered)])
         for id, obj in numbered:
             if not id or id in owners:
@@ -52,11 +57,17 @@ class Arrangement:
         return [owners[id] for id in sorted(owners)]
 
     def add(self, obj: Any, **label: Any) -> Any:
-        """Link an object, under a new id unless `label` gives one."""
+        """Link an object under a new id, in a video to all its frames."""
         self.number()
-        blend_objects.relabel(obj, **{"id": 0} | label)
-        self.collection.objects.link(obj)
-        self.number()
+        video = self.collection.get(VIDEO)
+        collections = (
+            [c for c in bpy.data.collections if c.get(VIDEO) == video] if video else [self.collection]
+        )
+        id = 1 + max(collection.get(KEY, 0) for collection in collections)
+        blend_objects.relabel(obj, id=id, **label)
+        for collection in collections:
+            collection.objects.link(obj)
+            collection[KEY] = id
         return obj
 
     def fill(self, posed: Sequence[PosedObject], table: bool) -> None:
@@ -113,11 +124,32 @@ class Arrangement:
 
     def carry(self, old: Viewpoint, new: Viewpoint) -> None:
         """Keep the objects on their pixels while their camera changes from `old` to `new`."""
-        for obj, posed in self.read():
+        for obj, posed in self.read(weak=True):
             if not obj.parent:
                 label = blend_objects.label_of(obj)
                 blend_objects.move(obj, posed, carry(posed, old, new, label.resting, label.drawn), self.unit)
         self.settle()
+
+    def transform(self, old_to_new: Array, moved: set[Any]) -> None:
+        """Move the objects that are not in `moved` into another world, and add them to it."""
+        pairs = [(obj, posed) for obj, posed in self.read(weak=True) if not (obj.parent or obj in moved)]
+        for obj, posed in pairs:
+            blend_objects.move(obj, posed, posed.transformed(old_to_new), self.unit)
+            blend_objects.relabel(obj, resting=False)
+            moved.add(obj)
+
+    def rest_if_standing(self, obj: Any) -> None:
+        """Make an object resting if that would leave it where it is, and else free."""
+        pairs = self.read()
+        for (other, _), resting in zip(pairs, at_rest([posed for _, posed in pairs]), strict=True):
+            if other == obj:
+                blend_objects.relabel(obj, resting=resting)
+
+    def hide_drafts(self, lowest_score: float) -> None:
+        for obj in self._meshes:
+            score = blend_objects.label_of(obj).imported.get("score")
+            if score is not None and obj.hide_viewport != (score < lowest_score):
+                obj.hide_viewport = score < lowest_score
 
     @contextmanager
     def _evaluated(self, objects: list[Any]) -> Iterator[None]:

@@ -38,11 +38,13 @@ def run(scene: Path | None, out: Path, only_done: bool = False, gt_yml: bool = F
 
 def _open(scene: Path | None) -> Project:
     if scene:
+        print(f"opening in Blender {bpy.app.version_string}", flush=True)  # for `launch`, should it crash
         try:
             bpy.ops.wm.open_mainfile(filepath=str(scene.absolute()), load_ui=False, use_scripts=False)
         except RuntimeError:
             hint = "check that it is a .blend, and that no later Blender saved it"
             raise UserError(f"Blender {bpy.app.version_string} cannot open {scene}; {hint}") from None
+        print("opened", flush=True)
     if not bpy.data.filepath:
         raise UserError("no .blend is open; name it before -P, as in `blender -b scene.blend -P ...`")
     if can_adopt():

@@ -13,16 +13,19 @@ from ...dataset.draw import OVERLAY_SUFFIX, draw_objects
 from ...dataset.folder import WRITTEN_BY, is_frame_file
 from ...dataset.frame import Frame, read_frame
 from ...dataset.gt_yml import gt_yml_text
+from ...dataset.location import without_location
 from ...dataset.outputs import OutputGuard
 from ...dataset.photo_header import photo_suffix
 from ...geometry.errors import UserError
+from ...geometry.support import Support
 from ...geometry.symmetry import canonical
 from ...system.files import check_writable, writing
 from ...system.paths import relative_path
-from ..objects.labelling import measure_objects
-from . import images, objects
-from .loading import check_size
+from ..objects.labelling import coincide, measure_objects
+from . import FROM_DEPTH, VIDEO, images, objects
 from .project import Photo, Project
+
+_OF_THE_DRAFTS = ("world_boxes", "detection_origin")  # keys that describe a detector's own objects
 
 
 def start_export(
@@ -61,13 +64,24 @@ def photo_frame(photo: Photo) -> Frame:
     if placed and not viewpoint.to_scale:
         raise UserError("its fSpy project has no scale; import that again with the camera's height")
     frame = source or Frame(viewpoint.camera)
+    measured, listed = measure_objects(viewpoint.camera, placed, source), {t.id: t for t in frame.objects}
+    if VIDEO in photo.arrangement.collection:
+        measured = tuple(obj for obj in measured if obj.bbox is not None or obj.id in listed)
+    files = dict(frame.files) if photo.blank else frame.files | {"left": photo.path.name}
+    if len(measured) != len(listed) or not all(
+        t.id in listed and coincide(t, listed[t.id]) for t in measured
+    ):
+        files.pop("instances", None)  # the masks of other objects
+    from_depth = FROM_DEPTH in photo.camera
+    extra = {key: value for key, value in frame.extra.items() if key not in _OF_THE_DRAFTS}
     return replace(
         frame,
         camera=viewpoint.camera,
-        world_to_camera=pose if viewpoint.table else None,
-        objects=measure_objects(viewpoint.camera, placed, source),
-        files=frame.files if photo.blank else frame.files | {"left": photo.path.name},
-        extra=frame.extra | {"annotation": {"done": photo.done}},
+        world_to_camera=frame.world_to_camera if from_depth else pose if viewpoint.table else None,
+        support=Support.of(pose) if viewpoint.table and (from_depth or frame.support) else frame.support,
+        objects=measured,
+        files=files,
+        extra=extra | {"annotation": {"done": photo.done}},
     )
 
 
@@ -93,13 +107,13 @@ def _try_export(guard: OutputGuard, photo: Photo, out: Path, gt_yml: bool) -> st
 def _export(guard: OutputGuard, photo: Photo, path: Path, gt_yml: bool) -> None:
     size, packed = photo.viewpoint.size, photo.image.packed_file
     pixels = np.full((*size[::-1], 4), 96, np.uint8) if photo.blank else images.read_pixels(photo.image)
-    check_size((pixels.shape[1], pixels.shape[0]), size, photo.path)
+    images.check_size((pixels.shape[1], pixels.shape[0]), size, photo.path)
     frame = photo_frame(photo)
     files = {kind: photo.path.parent / name for kind, name in frame.files.items()}
-    beside = {path.stem + OVERLAY_SUFFIX: images.encode_jpeg(draw_objects(pixels, frame))}
+    beside = {path.stem + OVERLAY_SUFFIX: images.encode_jpeg(draw_objects(pixels, frame, names=True))}
     if packed:
         files["left"] = path.with_suffix(f".photo{photo_suffix(packed.data) or photo.path.suffix}")
-        beside[files["left"].name] = packed.data
+        beside[files["left"].name] = without_location(packed.data)
     frame = replace(frame, files={kind: relative_path(file, path.parent) for kind, file in files.items()})
     if gt_yml:
         guard.check(_gt_yml_path(path))

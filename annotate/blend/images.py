@@ -57,15 +57,27 @@ def size_of(image: Any) -> tuple[int, int]:
         return width, height
 
 
-def read_pixels(image: Any) -> Array:
-    """The upright photo as RGBA uint8, top row first."""
-    check_photo(_bytes(image, -1), path_of(image))
-    shown = image.has_data
+def check_size(found: tuple[int, ...], expected: tuple[int, int], path: Path) -> None:
+    if found != expected:
+        sizes = "{} x {}, but its camera is for {} x {}".format(*found, *expected)
+        raise UserError(f"the image {path} is {sizes}; put the original back")
+
+
+def stored_pixels(image: Any) -> Array:
+    """Float32 (height, width, channels) as Blender holds them, bottom row first."""
     width, height = image.size
     if not width:
         raise UserError(f"{path_of(image)} is not an image that Blender can read; replace or remove it")
     values = np.empty((height, width, image.channels), np.float32)
     image.pixels.foreach_get(values.ravel())
+    return values
+
+
+def read_pixels(image: Any, step: int = 1) -> Array:
+    """Every `step`th row and column of the upright photo as RGBA uint8, top row first."""
+    check_photo(_bytes(image, -1), path_of(image))
+    shown = image.has_data
+    values = turn_upright(stored_pixels(image)[::-1], orientation_of(image))[::step, ::step]
     if image.is_float and not image.colorspace_settings.is_data:  # 16-bit files arrive in linear light
         values = values.clip(0, 1)
         values = np.where(values < 0.0031308, 12.92 * values, 1.055 * values ** (1 / 2.4) - 0.055)
@@ -73,7 +85,7 @@ def read_pixels(image: Any) -> Array:
         image.buffers_free()
     values *= 255
     values += 0.5
-    return turn_upright(values.astype(np.uint8)[::-1], orientation_of(image))
+    return values.astype(np.uint8)
 
 
 def turn_upright(pixels: Array, orientation: int) -> Array:

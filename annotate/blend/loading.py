@@ -17,11 +17,13 @@ from ...dataset.draw import OVERLAY_SUFFIX
 from ...dataset.folder import MANIFEST, find_frames, natural_key
 from ...dataset.frame import Frame, read_frame
 from ...dataset.gt_yml import read_gt_yml
+from ...dataset.outputs import listed_files
 from ...geometry.errors import UserError
-from ...geometry.shapes import PosedObject
 from ...system.paths import relative_path
+from ..objects.videos import find_stays
 from ..viewpoint import Viewpoint
-from . import cameras, images
+from . import KEY, VIDEO, cameras, images, objects
+from .depth import has_depth
 from .project import Photo, Project
 
 MAX_PHOTOS = 20_000
@@ -64,10 +66,22 @@ def load(project: Project, folder: Path, files: Sequence[str] = ()) -> Loaded:
     if len(paths) + len(project.photos) > MAX_PHOTOS:
         raise UserError(f"a .blend holds up to {MAX_PHOTOS} photos; load a subfolder into each")
     frames = [path for path in paths if path.suffix.lower() in (".json", ".yml", ".yaml")]
-    loaded = Loaded()
+    loaded, count = Loaded(), project.record["count"]
     _FrameImport(project, loaded).run(frames, folder)
     _add_photos(project, sorted(set(paths) - set(frames), key=_in_order), folder, loaded)
+    if 0 < len(frames) < len(paths):
+        _sort_by_name([photo for photo in project.photos if photo.record["order"][0] > count])
+        loaded.photos.sort(key=lambda photo: tuple(photo.record["order"]))
+    project.hide_weak_drafts()
     return loaded
+
+
+def add_drafts(project: Project, photo: Photo, path: Path) -> None:
+    """Give a photo the depth, table and objects of a frame file, unless it has been annotated meanwhile."""
+    frames = _FrameImport(project, Loaded())
+    frames.add(path, photo.name, read_frame(path), photo)
+    frames.place_videos()
+    project.hide_weak_drafts()
 
 
 def add_camera(project: Project, folder: Path) -> Loaded:
@@ -75,6 +89,7 @@ def add_camera(project: Project, folder: Path) -> Loaded:
     firsts = list({photo.arrangement.collection: photo for photo in reversed(project.photos)}.values())[::-1]
     folder = Path(os.path.abspath(folder))  # noqa: PTH100
     paths = _contents(folder)
+    paths = [path for path in paths if path.suffix.lower() == ".json"] or paths
     partners = {Path(photo.name).name: photo for photo in firsts}
     if len(partners) == len(firsts) and all(path.stem in partners for path in paths):
         pairs = {path: partners[path.stem] for path in paths}
@@ -97,16 +112,32 @@ def _in_order(path: Path) -> list[Any]:
     return [natural_key(part) for part in path.parts]
 
 
+def _sort_by_name(photos: list[Photo]) -> None:
+    """Put photos in the order of their names; those of one arrangement stay together."""
+    numbers = sorted({photo.record["order"][0] for photo in photos})
+    by_name = sorted(photos, key=lambda photo: _in_order(Path(photo.name)))
+    new = dict(zip(dict.fromkeys(photo.record["order"][0] for photo in by_name), numbers, strict=True))
+    for photo in photos:
+        photo.record["order"][0] = new[photo.record["order"][0]]
+
+
 def _contents(folder: Path) -> list[Path]:
-    """Frame files at any depth, unless the folder itself holds photos and no frames."""
+    """The folder's own frames and photos, with the frames below it unless it has photos alone."""
 
     def is_photo(path: Path) -> bool:
         hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        return path.suffix.lower() in images.SUFFIXES and not (hidden or path.name.endswith(OVERLAY_SUFFIX))
+        return path.suffix.lower() in images.SUFFIXES and not (
+            hidden or path.name.endswith((OVERLAY_SUFFIX, "_overlay.jpg"))
+        )
 
     frames = find_frames(folder)
-    if not ((folder / MANIFEST).exists() or any(path.parent == folder for path in frames)):
-        frames = list(filter(is_photo, folder.iterdir())) or frames
+    if not (folder / MANIFEST).exists():
+        photos = list(filter(is_photo, folder.iterdir()))
+        if any(path.parent == folder for path in frames):
+            listed = set().union(*map(listed_files, frames))
+            frames += [path for path in photos if path.resolve() not in listed]
+        else:
+            frames = photos or frames
     paths = frames or list(folder.glob("*_gt.yml")) or list(filter(is_photo, folder.rglob("*")))
     if not paths:
         raise UserError(f"{folder} holds no frame files and no photos ({', '.join(images.SUFFIXES)})")
@@ -140,7 +171,9 @@ class _FrameImport:
         self.project, self.loaded, self.beside = project, loaded, beside or {}
         self.known = {photo.path.resolve(): photo for photo in project.photos}
         self.cameras: dict[str, Any] = {}
+        self.made: set[Any] = set()
         self.scenes: dict[Any, Photo] = {}
+        self.videos: dict[str | int, list[tuple[Photo, Frame]]] = {}
 
     def run(self, paths: list[Path], root: Path) -> None:
         plain = [path.with_name(path.name.replace("_gt.yml", ".yml")) for path in paths]
@@ -150,64 +183,98 @@ class _FrameImport:
                 self.add(path, name, frame)
             except UserError as error:
                 self.loaded.notes.append(str(error))
+        self.place_videos()
 
-    def add(self, path: Path, name: str, frame: Frame) -> None:
+    def add(self, path: Path, name: str, frame: Frame, photo: Photo | None = None) -> None:
         files = {kind: _beside(path, file) for kind, file in frame.files.items()}
         left = files.get("left", path)
-        photo = self.known.get(left.resolve())
+        drafts = photo is not None  # asked for this photo, which keeps its world
+        photo = photo or self.known.get(left.resolve())
         if photo is None:
             image = self.image(left, frame) if "left" in files else images.new_image(path)
             photo = self.project.add(image, name, self.camera(frame), self.beside.get(path))
             draft = any(obj.score is not None for obj in frame.objects)
             photo.record["done"] = int(frame.extra.get("annotation") == {"done": True} and not draft)
             self.known[left.resolve()] = photo
-        elif photo.done or photo.arrangement.objects:
+        elif photo.done or photo.arrangement.collection.all_objects:
             if frame.objects:
                 self.loaded.notes.append(f"{photo.name} is annotated already, so {path.name} was left out")
             return
-        elif photo.viewpoint.size != (frame.camera.width, frame.camera.height):
+        elif (viewpoint := photo.viewpoint).size != (frame.camera.width, frame.camera.height):
             raise UserError(f"{path} is for another image size than the photo {photo.name}")
-        elif not (photo.viewpoint.table and photo.viewpoint.camera == frame.camera):
+        elif (_is_video(frame) and not drafts) or not (viewpoint.table and viewpoint.camera == frame.camera):
             photo.record["camera"] = self.camera(frame)
+        if photo.camera in self.made and _shows_table(frame):
+            photo.record["find_table"] = 1
         kept = photo.source.files if photo.source else {}
         files_here = {kind: relative_path(file, photo.path.parent) for kind, file in files.items()}
         photo.set_source(replace(frame, files=kept | files_here))
         self.loaded.photos.append(photo)
-        self.place(photo, [obj.transformed(photo.viewpoint.camera_to_world) for obj in frame.objects])
+        if _is_video(frame) and path not in self.beside and photo.camera in self.made:
+            self.videos.setdefault(frame.scene or 0, []).append((photo, frame))
+        else:
+            self.place(photo, frame)
 
-    def place(self, photo: Photo, objects: list[PosedObject]) -> None:
-        if not objects or (photo.record.get("objects") and photo.arrangement.objects):
+    def place_videos(self) -> None:
+        for views in self.videos.values():
+            if len(views) > 1:
+                self.place_video(views)
+            else:
+                self.place(*views[0])
+
+    def place_video(self, views: list[tuple[Photo, Frame]]) -> None:
+        """Each object is built once. Frames in which the same ones are present share a collection."""
+        stays, unit = find_stays([frame for _, frame in views]), self.project.unit
+        built = [objects.build(stay.obj, unit) for stay in stays]
+        collections: dict[tuple[int, ...], Any] = {}
+        for index, (photo, _) in enumerate(views):
+            present = tuple(at for at, stay in enumerate(stays) if stay.first <= index <= stay.last)
+            if present not in collections:
+                collection = collections[present] = bpy.data.collections.new(photo.name)
+                collection[VIDEO] = views[0][0].name
+                collection[KEY] = max((stay.obj.id for stay in stays), default=0)
+                for at in present:
+                    collection.objects.link(built[at])
+            photo.record["objects"] = collections[present]
+
+    def place(self, photo: Photo, frame: Frame) -> None:
+        posed = [obj.transformed(photo.viewpoint.camera_to_world) for obj in frame.objects]
+        if not posed or (photo.record.get("objects") and photo.arrangement.objects):
             return
         table = photo.viewpoint.table
         if table:
             # Rounding is offset, so that round lengths do not fall on the border between two values.
-            key = tuple((t.id, t.name, *np.floor(t.corners() * 1e4 + 0.318).ravel()) for t in objects)
+            key = tuple((t.id, t.name, *np.floor(t.corners() * 1e4 + 0.318).ravel()) for t in posed)
             first = self.scenes.setdefault(key, photo)
             if first.camera != photo.camera:
                 self.project.join(photo, first)
                 return
-        photo.arrangement.fill(objects, table)
+        photo.arrangement.fill(posed, table)
 
     def camera(self, frame: Frame) -> Any:
+        """A frame that shows its own table and has no pose may have been taken from anywhere."""
         viewpoint = Viewpoint.of_frame(frame)
-        key = viewpoint.to_json()
+        key = viewpoint.to_json() if viewpoint.table or not _shows_table(frame) else str(len(self.cameras))
         if key not in self.cameras:
             self.cameras[key] = cameras.new_camera(viewpoint, self.project.unit)
+            self.made.add(self.cameras[key])
         return self.cameras[key]
 
     def image(self, path: Path, frame: Frame) -> Any:
         image = images.new_image(path)
         try:
-            check_size(images.size_of(image), (frame.camera.width, frame.camera.height), path)
+            images.check_size(images.size_of(image), (frame.camera.width, frame.camera.height), path)
         except UserError as error:
             self.loaded.notes.append(str(error))
         return image
 
 
-def check_size(found: tuple[int, int], expected: tuple[int, int], path: Path) -> None:
-    if found != expected:
-        sizes = "{} x {}, but its camera is for {} x {}".format(*found, *expected)
-        raise UserError(f"the photo {path} is {sizes}; put the original back")
+def _shows_table(frame: Frame) -> bool:
+    return frame.support is not None or has_depth(frame)
+
+
+def _is_video(frame: Frame) -> bool:
+    return frame.scene is not None and frame.world_to_camera is not None
 
 
 def _beside(frame_path: Path, name: str) -> Path:

@@ -15,7 +15,7 @@ from ...geometry.arrays import Array
 from ...geometry.shapes import SHAPE_SYMMETRY, PosedObject, Primitive, Shape, Symmetry
 from ...geometry.transforms import nearest_rotation
 from ..objects.meshes import euler_angles, recognise, stretch_parts, unit_mesh
-from ..objects.placing import MIN_SIDE
+from ..objects.placing import MIN_SIDE, SHAPE_NAMES
 from . import KEY
 
 _COPY_SUFFIX = re.compile(r"\.\d{3,}$")
@@ -56,6 +56,28 @@ def name_of(obj: Any) -> str:
     stored, shown = label_of(obj).name, _COPY_SUFFIX.sub("", obj.name)
     shortened = len(shown.encode()) > 50 and stored.startswith(shown)
     return stored if shortened or (stored and _COPY_SUFFIX.sub("", stored) == shown) else shown
+
+
+def accept(obj: Any) -> None:
+    """A draft that a person has corrected is no longer the detector's, so it loses its score."""
+    imported = label_of(obj).imported
+    if "score" in imported:
+        relabel(obj, imported={key: value for key, value in imported.items() if key != "score"})
+
+
+def is_weak(obj: Any) -> bool:
+    """Whether it is a draft that the lowest score hides. Such an object counts as absent."""
+    return obj.hide_viewport and "score" in label_of(obj).imported
+
+
+def set_shape(obj: Any, posed: PosedObject, unit: float) -> None:
+    """Make an object another primitive, with the pose and size of `posed`. It keeps its id."""
+    label, built = label_of(obj), build(posed, unit)
+    obj.data, obj.matrix_basis = built.data, built.matrix_basis
+    bpy.data.objects.remove(built)
+    if name_of(obj) in (*SHAPE_NAMES, *SHAPE_NAMES.values()):
+        rename(obj, posed.name)
+    relabel(obj, symmetry=None, imported={k: v for k, v in label.imported.items() if k == "extra"})
 
 
 def rename(obj: Any, name: str) -> None:

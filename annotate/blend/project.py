@@ -13,7 +13,7 @@ import bpy
 from ...dataset.frame import Frame, frame_from_dict, frame_to_dict
 from ...geometry.errors import UserError
 from ..viewpoint import Viewpoint
-from . import FORMAT, KEY, cameras, images
+from . import FORMAT, FROM_DEPTH, KEY, VIDEO, cameras, images
 from .arrangement import Arrangement
 
 
@@ -75,6 +75,11 @@ class Photo:
         if not self.record.get("objects"):
             self.record["objects"] = bpy.data.collections.new(self.name)
         return Arrangement(self.record["objects"], self.unit)
+
+    def shared(self, key: str) -> Any:
+        """What it has in common with photos of the same "camera" or "objects"; None if it has none yet."""
+        block = self.record.get(key)
+        return block.get(VIDEO, block) if block else None
 
     def set_source(self, frame: Frame) -> None:
         self.record["source"] = json.dumps(frame_to_dict(frame))
@@ -147,8 +152,15 @@ class Project:
 
     def sharing(self, photo: Photo, key: str) -> list[Photo]:
         """The photos that have the same "camera" or "objects", itself among them."""
-        shared = photo.record.get(key)
-        return [other for other in self.photos if other.record.get(key) == shared] if shared else [photo]
+        shared = photo.shared(key)
+        return [other for other in self.photos if other.shared(key) == shared] if shared else [photo]
+
+    def hide_weak_drafts(self) -> None:
+        """Hide the drafts under the lowest score, and show the others. Finished photos stay as they are."""
+        photos = [photo for photo in self.photos if photo.record.get("objects")]
+        finished = {photo.shared("objects") for photo in photos if photo.done}
+        for arrangement in {photo.arrangement for photo in photos if photo.shared("objects") not in finished}:
+            arrangement.hide_drafts(self.record.get("lowest_score", 0.0))
 
     def show(self, photo: Photo) -> None:
         """Put a photo's camera and objects into the scene, in place of the last one's."""
@@ -171,8 +183,18 @@ class Project:
         cameras.look_through(self.scene, photo.camera, image, images.orientation_of(photo.image))
 
     def calibrate(self, photo: Photo, viewpoint: Viewpoint) -> None:
-        """Change the calibration of every photo that shares this one's."""
-        self._carry(self.sharing(photo, "camera"), viewpoint)
+        """Change the calibration of the photos that share this one's. Other finished ones keep the old."""
+        old, photos = photo.viewpoint, self.sharing(photo, "camera")
+        if old.table or (old.lens == "given" and old.camera != viewpoint.camera):
+            finished = [other for other in photos if other.done and other != photo]
+            if finished:
+                kept = photo.camera.copy()
+                kept.data = photo.camera.data.copy()
+                for other in finished:
+                    other.record["camera"] = kept
+                    photos.remove(other)
+        self._carry(photos, viewpoint)
+        photo.camera.pop(FROM_DEPTH, None)
         cameras.set_viewpoint(photo.camera, viewpoint, self.unit)
         self.show(self.current or photo)
 
@@ -189,15 +211,17 @@ class Project:
     def share_calibration(self, photo: Photo, others: Sequence[Photo]) -> int:
         """Let a photo's calibration serve those of the others that its camera can have taken; how many."""
         viewpoint, served = photo.viewpoint, []
-        covered = {p.record.get("objects") for p in self.sharing(photo, "camera")}
+        covered = {p.shared("objects") for p in self.sharing(photo, "camera")}
         for other in others:
-            own, objects = other.viewpoint, other.record.get("objects")
+            own, objects = other.viewpoint, other.shared("objects")
             same_lens = own.camera == viewpoint.camera if own.lens == "given" else own.size == viewpoint.size
             if other.camera == photo.camera or (same_lens and not (objects and objects in covered)):
                 covered.add(objects)
                 served.append(other)
         self._carry(served, viewpoint)
         for other in served:
+            if other.camera != photo.camera and other.viewpoint.table and other.arrangement.objects:
+                other.record["done"] = 0  # its objects have moved
             other.record["camera"] = photo.camera
         return len(served)
 
@@ -215,7 +239,7 @@ class Project:
         """Forget a photo, and its objects unless another photo shows them. Its file stays."""
         unused = [photo.image]
         if self.sharing(photo, "objects") == [photo]:
-            unused += [photo.arrangement.collection, *photo.arrangement.objects]
+            unused += [photo.arrangement.collection, *photo.arrangement.collection.all_objects]
         if self.sharing(photo, "camera") == [photo]:
             unused.append(photo.camera)
         bpy.data.batch_remove(unused)
@@ -223,9 +247,10 @@ class Project:
     def _carry(self, photos: Sequence[Photo], new: Viewpoint) -> None:
         """Objects follow their photo's new calibration, unless another camera holds them in place."""
         changing = set(photos)
-        held = {p.record.get("objects") for p in self.photos if p not in changing and p.viewpoint.table}
+        held = {p.shared("objects") for p in self.photos if p not in changing and p.viewpoint.table}
         for photo in photos:
-            old, collection = photo.viewpoint, photo.record.get("objects")
+            photo.record.pop("find_table", None)
+            old, collection = photo.viewpoint, photo.shared("objects")
             same = old.camera == new.camera and (old.world_to_camera == new.world_to_camera).all()
             if collection and collection not in held and not same:
                 held.add(collection)

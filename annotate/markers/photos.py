@@ -146,7 +146,7 @@ def _write(guard: OutputGuard, path: Path, photo: _Photo, labelled: Frame) -> No
     # An instance map from before would no longer match the objects.
     kept = {kind: name for kind, name in photo.frame.files.items() if kind != "instances"}
     files = {kind: relative_path(photo.folder / name, path.parent) for kind, name in kept.items()}
-    beside = {path.stem + _OVERLAY: encode_image(draw_objects(photo.image, labelled), ".jpg")}
+    beside = {path.stem + _OVERLAY: encode_image(draw_objects(photo.image, labelled, names=True), ".jpg")}
     if not files:
         files["left"] = path.stem + _UNDISTORTED
         beside[files["left"]] = encode_image(photo.image)

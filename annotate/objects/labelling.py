@@ -48,5 +48,8 @@ def _trace(camera: Camera, objects: Sequence[PosedObject]) -> tuple[PosedObject,
 
 
 def coincide(a: PosedObject, b: PosedObject) -> bool:
-    """Whether two boxes agree within 0.1 mm."""
-    return bool(np.abs(a.corners() - b.corners()).max() < 1e-4)
+    """Whether two boxes agree within 0.1 mm, however the axes of a symmetric one are named."""
+    if a.symmetry == "none":
+        return bool(np.abs(a.corners() - b.corners()).max() < 1e-4)
+    first, second = ((obj.rotation * obj.size) @ obj.rotation.T for obj in (a, b))
+    return bool(max(np.abs(first - second).max(), np.abs(a.translation - b.translation).max()) < 1e-4)

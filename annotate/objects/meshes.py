@@ -9,7 +9,7 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.meshes import object_quads
-from ...geometry.shapes import BOX_EDGES, PosedObject, Primitive, PrimitiveShape
+from ...geometry.shapes import PosedObject, Primitive, PrimitiveShape
 
 _SIDES = 32
 _ROUND = 0.012  # how far from the unit circle a vertex may lie; the box of a 17-sided prism is this lopsided
@@ -38,26 +38,6 @@ def recognise(vertices: Array, triangles: Array) -> PrimitiveShape | None:
     a, b, c = vertices[triangles].transpose(1, 0, 2)
     closed = abs(np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2 / area - 1) < 0.05
     return shape if closed else None
-
-
-def outline(obj: PosedObject, eye: Array) -> Array:
-    """Segments (n, 2, 3) that show an object seen from `eye`: a round one's contour, or else its box."""
-    if obj.shape not in ("cylinder", "sphere"):
-        return obj.corners()[np.array(BOX_EDGES)]
-    to_parent = obj.rotation * obj.size / 2
-    own_eye = np.linalg.solve(to_parent, eye - obj.translation)
-    angles = np.linspace(0, 2 * math.pi, 2 * _SIDES + 1)
-    ring = np.column_stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)])
-    ring = np.stack([ring[:-1], ring[1:]], axis=1)
-    if obj.shape == "sphere":
-        near = 1 / max(float(own_eye @ own_eye), 1)
-        segments = math.sqrt(1 - near) * ring @ np.linalg.svd(own_eye[None])[2][::-1] + near * own_eye
-    else:
-        spread = math.acos(1 / max(math.hypot(*own_eye[:2]), 1))
-        sides = math.atan2(own_eye[1], own_eye[0]) + np.array([spread, -spread])
-        walls = [[(math.cos(angle), math.sin(angle), z) for z in (-1, 1)] for angle in sides]
-        segments = np.concatenate([np.add(ring, (0, 0, 1)), np.add(ring, (0, 0, -1)), walls])
-    return segments @ to_parent.T + obj.translation
 
 
 def stretch_parts(parts: tuple[Primitive, ...], stretch: Array) -> tuple[Primitive, ...] | None:

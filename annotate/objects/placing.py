@@ -15,12 +15,22 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ...geometry.raycast import Window, cast_object
-from ...geometry.shapes import SHAPE_SYMMETRY, PosedObject, PrimitiveShape
+from ...geometry.shapes import SHAPE_SYMMETRY, Box, PosedObject, PrimitiveShape
 from ...geometry.transforms import axis_rotation
 from ..viewpoint import Viewpoint
 from .resting import lowest, support_height
 
+Side = tuple[int, int]
+"""One of a box's six: its axis, and 1 or -1."""
+
 SHAPE_NAMES: dict[PrimitiveShape, str] = {"cuboid": "box", "cylinder": "cylinder", "sphere": "sphere"}
+KIND_SHAPES: dict[str, PrimitiveShape] = {
+    "box": "cuboid",
+    "cylinder": "cylinder",
+    "lying": "cylinder",
+    "sphere": "sphere",
+}
+"""The shape of each kind of object that can be drawn or fitted."""
 MIN_SIDE = 5e-4
 _UP = np.array([0.0, 0.0, 1.0])
 _TINY = 1e-9
@@ -149,8 +159,54 @@ def pull_side(obj: PosedObject, axis: int, sign: int, eye: Array, ray: Array) ->
     normal = sign * obj.rotation[:, axis]
     across = np.cross(ray, np.cross(normal, ray))
     reach = (eye - obj.translation) @ _unit(across) / (normal @ _unit(across))
-    size = with_side(obj, axis, max(reach + obj.size[axis] / 2, MIN_SIDE))
-    return replace(obj, size=size, translation=obj.translation + normal * (size - obj.size)[axis] / 2)
+    return move_side(obj, (axis, sign), reach - obj.size[axis] / 2)
+
+
+def move_side(obj: PosedObject, side: Side, distance: float) -> PosedObject:
+    """`obj` with one side moved outwards by `distance`, the opposite one staying."""
+    axis, sign = side
+    size = with_side(obj, axis, max(obj.size[axis] + distance, MIN_SIDE))
+    shift = sign * obj.rotation[:, axis] * (size - obj.size)[axis] / 2
+    return replace(obj, size=size, translation=obj.translation + shift)
+
+
+def rotate_about(obj: PosedObject, axis: Array, angle: float) -> PosedObject:
+    """`obj` rotated in its place by `angle` radians about a unit `axis`."""
+    cross = np.cross(np.eye(3), axis)
+    rotation = np.eye(3) + math.sin(angle) * cross + (1 - math.cos(angle)) * cross @ cross
+    return replace(obj, rotation=rotation @ obj.rotation)
+
+
+def slide(obj: PosedObject, up: Array, eye: Array, rays: Array) -> PosedObject:
+    """`obj` moved at right angles to `up`, as the pointer goes from the first of two rays to the second."""
+    before, after = (_on_plane(eye, ray, obj.translation, up) for ray in rays)
+    return replace(obj, translation=obj.translation + after - before)
+
+
+def spin(obj: PosedObject, up: Array, eye: Array, rays: Array) -> PosedObject:
+    """`obj` rotated about `up`, as the pointer goes round it from the first of two rays to the second."""
+    before, after = (_on_plane(eye, ray, obj.translation, up) - obj.translation for ray in rays)
+    return rotate_about(obj, up, math.atan2(np.cross(before, after) @ up, before @ after))
+
+
+def kind_of(obj: PosedObject) -> str:
+    """Its key in `KIND_SHAPES`; whatever is not round is a box."""
+    if obj.shape == "cylinder":
+        return "cylinder" if abs(obj.rotation[2, 2]) > math.sqrt(0.5) else "lying"
+    return "sphere" if obj.shape == "sphere" else "box"
+
+
+def reshaped(box: Box, kind: str) -> PosedObject:
+    """The object of a kind that is most like the box, and stands where it does."""
+    vertical = int(np.abs(box.rotation[2]).argmax())
+    longer = max({0, 1, 2} - {vertical}, key=lambda axis: box.size[axis])
+    order = np.roll(np.arange(3), 2 - {"cylinder": vertical, "lying": longer}.get(kind, 2))
+    rotation, size = box.rotation[:, order], box.size[order]
+    if kind != "box":
+        round_sides = 3 if kind == "sphere" else 2
+        size[:round_sides] = size[:round_sides].mean()
+    rise = np.abs(rotation[2]) @ (size - box.size[order]) / 2
+    return primitive_object(KIND_SHAPES[kind], size.tolist(), box.translation + rise * _UP, rotation)
 
 
 def with_side(obj: PosedObject, axis: int, length: float) -> Array:

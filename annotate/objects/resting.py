@@ -10,7 +10,7 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.intersect import hit_cuboid, hit_cylinder, hit_sphere
-from ...geometry.shapes import PosedObject, Primitive
+from ...geometry.shapes import Box, PosedObject, Primitive
 
 TOUCHING = 2e-5
 """Metres within which an object counts as lying on its support."""
@@ -25,7 +25,7 @@ def lowest(obj: PosedObject) -> float:
     return min(float(part.translation[2]) - _reach_down(part) for part in obj.primitives())
 
 
-def support_height(obj: PosedObject, others: Sequence[PosedObject]) -> float:
+def support_height(obj: Box, others: Sequence[PosedObject]) -> float:
     """The highest surface of `others` over or under the middle of the object's footprint, or 0.
 
     The outer fifth of the footprint is left out, so that neighbours may touch or overlap a little.

@@ -16,7 +16,7 @@ from .fitting import CLICK_NOISE
 
 State = dict[str, Any]
 
-_ORIGIN_DEPTH = 10.0  # where fSpy puts the origin when no distance is known
+ORIGIN_DEPTH = 10.0  # where fSpy puts the origin when no distance is known
 _SENSOR_PRESETS = {
     36.0: ("35_mm_film", "canon_1ds", "canon_5d", "nikon_d3s"),
     30.0: ("red_epic",),
@@ -55,7 +55,7 @@ def solve_state(state: State, size: tuple[int, int]) -> tuple[Camera, Array]:
         raise UserError("its two vanishing points belong to the same axis; correct that in fSpy")
     v = v / np.linalg.norm(v)
     rotation = np.outer(u, a) + np.outer(v, b) + np.outer(np.cross(u, v), np.cross(a, b))
-    origin = _ORIGIN_DEPTH * camera.rays(_pixels([controls["origin"]], size)[0])
+    origin = ORIGIN_DEPTH * camera.rays(_pixels([controls["origin"]], size)[0])
     if settings["referenceDistanceAxis"]:
         direction = rotation @ _axis(settings["referenceDistanceAxis"])
         origin *= float(settings["referenceDistance"]) / _handle_distance(controls, camera, origin, direction)

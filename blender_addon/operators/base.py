@@ -7,7 +7,9 @@ from typing import Any, ClassVar
 
 import bpy
 
+from ...annotate.blend.depth import loaded_cloud
 from ...annotate.blend.project import Photo, Project
+from ...annotate.blend.tables import open_depth
 from ...geometry.errors import UserError, describe_os_error
 from ..viewport.view import look_at_photo
 
@@ -33,9 +35,18 @@ def need_photo() -> tuple[Project, Photo]:
     return project, photo
 
 
+def active_object() -> Any:
+    """The active object, if it is one of the photo's and selected."""
+    obj, photo = bpy.context.view_layer.objects.active, current_photo()
+    collection = photo.record.get("objects") if photo else None
+    if obj and collection and obj.type == "MESH" and obj.select_get() and obj.visible_get():
+        return obj if obj in collection.all_objects.values() else None
+    return None
+
+
 def viewports() -> list[Any]:
-    screen = bpy.context.screen
-    return [area for area in screen.areas if area.type == "VIEW_3D"] if screen else []
+    screens = [window.screen for window in bpy.context.window_manager.windows]
+    return [area for screen in screens for area in screen.areas if area.type == "VIEW_3D"]
 
 
 def go_to(project: Project, photo: Photo, refit: bool = False) -> None:
@@ -43,10 +54,22 @@ def go_to(project: Project, photo: Photo, refit: bool = False) -> None:
     leave_edit_mode()
     last = project.current
     refit = refit or last is None or last.viewpoint.size != photo.viewpoint.size
+    had_cloud = bool(last and loaded_cloud(last))
+    open_photo(project, photo)
     project.show(photo)
+    refit = refit or had_cloud != bool(loaded_cloud(photo))
     areas = viewports()
     for area in [bpy.context.area] if bpy.context.area in areas else areas[:1]:
         look_at_photo(area, photo, refit)
+
+
+def open_photo(project: Project, photo: Photo) -> None:
+    """Read its depth. A photo whose depth is missing or damaged still opens, and says so."""
+    Session.notice = ""
+    try:
+        open_depth(project, photo)
+    except UserError as error:
+        Session.notice = str(error)
 
 
 def leave_edit_mode() -> None:
@@ -75,9 +98,18 @@ def sentence(message: object) -> str:
 
 
 class Session:
-    """Something that goes on in the viewport between operators. One is `active` at a time."""
+    """Something that goes on in the viewport between operators. One is `active` at a time.
+
+    `notice` stands beside the photo's name.
+    """
 
     active: ClassVar[Session | None] = None
+    notice: ClassVar[str] = ""
+
+    @property
+    def busy(self) -> bool:
+        """Whether it would lose work if the photo changed under it now."""
+        return False
 
     @property
     def running(self) -> bool:
@@ -139,3 +171,14 @@ class Browse:
     def invoke(self, context: Any, event: Any) -> set[str]:
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
+
+
+class Dialog:
+    """Mixed into an operator that asks for its properties, which `prepare` may fill in."""
+
+    def prepare(self) -> None:
+        pass
+
+    def invoke(self, context: Any, event: Any) -> set[str]:
+        self.prepare()
+        return context.window_manager.invoke_props_dialog(self)

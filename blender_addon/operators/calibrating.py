@@ -8,10 +8,11 @@ import bpy
 import numpy as np
 
 from ...annotate.blend import images
-from ...annotate.blend.project import Photo
+from ...annotate.blend.project import Photo, Project
 from ...annotate.solving.snapping import snap_corner
 from ...annotate.viewpoint import Handles, Viewpoint
 from ...geometry.arrays import Array
+from ...system.wording import counted
 from ..viewport import canvas
 from ..viewport.view import PhotoView
 from .base import Session, need_photo, open_project
@@ -36,7 +37,9 @@ _STEPS = {
 
 
 class Calibrating(Tool):
-    """`viewpoint` follows every drag, and is stored when the tool ends."""
+    """`viewpoint` follows every drag, and is stored when the tool ends, unless Esc ends it."""
+
+    shows_grid = busy = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,6 +47,10 @@ class Calibrating(Tool):
         self.grabbed: tuple[str, int] | None = None
         self.group: str | None = None
         self.rough: set[int] = set()
+
+    def enter(self, photo: Photo) -> None:
+        super().enter(photo)
+        self.original = self.viewpoint
 
     def is_on(self, photo: Photo) -> bool:
         return photo.name == self.photo_name
@@ -53,13 +60,9 @@ class Calibrating(Tool):
 
     def finish(self) -> None:
         project = open_project()
-        for photo in project.photos if project else ():
-            if (
-                project
-                and photo.name == self.photo_name
-                and photo.viewpoint.to_json() != self.viewpoint.to_json()
-            ):
-                project.calibrate(photo, self.viewpoint)
+        photo = next((p for p in project.photos if self.is_on(p)), None) if project else None
+        if project and photo and photo.viewpoint.to_json() != self.viewpoint.to_json():
+            store_calibration(project, photo, self.viewpoint)
 
     def nearest(self, pixel: Array) -> tuple[str, int] | None:
         distances = {
@@ -126,6 +129,9 @@ class Calibrating(Tool):
         if name in ("RET", "NUMPAD_ENTER"):
             if self.viewpoint.table and not self.viewpoint.problem:
                 Session.end()
+        elif name == "ESC":
+            self.viewpoint = self.original
+            Session.end()
         elif name in ("ctrl Z", "BACK_SPACE"):
             self.viewpoint = self.history.pop() if self.history else self.viewpoint
         elif name in _KEYS:
@@ -144,7 +150,7 @@ class Calibrating(Tool):
         lines = "X, Y, Z: one more line · L: length · " if self.viewpoint.handles.method == "lines" else ""
         return _STEPS[
             self.adding()
-        ], f"Enter: finish · {lines}Del: remove · Shift: drag finely, no snapping · Wheel: zoom"
+        ], f"Enter: finish · Esc: cancel · {lines}Del: remove · Shift: drag finely, no snapping · Wheel: zoom"
 
     def draw(self, view: PhotoView) -> None:
         for group, points in self.viewpoint.handles.shown().items():
@@ -166,13 +172,20 @@ def shown_viewpoint() -> Viewpoint:
     return Session.active.viewpoint if isinstance(Session.active, Calibrating) else need_photo()[1].viewpoint
 
 
+def store_calibration(project: Project, photo: Photo, viewpoint: Viewpoint) -> None:
+    served = len(project.sharing(photo, "camera"))
+    project.calibrate(photo, viewpoint)
+    if kept := served - len(project.sharing(photo, "camera")):
+        Session.notice = f"{counted(kept, 'finished photo')} kept the old calibration; see Use for Photos"
+
+
 def change_handles(handles: Handles) -> None:
     if isinstance(Session.active, Calibrating):
         Session.active.history.append(Session.active.viewpoint)
         Session.active.change(handles)
     else:
         project, photo = need_photo()
-        project.calibrate(photo, photo.viewpoint.solved(handles))
+        store_calibration(project, photo, photo.viewpoint.solved(handles))
 
 
 class Calibrate(ToolOperator, bpy.types.Operator):

@@ -18,7 +18,7 @@ from ...dataset.frame import camera_from_dict
 from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ...geometry.units import UNITS
-from .base import Action, Browse, go_to, need_photo
+from .base import Action, Browse, Dialog, go_to, need_photo
 
 
 def set_intrinsics(camera: Camera) -> None:
@@ -30,17 +30,6 @@ def set_intrinsics(camera: Camera) -> None:
     table = old.table and camera == old.camera
     known = replace(old, camera=camera, lens="given", table=table, report=())
     project.calibrate(photo, known.solved(old.handles))
-
-
-class Dialog:
-    """Mixed into an operator that asks for its properties, which `prepare` may fill in."""
-
-    def prepare(self) -> None:
-        pass
-
-    def invoke(self, context: Any, event: Any) -> set[str]:
-        self.prepare()
-        return context.window_manager.invoke_props_dialog(self)
 
 
 class FinishCalibration(Action):

@@ -13,8 +13,7 @@ from ...annotate.blend.project import scene_unit
 from ...annotate.objects.placing import MIN_SIDE, SHAPE_NAMES, primitive_object
 from ...geometry.errors import UserError
 from ...system.wording import counted
-from .base import Action, need_photo
-from .cameras import Dialog
+from .base import Action, Dialog, need_photo
 from .photos import previous_arrangement
 
 

@@ -12,7 +12,7 @@ from ...annotate.blend import adopt, loading
 from ...annotate.blend.project import Photo, Project
 from ...geometry.errors import UserError
 from ...system.wording import counted
-from .base import Action, Browse, Session, go_to, need_photo
+from .base import Action, Browse, Dialog, Session, go_to, need_photo
 from .calibrating import Calibrating
 
 
@@ -105,6 +105,35 @@ class Step(Action):
             go_to(project, photos[index])
         else:
             self.tell(f"This is the {'first' if index < 0 else 'last'} photo")
+
+
+class MarkDone(Dialog, Action):
+    """Mark a range of photos as done. Shift Enter marks all that show these objects"""
+
+    bl_idname, bl_label = "primitivepose.mark_done", "Mark Range Done"
+    first: IntProperty(name="From photo", min=0, options={"SKIP_SAVE"})
+    last: IntProperty(name="To photo", min=0, options={"SKIP_SAVE"})
+    done: BoolProperty(name="Done", default=True, options={"SKIP_SAVE"})
+    ask: BoolProperty(default=True, options={"HIDDEN", "SKIP_SAVE"})
+
+    def prepare(self) -> None:
+        project, photo = need_photo()
+        photos, views = project.photos, project.sharing(photo, "objects")
+        self.first, self.last = photos.index(views[0]) + 1, photos.index(views[-1]) + 1
+
+    def invoke(self, context: Any, event: Any) -> set[str]:
+        return super().invoke(context, event) if self.ask else self.execute(context)
+
+    def run(self, context: Any) -> None:
+        project, photo = need_photo()
+        photos = (
+            project.photos[max(self.first - 1, 0) : self.last]
+            if self.ask
+            else project.sharing(photo, "objects")
+        )
+        for each in photos:
+            each.record["done"] = int(self.done)
+        self.tell(f"Marked {counted(len(photos), 'photo')} as {'done' if self.done else 'not done'}")
 
 
 class Look(Action):

@@ -16,22 +16,32 @@ from ..viewport.view import PhotoView, free_rectangle, look_at_photo, main_regio
 from .base import Session, current_photo, go_to, leave_edit_mode, need_photo, sentence
 
 _WHEEL = {"WHEELUPMOUSE": 1.3, "WHEELDOWNMOUSE": 1 / 1.3}
+_TRACKPAD = ("TRACKPADPAN", "TRACKPADZOOM", "MOUSEROTATE", "MOUSESMARTZOOM")
 _FINE = 0.15
 
 
 class Tool(Session):
     """`pixel` is where on the photo it points, and `reach` how many pixels count as near.
 
-    `on_table` is whether Ctrl is held, and `fine` whether Shift was during this press.
+    `on_table` is whether Ctrl is held, and `fine` whether Shift was during this press. `screen` is the photo
+    on the screen, and `free` the corners (2, 2) of the region's uncovered part.
     A tool keeps no Blender data, so that an undo step cannot pull any from under it.
     """
 
+    shows_grid = False
+
     def __init__(self) -> None:
+        self.screen: PhotoView | None = None
+        self.free = np.zeros((2, 2))
         self.pixel: Array | None = None
         self.reach = 12.0
         self.pressed = self.on_table = self.fine = False
         self.problem = ""
         self.enter(need_photo()[1])
+
+    @property
+    def busy(self) -> bool:
+        return self.pressed
 
     def enter(self, photo: Photo) -> None:
         """Begin on a photo, or refuse it."""
@@ -124,14 +134,14 @@ class ToolOperator:
         tool, area = self.session, context.area
         mouse = np.array([event.mouse_x - context.region.x, event.mouse_y - context.region.y]) + 0.5
         step, self.mouse = mouse - self.mouse, mouse
-        low, high = free_rectangle(area)
+        low, high = tool.free = free_rectangle(area)
         down = event.value in ("PRESS", "DOUBLE_CLICK")
         over = tool.pressed or self.panning or bool(((low <= mouse) & (mouse < high)).all())
         if down and (event.type == "ESC" or (over and event.type == "RIGHTMOUSE")):
             if not tool.key("ESC"):
                 Session.end()
             return True
-        view = PhotoView.of(context, photo)
+        view = tool.screen = PhotoView.of(context, photo)
         if not over or view is None:
             if tool.pixel is not None:
                 tool.pixel = None
@@ -144,6 +154,12 @@ class ToolOperator:
         context.window.cursor_modal_set("CROSSHAIR")
         if event.type == "MIDDLEMOUSE":
             self.panning = down
+        elif event.type in _TRACKPAD:
+            swipe = np.array([event.mouse_x - event.mouse_prev_x, event.mouse_y - event.mouse_prev_y])
+            if event.type == "TRACKPADZOOM" or event.ctrl:
+                zoom_and_pan(area, mouse, float(np.exp(swipe.sum() / 125)))
+            elif event.type == "TRACKPADPAN":
+                zoom_and_pan(area, mouse, 1.0, swipe)
         elif self.panning or event.type in _WHEEL:
             zoom_and_pan(area, mouse, _WHEEL.get(event.type, 1.0), step * self.panning)
         else:

@@ -38,14 +38,38 @@ def circle(centre: Any, radii: Any) -> Array:
 
 
 def lines(segments: Array, colour: Colour, width: float = 1.5) -> None:
-    """Segments (n, 2, 2)."""
+    """Segments (n, 2, 2), or (n, 2, 3) in the scene's space."""
     if len(segments):
         shader = gpu.shader.from_builtin("POLYLINE_UNIFORM_COLOR")
         shader.bind()
         shader.uniform_float("viewportSize", gpu.state.viewport_get()[2:])
         shader.uniform_float("lineWidth", width * ui_scale())
         shader.uniform_float("color", colour)
-        _draw(shader, "LINES", np.reshape(segments, (-1, 2)))
+        _draw(shader, "LINES", np.concatenate(segments))
+
+
+def outlined(segments: Array, colour: Colour) -> None:
+    """Thin lines with a dark edge, which show on any background."""
+    lines(segments, (0, 0, 0, 0.35), 2.6)
+    lines(segments, colour, 1.2)
+
+
+def point_batch(positions: Array, colours: Array) -> Any:
+    """For `draw_points`: positions (n, 3) with their uint8 colours (n, 3)."""
+    opaque = np.pad(colours, ((0, 0), (0, 1)), constant_values=255) / np.float32(255)
+    content = {"pos": np.ascontiguousarray(positions, np.float32), "color": opaque.astype(np.float32)}
+    return batch_for_shader(_point_shader(), "POINTS", content)
+
+
+def draw_points(batch: Any, size: float) -> None:
+    shader = _point_shader()
+    shader.bind()
+    gpu.state.point_size_set(size * ui_scale())
+    batch.draw(shader)
+
+
+def _point_shader() -> Any:
+    return gpu.shader.from_builtin("POINT_FLAT_COLOR" if bpy.app.version >= (4, 5) else "FLAT_COLOR")
 
 
 def ring(centre: Any, colour: Colour, radius: float = 6) -> None:
@@ -61,16 +85,12 @@ def fill(low: Any, size: Any, colour: Colour) -> None:
     _draw(shader, "TRIS", low + SQUARE * size, _HALVES)
 
 
-def text(words: str, at: Any, colour: Colour = WHITE, backed: bool = True) -> None:
+def text(words: str, at: Any, colour: Colour = WHITE, background: Colour = SHADE) -> None:
     """One line, with its baseline starting `at`."""
     scale = ui_scale()
     blf.size(0, 12 * scale)
-    if backed:
-        fill(
-            np.subtract(at, (3 * scale, 4 * scale)),
-            (blf.dimensions(0, words)[0] + 6 * scale, 17 * scale),
-            SHADE,
-        )
+    size = blf.dimensions(0, words)[0] + 6 * scale, 17 * scale
+    fill(np.subtract(at, (3 * scale, 4 * scale)), size, background)
     blf.position(0, round(at[0]), round(at[1]), 0)
     blf.color(0, *colour)
     blf.draw(0, words)
@@ -93,7 +113,9 @@ def image(image: Any, orientation: int, fractions: Array, positions: Array) -> N
     """Four points of an upright photo, as fractions (4, 2) of its size, at four positions."""
     stored = images.turn_upright(np.array([[[0, 1], [1, 1]], [[0, 0], [1, 0]]]), orientation)
     coordinates = stored[0, 0] + fractions @ (np.array([stored[0, 1], stored[1, 0]]) - stored[0, 0])
-    shader = gpu.shader.from_builtin("IMAGE")
+    shader = gpu.shader.from_builtin(
+        "IMAGE_SCENE_LINEAR_TO_REC709_SRGB" if bpy.app.version >= (5, 0) else "IMAGE"
+    )
     shader.bind()
     shader.uniform_sampler("image", gpu.texture.from_image(image))
     _draw(shader, "TRIS", positions, _HALVES, texCoord=coordinates.tolist())
@@ -117,6 +139,6 @@ def clipped(low: Array, side: int) -> Iterator[None]:
 def _draw(shader: Any, kind: str, points: Array, indices: Any = None, **more: Any) -> None:
     gpu.state.blend_set("ALPHA")
     sides = 2 if more else 3
-    content = {"pos": np.pad(points, ((0, 0), (0, sides - 2))).tolist(), **more}
+    content = {"pos": np.pad(points, ((0, 0), (0, sides - points.shape[1]))).tolist(), **more}
     batch_for_shader(shader, kind, content, indices=indices).draw(shader)
     gpu.state.blend_set("NONE")

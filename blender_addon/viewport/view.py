@@ -9,6 +9,7 @@ import bpy
 import numpy as np
 from bpy_extras.view3d_utils import location_3d_to_region_2d
 
+from ...annotate.blend.depth import loaded_cloud
 from ...annotate.blend.project import Photo
 from ...geometry.arrays import Array
 
@@ -64,6 +65,24 @@ def free_rectangle(area: Any) -> Array:
     return free
 
 
+def split_screen(free: Array, size: tuple[int, int]) -> tuple[Array, Array, int]:
+    """The corners (2, 2) left for a photo of `size`, and the low corners (3, 2) and width of the side views.
+
+    They go in a row below the photo or in a column on its right, whichever leaves it larger.
+    """
+    gap, room = 4, free[1] - free[0]
+    sides = np.maximum(np.minimum(room / 3, room[::-1] / 3.5) - gap, 1).astype(int).tolist()
+    below, beside = free.copy(), free.copy()
+    below[0, 1] += sides[0] + gap
+    beside[1, 0] -= sides[1] + gap
+    steps = np.arange(3)[:, None]
+    if ((below[1] - below[0]) / size).min() >= ((beside[1] - beside[0]) / size).min():
+        first = free[0] + (room[0] / 2 - 1.5 * (sides[0] + gap), 0)
+        return below, np.round(first + steps * (sides[0] + gap, 0)), sides[0]
+    first = np.array([free[1, 0] - sides[1], free[0, 1] + 2 * (sides[1] + gap)])
+    return beside, np.round(first - steps * (0, sides[1] + gap)), sides[1]
+
+
 def look_at_photo(area: Any, photo: Photo, refit: bool = False) -> None:
     """Look through the photo's camera. A view that already does keeps its zoom, unless `refit`."""
     space = area.spaces.active
@@ -74,10 +93,11 @@ def look_at_photo(area: Any, photo: Photo, refit: bool = False) -> None:
         overlay = space.overlay
         overlay.show_overlays = True  # the photo is one
         overlay.show_floor = overlay.show_axis_x = overlay.show_axis_y = False
-        space.show_gizmo_navigate = overlay.show_object_origins = False
+        space.show_gizmo_navigate = overlay.show_outline_selected = overlay.show_object_origins = False
         overlay.show_cursor = overlay.show_text = False
-        low, high = free_rectangle(area)
-        camera = photo.viewpoint.camera
+        free, camera = free_rectangle(area), photo.viewpoint.camera
+        low, high = split_screen(free, photo.viewpoint.size)[0] if loaded_cloud(photo) else free
+        space.region_3d.view_distance = 1.5 * max(photo.viewpoint.eye[2], 0.1) / photo.unit  # to orbit about
         size = np.array([camera.width / camera.fx, camera.height / camera.fy])
         _place(area, (low + high) / 2, 0.99 * size[0] * ((high - low) / size).min())
     area.tag_redraw()

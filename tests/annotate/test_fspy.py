@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from primitivepose import calibrate
 from primitivepose.annotate.fspy import read_fspy, read_state, stored_solution
 from primitivepose.annotate.solving.fspy_solver import solve_state
 from primitivepose.dataset.images import decode_image
@@ -212,3 +213,15 @@ def test_faulty_files_are_named(tmp_path):
         path.write_bytes(whole[:length])
         with pytest.raises(UserError, match=r"cut short|not an fSpy project"):
             read_fspy(path)
+
+
+@pytest.mark.parametrize(("name", "depth", "to_scale"), [("camera.json", 10, False), ("kitchen", 1.5, True)])
+def test_a_json_export_needs_no_ending_and_has_no_scale_at_fspys_default_depth(
+    tmp_path, name, depth, to_scale
+):
+    rows = (CV_TO_BLENDER @ orbit((0, 0, 0), depth, 0.4, 0.6)).tolist()
+    solution = {"imageWidth": 640, "imageHeight": 480, "principalPoint": {"x": 0, "y": 0}}
+    (tmp_path / name).write_text(
+        json.dumps(solution | {"relativeFocalLength": 2, "viewTransform": {"rows": rows}})
+    )
+    assert calibrate(tmp_path / name).to_scale == to_scale

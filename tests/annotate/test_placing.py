@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from primitivepose.annotate.objects.meshes import euler_angles, outline, recognise, stretch_parts, unit_mesh
+from primitivepose.annotate.objects.meshes import euler_angles, recognise, stretch_parts, unit_mesh
 from primitivepose.annotate.objects.placing import (
     draw_object,
     drop_object,
@@ -16,6 +16,7 @@ from primitivepose.annotate.objects.resting import at_rest, levelled, lowest, se
 from primitivepose.annotate.viewpoint import Handles, Viewpoint, carry, ground_grid
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.errors import UserError
+from primitivepose.geometry.outlines import outline
 from primitivepose.geometry.shapes import Primitive
 from primitivepose.geometry.transforms import axis_rotation, invert, orbit, transform_points
 from primitivepose.geometry.visibility import measure_visibility, trace_instances

@@ -17,7 +17,7 @@ from support.addon import BLENDERS, TESTS, private_blender, write_test_files
 INSIDE = Path(__file__).parent / "inside"
 CASES = [
     pytest.param(module, node.name, id=node.name)
-    for module in ("annotating", "files")
+    for module in ("annotating", "files", "reviewing")
     for node in ast.parse((INSIDE / f"{module}.py").read_bytes()).body
     if isinstance(node, ast.FunctionDef) and [argument.arg for argument in node.args.args] == ["folder"]
 ]
@@ -47,7 +47,7 @@ def blender(request, originals, tmp_path_factory):
             patch.setenv(name, value)
         for path in (TESTS, INSIDE):
             process.call("site:addsitedir", str(path))
-        process.call("support.addon_inside:install", originals / "addon.zip")
+        process.call("support.addon_user:install_addon", originals / "addon.zip")
         yield process
 
 
@@ -55,6 +55,13 @@ def blender(request, originals, tmp_path_factory):
 def test_inside_blender(blender, folder, module, case):
     blender.call("support.addon_inside:run", module, case, folder)
     assert not blender.restarts
+
+
+@pytest.mark.parametrize("blender", ["bpy"], indirect=True)
+def test_detect_runs_the_installed_program_and_can_be_cancelled(blender, folder):
+    blender.call(
+        "reviewing:detecting_in_the_background", folder, str(Path(sys.executable).with_name("primitivepose"))
+    )
 
 
 def test_the_viewport_drawing_works_offscreen(blender, folder):
@@ -135,6 +142,16 @@ def test_the_command_keeps_a_gt_yml_that_it_did_not_write(folder):
     done = export_poses(folder / "format1.blend", "--out", folder / "out", "--gt-yml")
     assert done.returncode == 1 and "img1_gt.yml" in done.stderr and "3 of 4" in done.stdout
     assert theirs.read_text() == "%YAML:1.0\n" and not (folder / "out" / "img1.json").exists()
+
+
+def test_a_blender_that_is_older_than_the_file_is_named(folder):
+    with BlenderProcess(None, threads=1) as later:
+        later.call("site:addsitedir", str(TESTS))
+        later.call("support.addon_inside:save_again", folder / "format1.blend")
+    done = export_poses(folder / "format1.blend", "--out", folder / "out", "--blender", BLENDERS["debian"])
+    assert done.returncode == 1 and "Blender 3.4" in done.stderr and "later Blender" in done.stderr, (
+        done.stderr
+    )
 
 
 def test_a_file_that_is_no_blend_gives_one_line(folder):

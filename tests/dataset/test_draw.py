@@ -1,4 +1,5 @@
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -86,3 +87,14 @@ def test_a_scaled_grey_or_transparent_image_gets_the_same_box():
 def test_the_first_dozen_ids_have_clearly_different_colours():
     colours = np.array([object_colour(id) for id in range(1, 13)])
     assert min(np.linalg.norm(a - b) for a, b in itertools.combinations(colours, 2)) > 50
+
+
+def test_a_cylinder_is_drawn_round_and_names_stay_in_the_image():
+    image = np.zeros((CAMERA.height, CAMERA.width, 3), np.uint8)
+    can = replace(box((0, 0, 1), (0.3, 0.3, 0.1)), shape="cylinder", name="Dose ü 写真")
+    plain = draw_objects(image, Frame(CAMERA, (can,)), thickness=2)
+    rim, corner = np.rint(CAMERA.project(np.array([[0.106, 0.106, 0.95], [0.15, 0.15, 0.95]]))).astype(int)
+    assert plain[rim[1], rim[0]].any() and not plain[corner[1], corner[0]].any()
+    at_the_edge = Frame(CAMERA, (replace(can, translation=CAMERA.rays((0, 0))),))
+    label = (draw_objects(image, at_the_edge, names=True) != draw_objects(image, at_the_edge)).any(axis=2)
+    assert label[:12, :50].mean() > 0.6 and not label[20:].any()

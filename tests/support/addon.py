@@ -14,6 +14,7 @@ from PIL import Image
 
 from primitivepose.dataset.frame import Frame, write_frame
 from primitivepose.dataset.images import write_image
+from primitivepose.dataset.sample import Sample
 from primitivepose.dataset.storage import save_sample
 from primitivepose.generator.labels import label_scene
 from primitivepose.generator.preset import load_preset
@@ -24,6 +25,7 @@ from primitivepose.generator.textures import pick_texture
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.shapes import PosedObject, Primitive
 from primitivepose.geometry.transforms import axis_rotation, invert, orbit, transform_points
+from support import depth_scenes
 from support.addon_clicks import click_points
 
 TESTS = Path(__file__).resolve().parents[1]
@@ -101,18 +103,28 @@ def photo_shoot(folder):
 
 
 def run_in_window(script, job, folder, size=(1100, 720)):
-    """Run a scenario in Debian's Blender under Xvfb, and return what it printed."""
+    """Run a scenario under Xvfb, in Debian's Blender or PRIMITIVEPOSE_TEST_WINDOW; returns its output."""
     (folder / "job.json").write_text(json.dumps(job))
     width, height = map(str, size)
-    command = ["xvfb-run", "-a", "-f", str(folder / "Xauthority"), "-s", f"-screen 0 {width}x{height}x24"]
-    command += [BLENDERS["debian"], "--factory-startup"]
+    screen = f"-screen 0 {width}x{height}x24 -fbdir {folder}"
+    command = ["xvfb-run", "-a", "-f", str(folder / "Xauthority"), "-s", screen]
+    command += [os.environ.get("PRIMITIVEPOSE_TEST_WINDOW") or BLENDERS["debian"], "--factory-startup"]
     command += ["--enable-event-simulate", "-noaudio", "-p", "0", "0", width, height]
-    command += ["--python-exit-code", "1", "-P", str(script), "--", str(folder / "job.json")]
+    command += [
+        "--python-use-system-env",
+        "--python-exit-code",
+        "1",
+        "-P",
+        str(script),
+        "--",
+        str(folder / "job.json"),
+    ]
     variables = {
         **os.environ,
         **private_blender(folder / "blender"),
         "PYTHONPATH": str(TESTS),
         "TMPDIR": str(folder),
+        "BLENDER_MOUNTS": f"{TESTS}:{folder}",  # for the Blender of requirements/install-blender43.sh
     }
     with subprocess.Popen(
         command,
@@ -171,9 +183,19 @@ def write_photos(folder):
     cv2.imwrite(str(folder / "formats" / "deep.png"), upright[..., ::-1].astype(np.uint16) * 257)
 
 
+def write_depth_frames(folder):
+    """Four views of three objects, with no pose and no objects. The last has disparity in place of depth."""
+    for index in range(4):
+        frame, depth = depth_scenes.view(pose=depth_scenes.walk_pose(index) if index else depth_scenes.POSE)
+        left = np.repeat(np.nan_to_num(depth * 900 % 128 + 64).astype(np.uint8)[..., None], 3, axis=2)
+        maps = {"depth": depth} if index < 3 else {"disparity": frame.camera.depth_to_disparity(depth)}
+        save_sample(folder / f"{index}.json", Sample(Frame(frame.camera), left=left, **maps))
+
+
 def write_test_files(folder):
     """The photos, and generated frames."""
     write_photos(folder)
+    write_depth_frames(folder / "depth")
     camera = ZED2.resized(448, 256)
     presets = ("tabletop", "household", "household")
     scenes = {f"000/{i}": sample_scene(load_preset(name), 3, i, camera) for i, name in enumerate(presets)}

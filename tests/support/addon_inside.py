@@ -11,22 +11,11 @@ from primitivepose.dataset.frame import read_frame
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.transforms import invert, orbit, transform_points
 from support.addon_clicks import click_points
+from support.addon_user import addon
 
-MODULE = ("bl_ext.user_default." if bpy.app.version >= (4, 2) else "") + "primitivepose_annotate"
 POSE = orbit((0.2, 0.15, 0), 0.9, 0.4, 0.8, 0.05)
 RECTANGLE = np.array([[0, 0, 0], [0.4, 0, 0], [0.4, 0.3, 0], [0, 0.3, 0]])
 ops = bpy.ops.primitivepose
-
-
-def install(archive):
-    if bpy.app.version >= (4, 2):
-        bpy.ops.extensions.package_install_files(
-            filepath=str(archive), repo="user_default", enable_on_install=True
-        )
-    else:
-        bpy.ops.preferences.addon_install(filepath=str(archive))
-        bpy.ops.preferences.addon_enable(module=MODULE)
-    assert MODULE in bpy.context.preferences.addons
 
 
 def run(module, name, folder):
@@ -40,10 +29,6 @@ def run(module, name, folder):
         sys.excepthook = hook
     if unraised:
         raise unraised[0]
-
-
-def addon(name):
-    return importlib.import_module(f"{MODULE}.{name}")
 
 
 def project():
@@ -71,6 +56,11 @@ def load(folder, *files):
 def reopen(path):
     bpy.ops.wm.save_as_mainfile(filepath=str(path))
     bpy.ops.wm.open_mainfile(filepath=str(path))
+
+
+def save_again(path):
+    bpy.ops.wm.open_mainfile(filepath=str(path))
+    bpy.ops.wm.save_mainfile()
 
 
 def export(folder):

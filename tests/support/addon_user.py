@@ -8,11 +8,12 @@ import importlib
 import os
 import sys
 import traceback
+from pathlib import Path
 
 import bpy
 import numpy as np
 
-MODULE = "primitivepose_annotate"
+MODULE = ("bl_ext.user_default." if bpy.app.version >= (4, 2) else "") + "primitivepose_annotate"
 _KEYS = dict(
     zip(
         "0123456789",
@@ -25,6 +26,17 @@ _KEYS |= {".": "PERIOD", " ": "SPACE", "-": "MINUS"}
 
 def addon(name):
     return importlib.import_module(f"{MODULE}.{name}")
+
+
+def install_addon(archive):
+    if bpy.app.version >= (4, 2):
+        bpy.ops.extensions.package_install_files(
+            filepath=str(archive), repo="user_default", enable_on_install=True
+        )
+    else:
+        bpy.ops.preferences.addon_install(filepath=str(archive))
+        bpy.ops.preferences.addon_enable(module=MODULE)
+    assert MODULE in bpy.context.preferences.addons
 
 
 def play(scenario):
@@ -91,12 +103,12 @@ class User:
         yield from self.move(at, **more)
         yield from self.key("LEFTMOUSE", **more)
 
-    def drag(self, start, end, **more):
+    def drag(self, start, end, button="LEFTMOUSE", **more):
         self.actions += 1
         yield from self.move(start)
-        yield from self.send("LEFTMOUSE", "PRESS")
+        yield from self.send(button, "PRESS")
         yield from self.move(end, **more)
-        yield from self.send("LEFTMOUSE", "RELEASE")
+        yield from self.send(button, "RELEASE")
 
     def type(self, text):
         for letter in text:
@@ -167,8 +179,7 @@ class User:
 
     def install(self, archive):
         """Install the zip, and fill the window with the viewport."""
-        bpy.ops.preferences.addon_install(filepath=archive)
-        bpy.ops.preferences.addon_enable(module=MODULE)
+        install_addon(archive)
         preferences = bpy.context.preferences
         preferences.view.filebrowser_display_type, preferences.view.smooth_view = "SCREEN", 0
         preferences.view.show_tooltips, preferences.system.viewport_aa = False, "OFF"
@@ -179,6 +190,18 @@ class User:
         yield from self.move((310, 300))
 
     def screenshot(self, path):
+        """From Xvfb's own picture, an XWD file. Blender 4.3's screenshots are black there."""
         yield
-        with self.inside():
-            bpy.ops.screen.screenshot(filepath=str(path))
+        yield
+        data = Path(os.environ["TMPDIR"], "Xvfb_screen0").read_bytes()
+        header = np.frombuffer(data, ">u4", 25).tolist()
+        width, height = header[4:6]
+        pixels = np.frombuffer(data, np.uint8, height * width * 4, header[0] + 12 * header[19]).reshape(
+            height, width, 4
+        )
+        rgba = np.dstack([pixels[::-1, :, 2::-1] / 255, np.ones((height, width))])
+        image = bpy.data.images.new("Screenshot", width, height)
+        image.pixels.foreach_set(rgba.astype(np.float32).ravel())
+        image.file_format, image.filepath_raw = "PNG", str(path)
+        image.save()
+        bpy.data.images.remove(image)

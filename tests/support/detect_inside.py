@@ -3,12 +3,13 @@
 import bpy
 import numpy as np
 
-from support.addon_inside import drag, fields, install, load, ops, using
+from support.addon_inside import drag, fields, load, ops, using
+from support.addon_user import install_addon
 
 
 def annotate(folder, clicks):
     """Calibrate on the first frame, draw on the second, mark both as done and save scene.blend."""
-    install(folder / "primitivepose_annotate.zip")
+    install_addon(folder / "primitivepose_annotate.zip")
     load(folder / "frames")
     fields().first_side, fields().second_side = clicks["sides"]
     with using("calibrating", "Calibrating") as tool:

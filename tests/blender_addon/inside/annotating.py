@@ -108,6 +108,26 @@ def drawn_objects_stay_on_their_pixels_when_the_rectangle_is_corrected(folder):
     assert np.allclose(after.corners(), 1.1 * before.corners(), atol=2e-4)
 
 
+def escape_cancels_a_calibration_and_finished_photos_keep_theirs(folder):
+    begin(folder)
+    for _ in range(2):
+        draw(solid())
+        ops.step(done=True)
+    before = export(folder / "out")
+    for key in ("ESC", "RET"):
+        with using("calibrating", "Calibrating") as tool:
+            for corner in pixels(RECTANGLE[:2]):
+                drag(tool, corner, corner + np.array([6, 4]))
+            tool.key(key)
+        frames = export(folder / "out")
+        assert np.allclose(frames["img10"].world_to_camera, POSE, atol=1e-5) == (key == "ESC")
+        for name in ("img1", "img2 ü 写真"):
+            assert same_box(frames[name].objects[0], before[name].objects[0], 1e-9)
+            assert frames[name].camera == before[name].camera and frames[name].extra["annotation"]["done"]
+    ops.share_calibration(first=2, last=3)
+    assert [p.done for p in project().photos] == [True, False, False]
+
+
 def objects_rest_on_each_other_and_can_be_freed(folder):
     begin(folder)
     base = draw(solid(size=(0.2, 0.16, 0.04)))

@@ -46,14 +46,21 @@ def the_grid_boxes_hints_and_magnifier_are_drawn(folder):
         return image[y - 1 : y + 2, x - 1 : x + 2].reshape(-1, 4).max(axis=0)
 
     with using("calibrating", "Calibrating") as tool:
-        tool.pixel = np.array([40.0, 120.0])
+        tool.pixel = np.array([40.0, 160.0])
         image = drawn(view)
     np.save(folder / "calibrating.npy", image)
     assert around(image, RECTANGLE[:2].mean(axis=0))[0] > 150  # the red side
     assert around(image, (0.2, 0.2, 0))[2] > 60  # the grid
     assert (image[-75:-28, :, 0] > 200).sum() > 300  # the hints
-    magnified = image[295:425, 135:265]
+    magnified = image[215:345, 135:265]
     assert (magnified[..., 3] == 255).all() and np.ptp(magnified[..., :3].mean(axis=(0, 1))) > 20
+    if bpy.app.version >= (5, 0):  # earlier ones leave the conversion to a window's sRGB buffer
+        assert np.abs(image[279, 201, :3] - np.load(folder / "upright.npy")[40, 160].astype(int)).max() < 6
+
+    with using("calibrating", "Calibrating") as tool:
+        plain = drawn(view)
+        for tool.pixel in np.array([[40.0, 2.0], [40.0, 102.0]]):
+            assert (drawn(view)[-75:] == plain[-75:]).all()  # the magnifier spares the hints
 
     draw(solid())
     with using("placing", "Drawing", "sphere") as tool:

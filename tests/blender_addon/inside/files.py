@@ -11,7 +11,6 @@ from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.frame import read_frame, write_frame
 from primitivepose.geometry.transforms import CV_TO_BLENDER, invert, orbit
 from support.addon_inside import (
-    MODULE,
     POSE,
     addon,
     begin,
@@ -29,6 +28,7 @@ from support.addon_inside import (
     same_box,
     solid,
 )
+from support.addon_user import MODULE
 
 
 def assert_same_labels(found, truth):
@@ -86,7 +86,7 @@ def a_detectors_frames_are_a_draft_for_calibrated_photos_and_spare_annotated_one
         )
     load(folder / "found")
     assert len(project().photos) == 3 and photo().viewpoint.table
-    bpy.context.view_layer.objects.active = photo().arrangement.objects[0]
+    ops.next_object()
     fields().resting = fields().done = True
     frames = export(folder / "out")
     assert [(t.id, t.score) for name in sorted(frames) for t in frames[name].objects] == [
@@ -162,6 +162,21 @@ def exporting_only_done_photos_removes_the_unfinished_frames_of_an_earlier_expor
     ops.step(by=-1)
     fields().done = False
     assert sorted(export(folder / "out")) == ["img1", "img2 ü 写真"]  # a finished frame may be a colleague's
+
+
+def a_folder_of_photos_and_one_exported_frame_loads_every_photo_in_order(folder):
+    begin(folder)
+    ops.step(by=1)
+    draw(solid())
+    fields().done = fields().only_done = True
+    export(folder / "photos")
+    bpy.ops.wm.read_homefile(use_factory_startup=True)
+    load(folder / "photos")
+    assert [(p.name, p.done) for p in project().photos] == [
+        ("img1", False),
+        ("img2 ü 写真", True),
+        ("img10", False),
+    ]
 
 
 def a_damaged_photo_or_frame_does_not_stop_the_rest(folder):

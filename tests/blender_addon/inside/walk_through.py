@@ -7,7 +7,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from support.addon_user import User, addon, play
+from support.addon_user import MODULE, User, addon, play
 
 RNG = np.random.default_rng(0)
 
@@ -89,7 +89,7 @@ def scenario(job):
     with user.inside():
         bpy.ops.wm.save_mainfile(filepath=str(Path(job["out"]).with_name("scene.blend")))
     assert addon("blender_addon.operators.base").current_photo().image.filepath == "//photos/2_objects.png"
-    bpy.ops.preferences.addon_disable(module="primitivepose_annotate")
+    bpy.ops.preferences.addon_disable(module=MODULE)
     yield from user.move(middle)
     Path(job["out"], "actions.txt").write_text(str(actions))
 
