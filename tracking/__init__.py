@@ -1,0 +1,1 @@
+"""Camera poses, identities and fused boxes over many frames."""

@@ -1,0 +1,1 @@
+"""One box from many views."""
