@@ -46,17 +46,18 @@ def write_evaluation_page(
     first = results[0]
     if any(not np.array_equal(other.truth.size, first.truth.size) for other in results):
         raise UserError("the evaluations have different true boxes; score them all against one truth")
+    scored = first.has_boxes  # Else the truth has only masks or poses.
     page = render_page(
         "evaluation.html",
         methods=evaluations,
         first=first,
         headlines=HEADLINES,
-        gains=[other.gain_over(first) for other in results[1:]],
+        gains=[other.gain_over(first) for other in results[1:] if scored],
         # The headlines and their gains have a table of their own.
         tables=[table for table in tables(evaluations) if table.rows[0][0] not in HEADLINES.values()],
-        curves=curves(evaluations),
-        breakdowns=breakdowns(evaluations),
-        worst=[(first.names[at], _draw(results, at)) for at in worst_frames(results, worst)],
+        curves=curves(evaluations) if scored else [],
+        breakdowns=breakdowns(evaluations) if scored else {},
+        worst=[(first.names[at], _draw(results, at)) for at in worst_frames(results, worst if scored else 0)],
     )
     OutputGuard("evaluate").write(out, page)
     return out
@@ -80,6 +81,8 @@ def _draw(results: list[Evaluation], position: int) -> list[_Drawing]:
     """The frame with each method's predictions, all cut alike to the part that holds the boxes."""
     name = results[0].names[position]
     truth, shown = results[0].frames(name)[0], [_predictions(result, position) for result in results]
+    counted_rows = results[0].truth.index[results[0].truth.frame == position]
+    truth = replace(truth, objects=tuple(truth.objects[at] for at in counted_rows))
     camera, size = truth.camera, fitted(truth.camera, _WIDTH)
     x, y, width, height = _window(camera, [*truth.objects, *(box for boxes, _ in shown for box in boxes)])
     photo = FrameImages(results[0].truth_path(name), truth, (camera.width, camera.height)).backdrop()

@@ -88,3 +88,10 @@ def test_evaluations_of_different_truths_are_refused(tmp_path):
     methods = {str(n): evaluate([cube_at(0)] * n, [cube_at(0)] * n) for n in (1, 2)}
     with pytest.raises(UserError, match="one truth"):
         write_evaluation_page(tmp_path / "a.html", methods)
+
+
+def test_a_truth_with_only_masks_gives_a_page_with_only_their_table(tmp_path):
+    result = evaluate([replace(SAMPLE, frame=Frame(CAMERA))], [SAMPLE])
+    text = write_evaluation_page(tmp_path / "a.html", result).read_text(encoding="utf-8")
+    assert re.findall("<h2>(.*)</h2>", text) == ["Tables"] and "Masks" in text
+    assert not re.search(r"\b(nan|inf)\b", text)
