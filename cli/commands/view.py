@@ -19,7 +19,9 @@ _PRODUCTS = {
     ".png": "sheet",
     ".html": "gallery",
     ".htm": "gallery",
-    ".blend": "scene",
+    ".blend": "3d",
+    ".glb": "3d",
+    ".rrd": "3d",
 }
 
 
@@ -32,7 +34,7 @@ def register(app: typer.Typer) -> None:
             typer.Option(
                 metavar="PATH",
                 help="A .html for the gallery, a .jpg or .png for the sheet, a folder for both,"
-                " or a .blend for the scene of one generated frame.",
+                " or a .glb, .blend or .rrd (Rerun) for one scene in 3D.",
                 show_default="DIR",
             ),
         ] = None,
@@ -58,7 +60,7 @@ def register(app: typer.Typer) -> None:
             ),
         ] = None,
     ) -> None:
-        """Make an HTML gallery and a contact sheet of a folder of frames, or save a frame as a .blend."""
+        """Make an HTML gallery and a contact sheet of a folder of frames, or a 3D file of a scene."""
         from ...report.listing import list_frames
 
         product = (
@@ -66,13 +68,21 @@ def register(app: typer.Typer) -> None:
         )
         if product == "":
             raise UserError(
-                f"cannot write {out}; end its name in .html, .jpg, .png or .blend, or give a folder"
+                f"cannot write {out}; end its name in .html, .jpg, .png, .glb, .blend or .rrd, "
+                "or give a folder"
             )
+        if blender is not None and (out is None or out.suffix.lower() != ".blend"):
+            raise UserError("--blender saves a .blend; name one with --out, or leave it out")
+        if out is not None and product == "3d":
+            from ..._viewing import save_3d
+
+            if predicted is not None:
+                raise UserError("a 3D file shows one set of boxes; leave out --predicted")
+            print(save_3d(folder, out, start=start, blender=blender))
+            return
         listing = list_frames(folder, predicted)
         out = out or listing.root
-        if product == "scene":
-            print(_save_scene(listing, out, start, blender))
-        elif product == "gallery":
+        if product == "gallery":
             print(_write_gallery(listing, out, draw, start))
         else:
             from ...report.contact_sheet import write_contact_sheet
@@ -96,15 +106,3 @@ def _write_gallery(listing: Listing, out: Path, draw: int, start: int | None) ->
         return write_gallery(
             listing, out, draw=draw, start=start, workers=usable_cores(), on_progress=show, on_fault=warn
         )
-
-
-def _save_scene(listing: Listing, out: Path, start: int | None, blender: Path | None) -> Path:
-    from ...generator.blend_file import save_blend
-
-    if listing.predicted is not None:
-        raise UserError("a .blend shows no predictions; leave out --predicted")
-    if start is None and len(listing.paths) > 1:
-        raise UserError(
-            f"a .blend holds one frame; give its file, such as {listing.paths[0]}, or its --start"
-        )
-    return save_blend(listing.paths[listing.choose(1, start)[0]], out, blender=blender)

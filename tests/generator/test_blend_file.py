@@ -53,7 +53,7 @@ def test_the_file_renders_the_frames_pair_and_holds_its_boxes(folder, tmp_path, 
 
 def test_a_frame_that_cannot_be_made_again_is_refused(folder, tmp_path):
     copy, out = shutil.copytree(folder, tmp_path / "copy"), tmp_path / "a.blend"
-    assert "one frame" in primitivepose("view", copy, "--out", out).stderr
+    assert "one scene" in primitivepose("view", copy, "--out", out).stderr
     path, frame = frame_path(copy, 1), read_frame(frame_path(folder, 1))
     write_frame(path, replace(frame, extra=frame.extra | {"seed": 6}))
     with pytest.raises(UserError, match="differs from the scene"):

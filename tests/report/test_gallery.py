@@ -225,4 +225,7 @@ def test_the_command_makes_both_or_the_one_that_out_names(tmp_path):
     assert page.stdout == f"{out / 'b.html'}\n" and "a_depth.png is cut short" in page.stderr
     primitivepose("view", folder, "--out", out / "c.png", "--predicted", folder)
     assert sorted(path.name for path in out.iterdir()) == ["b.html", "b_files", "c.png"]
-    assert ".html, .jpg, .png or .blend" in primitivepose("view", folder, "--out", out / "d.pdf").stderr
+    assert (
+        ".html, .jpg, .png, .glb, .blend or .rrd"
+        in primitivepose("view", folder, "--out", out / "d.pdf").stderr
+    )

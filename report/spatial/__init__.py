@@ -1,0 +1,1 @@
+"""Frames as 3D files: the coloured cloud, the boxes and the cameras."""
