@@ -3,18 +3,20 @@
 Each step pulls the object down, finds its contacts by GJK and solves them with Coulomb friction by projected
 Gauss-Seidel. GJK gives one point for a pair of solids, so points are kept from step to step until they slip:
 that is how a face comes to rest on a face. Time has no unit; a velocity is the motion of one step.
-
-Numba's cache of these kernels holds a copy of `convex`, and is renewed only when this file changes.
 """
 
 from __future__ import annotations
 
 import math
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numba import njit
 
 from ....geometry.arrays import Array
 from ....geometry.vectors import Vector
+from .. import convex
 from ..convex import bounds, compiled, cross, dot, plus, separation, times, unit
 
 _SKIN = 1.5e-4
@@ -22,44 +24,45 @@ _SKIN = 1.5e-4
 _FRICTION, _MOMENTUM = 0.5, 0.7
 _STEPS, _SOLVER_ITERATIONS, _MAX_CONTACTS = 140, 10, 96
 _ZERO = (0.0, 0.0, 0.0)
+_kernel: Any = njit(error_model="numpy")
 
 # The columns of a contact: the two solids, its point on each, its normal, its impulses and its idle steps.
 _OWN, _OTHER, _BODY_POINT, _WORLD_POINT, _NORMAL, _IMPULSE, _IDLE, _COLUMNS = 0, 1, 2, 5, 8, 11, 14, 15
 
 
-@compiled
+@_kernel
 def _get(row: Array, column: int) -> Vector:
     return row[column], row[column + 1], row[column + 2]
 
 
-@compiled
+@_kernel
 def _put(row: Array, column: int, vector: Vector) -> None:
     row[column], row[column + 1], row[column + 2] = vector
 
 
-@compiled
+@_kernel
 def _to_world(rotation: Array, a: Vector) -> Vector:
     return dot(_get(rotation[0], 0), a), dot(_get(rotation[1], 0), a), dot(_get(rotation[2], 0), a)
 
 
-@compiled
+@_kernel
 def _to_body(rotation: Array, a: Vector) -> Vector:
     x, y, z = _get(rotation[0], 0), _get(rotation[1], 0), _get(rotation[2], 0)
     return plus(plus(times(a[0], x), a[1], y), a[2], z)
 
 
-@compiled
+@_kernel
 def _product(a: Vector, b: Vector) -> Vector:
     return a[0] * b[0], a[1] * b[1], a[2] * b[2]
 
 
-@compiled
+@_kernel
 def _norm(a: Vector) -> float:
     return math.sqrt(dot(a, a))
 
 
-@compiled
-def aligned_boxes(solids: Array) -> Array:
+@_kernel
+def _aligned_boxes(solids: Array) -> Array:
     """(n, 6): the lowest and the highest corner of each solid's box along the axes."""
     boxes = np.empty((len(solids), 6))
     for i in range(len(solids)):
@@ -69,7 +72,7 @@ def aligned_boxes(solids: Array) -> Array:
     return boxes
 
 
-@compiled
+@_kernel
 def _pose(body: Array, rotation: Array, position: Vector, posed: Array, boxes: Array) -> None:
     """Write the body's solids in the world, and a loose box for each; the last box holds them all."""
     boxes[-1, :3], boxes[-1, 3:] = math.inf, -math.inf
@@ -88,13 +91,13 @@ def _pose(body: Array, rotation: Array, position: Vector, posed: Array, boxes: A
             )
 
 
-@compiled
+@_kernel
 def _apart(a: Array, i: int, b: Array, j: int, margin: float) -> bool:
     ahead = max(a[i, 0] - b[j, 3], a[i, 1] - b[j, 4], a[i, 2] - b[j, 5])
     return bool(max(ahead, b[j, 0] - a[i, 3], b[j, 1] - a[i, 4], b[j, 2] - a[i, 5]) > margin)
 
 
-@compiled
+@_kernel
 def _contact(a: Array, b: Array, known: Array, i: int, j: int, margin: float) -> tuple[float, Vector, Vector]:
     """The signed gap between solids i and j, the normal towards i, and the point on j; NaN if unknown.
 
@@ -115,7 +118,7 @@ def _contact(a: Array, b: Array, known: Array, i: int, j: int, margin: float) ->
     return math.nan, normal, point
 
 
-@compiled
+@_kernel
 def _slot(contacts: Array, count: int, i: int, j: int, point: Vector, radius: float) -> int:
     """The contact of this pair within `radius` of the point, or else `count`."""
     for c in range(count):
@@ -125,7 +128,7 @@ def _slot(contacts: Array, count: int, i: int, j: int, point: Vector, radius: fl
     return count
 
 
-@compiled
+@_kernel
 def _prune(contacts: Array, count: int, rotation: Array, position: Vector, margin: float) -> int:
     """Drop the contacts that have opened, slipped or long been idle, and return how many are left."""
     kept = 0
@@ -140,7 +143,7 @@ def _prune(contacts: Array, count: int, rotation: Array, position: Vector, margi
     return kept
 
 
-@compiled
+@_kernel
 def _solve(
     contacts: Array, rotation: Array, position: Vector, mobility: Vector, v: Vector, w: Vector, rows: Array
 ) -> tuple[Vector, Vector]:
@@ -180,7 +183,7 @@ def _solve(
     return v, w
 
 
-@compiled
+@_kernel
 def _rotate(rotation: Array, w: Vector) -> None:
     """Rotate in place by a rotation vector in the body's frame."""
     angle, axis = _norm(w), unit(w)
@@ -190,8 +193,8 @@ def _rotate(rotation: Array, w: Vector) -> None:
         _put(rotation[k], 0, plus(turned, (1 - math.cos(angle)) * dot(axis, row), axis))
 
 
-@compiled
-def come_to_rest(
+@_kernel
+def _come_to_rest(
     body: Array, size: Vector, rotation: Array, position: Vector, others: Array, boxes: Array, lowest: float
 ) -> tuple[bool, Vector]:
     """Whether a body comes to rest on `others` with its centre of mass over `lowest`, and where that is.
@@ -249,3 +252,18 @@ def come_to_rest(
         if position[2] < lowest:
             break
     return False, position
+
+
+def _compile(stamp: int) -> tuple[Any, Any]:
+    """The entry points. Numba's cache watches only this file and what they close over: `convex`'s `stamp`."""
+
+    def boxes_entry(solids: Array) -> Array | None:
+        return _aligned_boxes(solids) if stamp else None
+
+    def rest_entry(*arguments: Any) -> Any:
+        return _come_to_rest(*arguments) if stamp else None
+
+    return compiled(boxes_entry), compiled(rest_entry)
+
+
+aligned_boxes, come_to_rest = _compile(1 + Path(convex.__file__).stat().st_mtime_ns)
