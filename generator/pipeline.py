@@ -18,9 +18,10 @@ from ..stereo.matching import match_between
 from .engines import Engine
 from .infrared import infrared_pair
 from .labels import label_scene
+from .layout.camera_paths import FRAME_RATE
 from .photos import with_photos
 from .preset import Preset
-from .recipe import VIEWS_PER_SECOND, Recipe
+from .recipe import Recipe
 from .sampling import dataset_disparity_range, frame_rng, sample_views
 from .scene import Scene
 from .sensor import DOT_PATTERNS, apply_sensor
@@ -71,7 +72,8 @@ class Pipeline:
         frame = replace(sample.frame, extra=sample.frame.extra | extra)
         rng = grain = frame_rng(recipe.seed, number, "sensor")
         if recipe.views > 1:  # One camera takes them all, so only the noise changes.
-            frame = replace(frame, scene=number, stamp=view / VIEWS_PER_SECOND[recipe.motion])
+            rate = FRAME_RATE if recipe.motion == "handheld" else 1
+            frame = replace(frame, scene=number, stamp=view / rate)
             grain = frame_rng(recipe.seed, index, "grain")
         if self._engine is None:
             return replace(sample, frame=frame)

@@ -22,8 +22,7 @@ from .sensor import DOT_PATTERNS
 
 MAX_SEED = 2**63 - 1
 MAX_VIEWS = 1000
-VIEWS_PER_SECOND = {"scattered": 1, "handheld": 30}
-"""Each `motion` of the camera, and the rate of its time stamps."""
+MOTIONS = ("scattered", "handheld")
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ def make_recipe(
     """Check these arguments of `generate`, and read the files that they name or the set `out` keeps."""
     preset = preset if isinstance(preset, Preset) else load_preset(preset)
     preset = _with_projector(preset, camera, projector)
-    motion = one_of("motion", motion.replace("-", ""), tuple(VIEWS_PER_SECOND))
+    motion = one_of("motion", motion.replace("-", ""), MOTIONS)
     recipe = Recipe(preset, seed, _stereo_camera(preset, camera, size, baseline), views, motion)
     preset = load_meshes(with_meshes(preset, meshes, mesh_unit, mesh_size, mesh_symmetry), out)
     if textures is None:

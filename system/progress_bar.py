@@ -6,9 +6,14 @@ import contextlib
 import sys
 import time
 from collections import deque
+from collections.abc import Callable
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
+
+REWORD: ContextVar[Callable[[str], str]] = ContextVar("REWORD", default=str)
+"""Applied to each message, so that a command can show its flags for the library's argument names."""
 
 _RATE_SECONDS = 120.0
 _LOG_SECONDS = (5.0, 600.0)
@@ -42,6 +47,7 @@ class Reporter:
 
     def say(self, text: str) -> None:
         """A message. A closed terminal or a log on a full disk does not stop the run."""
+        text = REWORD.get()(text)
         with contextlib.suppress(OSError):
             if self._bar:
                 self._bar.console.print(text, markup=False, highlight=False, emoji=False, soft_wrap=True)

@@ -14,6 +14,7 @@ import typer
 
 from ...geometry.errors import UserError
 from ..camera_option import Baseline, CameraCommand, CameraFiles, parse_size
+from ..flags import as_flags
 
 _MESHES = "Your own meshes"
 
@@ -125,7 +126,9 @@ def command(
     _stop_on_signals()
     try:
         from ...generator.run.generate import generate
+        from ...system.progress_bar import REWORD
 
+        REWORD.set(as_flags)
         with contextlib.redirect_stdout(sys.stderr):  # Ray prints news of its nodes.
             summary = generate(
                 n,

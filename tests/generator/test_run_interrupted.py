@@ -151,4 +151,6 @@ def test_a_terminal_gets_a_bar_in_place_of_dated_lines(tmp_path):
             while text := terminal.read(4096):
                 screen += text
         assert run.wait() == 0
-    assert all(words in screen.decode() for words in ("━", "[red]: 2 frames to make", "2/2 frames"))
+    assert all(
+        words in screen.decode() for words in ("━", "[red]: 2 frames to make", "2/2 frames", "--keep (")
+    )
