@@ -60,7 +60,7 @@ def projector_light(scene: Scene, pattern: DotPattern) -> list[Array]:
     pose = scene.world_to_camera.copy()
     pose[0, 3] -= half
     nearness = _inverse(trace_depth(replace(scene, camera=projector, world_to_camera=pose)))
-    thrown = _dots(projector, pattern) * _irradiance(projector, nearness)
+    thrown: Array = _dots(projector, pattern) * _irradiance(projector, nearness)
 
     unlit = replace(scene.lights[0], colour=(0.0, 0.0, 0.0))
     colours = render_views(replace(scene, lights=(unlit,), ambient=(1.0, 1.0, 1.0)), right_depth=True)
@@ -70,7 +70,7 @@ def projector_light(scene: Scene, pattern: DotPattern) -> list[Array]:
     lights = []
     for colour, depth, offset, doffs in eyes:
         own = _inverse(depth)
-        there: Array = columns + np.float32(margin - doffs) + np.float32(camera.fx * offset) * own
+        there = columns + np.float32(margin - doffs) + np.float32(camera.fx * offset) * own
         lit = cv2.remap(nearness, there, rows, cv2.INTER_LINEAR) <= own * np.float32(_SHADOW_SLACK)
         grey = cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY) / np.float32(255)
         albedo = _LEAST_ALBEDO + (1 - _LEAST_ALBEDO) * grey
