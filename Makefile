@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 FOLDERS := $(filter-out api,$(patsubst %/__init__.py,%,$(wildcard */__init__.py)))
 
-.PHONY: setup demo test bench lint types system
+.PHONY: setup demo test test-blender43 bench lint types system
 
 setup: system .venv/.ready
 
@@ -15,6 +15,13 @@ demo: setup
 test: setup lint types .venv-bpy5/.ready
 	PRIMITIVEPOSE_TEST_BPY="$${PRIMITIVEPOSE_TEST_BPY:-$(CURDIR)/.venv-bpy5/bin/python}" \
 	  OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+# The add-on's window test in Blender 4.3, from Debian trixie. It needs root and 1.5 GB.
+test-blender43: setup build/blender43/run-blender
+	PRIMITIVEPOSE_TEST_WINDOW=$(CURDIR)/build/blender43/run-blender $(BIN)/pytest tests/blender_addon/test_window.py
+
+build/blender43/run-blender:
+	sh requirements/install-blender43.sh build/blender43
 
 bench: setup
 	@$(BIN)/python benchmarks/speed.py

@@ -14,6 +14,7 @@ from .dataset.sample import Sample as Sample
 from .dataset.storage import load_sample as load_sample
 from .dataset.storage import save_sample as save_sample
 from .dataset.torch_frames import StoredFrames as StoredFrames
+from .detector.detections import Detections as Detections
 from .detector.detector import Detector as Detector
 from .detector.results import draw_detections as draw_detections
 from .detector.running import detect_files as detect_files

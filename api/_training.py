@@ -11,16 +11,19 @@ from pathlib import Path
 import torch
 
 from .dataset.folder import find_frames
-from .detector.checkpoints import new_model, read_model
+from .dataset.storage import load_sample
+from .detector.checkpoints import SHIPPED, new_model, read_model
 from .detector.model import Model
 from .detector.training import trainer as detector_trainer
 from .detector.training.feed import Source, stored_source
+from .evaluation.run import evaluate
 from .generator.preset import load_preset
 from .generator.training.matcher_batches import matcher_batches
 from .generator.training.random_frames import RandomFrames
 from .geometry.camera import ZED2
 from .geometry.errors import UserError
-from .learning.origins import describe_set, fingerprint, origin_of
+from .learning.loop import BEST
+from .learning.origins import describe_set, fingerprint, origin_of, spread_over
 from .stereo.training import trainer as matcher_trainer
 from .stereo.training.stored import stored_batches
 from .system.machine import usable_cores
@@ -77,6 +80,7 @@ def train_detector(
     data: Path | str | Sequence[Path | str] = (),
     stream: Path | str | Sequence[Path | str] = (),
     matched: float | None = None,
+    validate: Path | str | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     start_from: Path | str | None = None,
@@ -98,9 +102,11 @@ def train_detector(
         data: folders of labelled frames, each as "DIR" or "DIR:WEIGHT".
         stream: scene presets to draw fresh frames from, each as "PRESET" or "PRESET:WEIGHT".
         matched: the fraction of streamed frames that are rendered and matched; 0.2, or 0 with `data`.
+        validate: a folder of labelled frames, on which the mean IoU is taken before training and twenty times
+            during it. The weights with the best score are then kept, and theirs is the path returned.
         steps: the step to stop at; 30,000 without `minutes`.
         minutes: a budget of time, counted over resumes.
-        start_from: weights to fine-tune; by default random ones.
+        start_from: weights to fine-tune, or "shipped"; by default random ones.
         preset: the model, "default" or "paper".
         representation: the paper model's input, "disparity", "normals" or "scaled-normals".
         batch: the examples in each process's step.
@@ -113,7 +119,7 @@ def train_detector(
         on_progress: called at each checkpoint with the steps done and their total, if that is known.
     """
     budget = detector_trainer.Budget(30_000 if steps is None and minutes is None else steps, minutes)
-    first = None if start_from is None else Path(start_from)
+    first = None if start_from is None else SHIPPED if str(start_from) == "shipped" else Path(start_from)
     for report in detector_trainer.train_detector(
         first_model(preset, representation, first, seed),
         open_sources(_listed(data), _listed(stream), matched, preset),
@@ -127,10 +133,11 @@ def train_detector(
         save_every=save_every,
         rate=rate,
         origin=origin_of(first),
+        validation=None if validate is None else _validation(Path(validate)),
     ):
         if on_progress:
             on_progress(report.step, budget.steps)
-    return Path(out, detector_trainer.WEIGHTS)
+    return Path(out, detector_trainer.WEIGHTS if validate is None else BEST)
 
 
 def first_model(preset: str, representation: str | None, start_from: Path | None, seed: int) -> Model:
@@ -157,7 +164,7 @@ def open_sources(
     """The paper's model is made for one camera, so it gets full-size frames of that camera's scenes."""
     paper = preset == "paper"
     if not data and not stream:
-        stream = ["tabletop"] if paper else ["desk:3", "tabletop"]
+        stream = ["tabletop"] if paper else ["cell:3", "tote:3", "shelf", "desk", "tabletop"]
     if matched and not stream:
         raise UserError("`matched=` is for streamed frames; add `stream=`, or leave it out")
     fraction = matched if matched is not None else 0.0 if data else 0.2
@@ -167,6 +174,28 @@ def open_sources(
         mark = fingerprint(frames.preset.model_dump_json().encode())
         sources.append(Source(f"{Path(name).name} (streamed, {fraction:g} matched, {mark})", frames, weight))
     return sources
+
+
+def _validation(folder: Path) -> detector_trainer.Validation:
+    """The mean IoU over at most a hundred of the frames, from their disparity or else their depth."""
+    paths = find_frames(folder)
+    name = describe_set(folder, paths)
+    samples = [load_sample(path, ("disparity", "depth")) for path in spread_over(paths)]
+    frames, depths = [sample.frame for sample in samples], []
+    for sample in samples:
+        disparity = sample.disparity
+        depth = sample.depth if disparity is None else sample.frame.camera.disparity_to_depth(disparity)
+        if depth is None:
+            raise UserError(f"frames in {folder} have no `disparity` or `depth`; validate on some that have")
+        depths.append(depth)
+    if not any(frame.objects for frame in frames):
+        raise UserError(f"the frames in {folder} have no `objects`; validate on generated or annotated ones")
+
+    def score(model: Model) -> float:
+        found = [model.detect(depth, frame.camera).frame for frame, depth in zip(frames, depths, strict=True)]
+        return float(evaluate(frames, found).mean_iou)
+
+    return detector_trainer.Validation(name, score)
 
 
 def spare_cores() -> int:

@@ -55,13 +55,13 @@ class Attention(nn.Module):
 
 
 class Backbone(nn.Module):
-    """(batch, `inputs`, H, W) to (batch, `outputs`, H / 4, W / 4). Fastest on channels-last tensors."""
+    """(batch, `inputs`, H, W) to (batch, `widths[1]`, H / 4, W / 4). Fastest on channels-last tensors."""
 
     outputs = WIDTHS[1]
 
-    def __init__(self, inputs: int) -> None:
+    def __init__(self, inputs: int, widths: tuple[int, ...] = WIDTHS) -> None:
         super().__init__()
-        a, b, c, d, e = WIDTHS
+        a, b, c, d, e = widths
         self.down = nn.ModuleList(
             [
                 nn.Sequential(Layer(inputs, a, stride=2), Layer(a, b, stride=2), Residual(b)),
@@ -79,8 +79,11 @@ class Backbone(nn.Module):
             x = stage(x)
             skips.append(x)
         for narrow, stage, skip in zip(self.narrow, self.up, skips[-2::-1], strict=True):
-            x = narrow(x)
-            with torch.autocast(x.device.type, enabled=False):  # It would enlarge in float32.
-                x = functional.interpolate(x, scale_factor=2.0)
-            x = stage(skip + x)
+            x = stage(skip + doubled(narrow(x)))
         return x
+
+
+def doubled(x: Tensor) -> Tensor:
+    """(batch, channels, H, W) at twice the size."""
+    with torch.autocast(x.device.type, enabled=False):  # It would enlarge in float32.
+        return functional.interpolate(x, scale_factor=2.0)

@@ -6,7 +6,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
+from torch import Tensor
 
 from ..geometry.errors import UserError
 from ..learning.devices import choose_device
@@ -14,7 +16,8 @@ from ..learning.folding import fold_normalisation
 from ..learning.weights import fill_network, read_weights, write_weights
 from .model import Model
 
-FORMAT = "primitivepose-detector/1"
+FORMAT = "primitivepose-detector/2"
+FIRST_FORMAT = "primitivepose-detector/1"
 SHIPPED = Path(__file__).parent / "weights" / "detector.safetensors"
 PRESETS = ("default", "paper")
 
@@ -35,14 +38,28 @@ def new_model(preset: str = "default", **settings: Any) -> Model:
 def read_model(path: Path | str | None = None) -> Model:
     """The model in a weights file, or the shipped one, on the CPU and able to go on training."""
     path = Path(path or SHIPPED)
-    weights, metadata = read_weights(path, FORMAT, "primitivepose train detector")
+    weights, metadata = read_weights(path, [FIRST_FORMAT, FORMAT], "primitivepose train detector")
     try:
         with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)
             model = new_model(**json.loads(metadata["model"]))
     except (KeyError, TypeError, ValueError):
         raise UserError(f"{path} does not describe a known model; train or copy it again") from None
+    if metadata["format"] == FIRST_FORMAT and model.preset == "default":
+        weights = _migrated(weights, model)
     fill_network(model, weights, path)
     return model
+
+
+def _migrated(weights: dict[str, Tensor], model: Model) -> dict[str, Tensor]:
+    """The first format lacks two parts. It gets the shipped support network and an untrained mask head."""
+    untrained = {key: value for key, value in model.state_dict().items() if key.startswith("mask_head.")}
+    shipped = safetensors.torch.load_file(SHIPPED)
+    return (
+        untrained
+        | {key: value for key, value in shipped.items() if key.startswith("support_network.")}
+        | weights
+    )
 
 
 def load_model(path: Path | str | None = None, device: str | None = None) -> Model:

@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from ..dataset.sample import Sample
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
-from ..geometry.shapes import PosedObject
+from ..geometry.errors import UserError
 from ..learning.devices import fastest_dtype
 from ..learning.optimiser import Optimiser
+from .hints import Prompt
 
 Example = dict[str, Array]
 """One frame ready for training. Its arrays have the same shapes and types whatever the frame."""
@@ -48,8 +49,17 @@ class Model(nn.Module, ABC):
         return torch.autocast(self.device.type, torch.bfloat16, enabled=half, cache_enabled=False)
 
     @abstractmethod
-    def detect(self, depth: Array, camera: Camera, threshold: float | None = None) -> list[PosedObject]:
-        """Boxes in the camera frame, best first, for z in metres (height, width) with NaN for no value."""
+    def detect(
+        self, depth: Array, camera: Camera, threshold: float | None = None, up: Array | None = None
+    ) -> Sample:
+        """Boxes in the camera frame, best first, with `instances` and `support` if the model finds them.
+
+        `depth` (height, width) is z in metres with NaN for no value, and `up` (3,) is in the camera frame.
+        """
+
+    def locate(self, depth: Array, camera: Camera, prompt: Prompt, up: Array | None = None) -> Sample:
+        """As `detect`, for the one object that the prompt points at."""
+        raise UserError(f"the {self.preset} model takes no prompts; use the default one")
 
     @abstractmethod
     def example_maker(self) -> ExampleMaker:

@@ -13,7 +13,7 @@ from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 
 WIDTH, HEIGHT = 448, 256
-"""The size of a training example. Other images are scaled to the same area."""
+"""Images are scaled to the area of this size."""
 
 NEAREST, FARTHEST = 0.02, 50.0
 """Depths beyond these, in metres, count as no value."""
@@ -28,16 +28,21 @@ def working_camera(camera: Camera) -> Camera:
     return camera.resized(max(round(camera.width * scale), 1), max(round(camera.height * scale * stretch), 1))
 
 
+def intrinsics_of(camera: Camera) -> Tensor:
+    """fx, fy, cx and cy as (1, 4)."""
+    return torch.tensor([[camera.fx, camera.fy, camera.cx, camera.cy]], dtype=torch.float32)
+
+
 def resize_depth(depth: Array, width: int, height: int) -> Array:
-    """`resample` for float32 z (H, W) with NaN for no value."""
-    small = resample(torch.from_numpy(np.array(depth, np.float32))[None, None], width, height)[0, 0].numpy()
-    return np.where(small > 0, small, np.float32(np.nan))
+    """Float32 z (H, W) at another size, with NaN for no value."""
+    inverse = small_inverse(torch.from_numpy(np.array(depth, np.float32))[None, None], width, height)[0, 0]
+    return torch.where(inverse > 0, inverse.reciprocal(), torch.nan).numpy()
 
 
-def resample(depth: Tensor, width: int, height: int) -> Tensor:
-    """z (batch, 1, H, W) at another size, with 0 for no value. Edges and holes are not smeared."""
+def small_inverse(depth: Tensor, width: int, height: int) -> Tensor:
+    """1 / z at another size, for z (batch, 1, H, W). 0 is no value. Edges and holes are not smeared."""
     inverse = torch.where((depth > NEAREST) & (depth < FARTHEST), depth.reciprocal(), torch.nan)
     nearest = functional.interpolate(inverse, (height, width), mode="nearest-exact")
     linear = functional.interpolate(inverse, (height, width), mode="bilinear")
     inverse = torch.where((linear - nearest).abs() < _SAME_SURFACE * nearest, linear, nearest)
-    return torch.where(inverse > 0, inverse.reciprocal(), 0)
+    return torch.where(inverse > 0, inverse, 0)

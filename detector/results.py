@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,19 +13,25 @@ import numpy as np
 from ..dataset.draw import OVERLAY_SUFFIX, draw_objects, object_colour
 from ..dataset.encoding import encode_near_depth
 from ..dataset.frame import Frame
-from ..dataset.images import IMAGE_SUFFIXES, encode_image
+from ..dataset.images import IMAGE_SUFFIXES, encode_image, to_rgb
 from ..dataset.outputs import OutputGuard
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
+from ..geometry.shapes import PosedObject
 from ..stereo.preview import colour_disparity
 from ..stereo.recordings.observation import MADE_IMAGES, Observation
 from ..stereo.recordings.reader import Reader
 from ..system.files import check_writable
 from ..system.locks import locked_folder
 from ..system.paths import relative_path
+from .detections import Detections
 
 ORIGIN = "detection_origin"
 """The key of a digest of all that the detection was made from: see `reuse`."""
+
+
+WORLD_BOXES = "world_boxes"
+"""The key of the boxes in the frame of the camera's pose, with quaternions."""
 
 
 class ResultWriter(ExitStack):
@@ -58,31 +65,37 @@ class ResultWriter(ExitStack):
         return self._out if self._single else self._out / name
 
     def boxes_already_found(self, observation: Observation, origin: str | None) -> int | None:
-        """How many boxes an earlier detection has, if it is of this `origin` and has just the same files."""
+        """How many boxes an earlier detection has, if it is of this `origin` and has all its files."""
         path = self.path(observation.name)
         data = self._guard.own_frame(path) if origin else None
-        if data is None or data.get(ORIGIN) != origin or data.get("files") != _files(path, observation):
+        if data is None or data.get(ORIGIN) != origin:
             return None
-        made = (path.parent / data["files"][kind] for kind in observation.unstored)
-        complete = all(map(Path.is_file, made)) and _overlay_of(path).is_file() == self._overlay
-        return len(data["objects"]) if complete else None
+        files, made = data["files"], _made_files(path, observation)
+        if not _input_files(path, observation).items() <= files.items():
+            return None
+        complete = all((path.parent / made[kind]).is_file() for kind in made.keys() & files.keys())
+        return len(data["objects"]) if complete and _overlay_of(path).is_file() == self._overlay else None
 
-    def write(self, observation: Observation, found: Frame, origin: str | None) -> None:
-        """Write the frame file, its overlay and the images that no file holds yet, all or none."""
-        path = self.path(observation.name)
-        extra = {ORIGIN: origin} if origin else {}
-        frame = replace(
-            observation.frame, objects=found.objects, files=_files(path, observation), extra=extra
-        )
-        contents: dict[str, bytes] = {}
-        for kind, image in observation.unstored.items():
+    def write(self, observation: Observation, found: Detections, origin: str | None) -> None:
+        """Write the frame file, its masks, its overlay and the images that no file holds yet, all or none."""
+        path, frame = self.path(observation.name), found.frame
+        images = observation.unstored | {"depth": found.depth, "instances": found.instances}
+        files, contents = _input_files(path, observation), {}
+        for kind, name in _made_files(path, observation).items():
+            if (image := images[kind]) is None:
+                continue
+            files[kind] = name
             if kind == "depth":
-                contents[frame.files[kind]], scale = encode_near_depth(image)
+                contents[name], scale = encode_near_depth(image)
                 frame = replace(frame, depth_scale=scale)
             else:
-                contents[frame.files[kind]] = encode_image(image, ".jpg")
+                contents[name] = encode_image(image, Path(name).suffix)
+        extra = {key: value for key, value in frame.extra.items() if key not in (ORIGIN, WORLD_BOXES)}
+        if frame.world_to_camera is not None:
+            extra[WORLD_BOXES] = [_world_box(found, obj) for obj in found.objects]
+        frame = replace(frame, files=files, extra=extra | ({ORIGIN: origin} if origin else {}))
         if self._overlay:
-            drawn = draw_detections(_background(observation), frame)
+            drawn = draw_detections(_background(observation), frame, found.instances)
             contents[_overlay_of(path).name] = encode_image(drawn, ".jpg", 90)
         replaces = path.exists()
         self._guard.write_frame(path, frame, contents, source=observation.source)
@@ -90,23 +103,27 @@ class ResultWriter(ExitStack):
             _overlay_of(path).unlink(missing_ok=True)  # It shows the boxes of the earlier run.
 
 
-def draw_detections(image: Array, frame: Frame) -> Array:
-    """Draw each box of a frame, with its score above it.
+def draw_detections(image: Array, frame: Frame, instances: Array | None = None) -> Array:
+    """Draw each box of a frame with its id and score, and tint its mask.
 
     Args:
-        image: The rectified left view, RGB uint8 (height, width, 3).
+        image: The rectified left view at any scale, RGB uint8 (height, width, 3).
         frame: The camera and its objects, as a `Detector` gives them.
+        instances: The masks, as `Detections.instances`.
 
     Returns:
         A new RGB uint8 image.
     """
-    canvas = draw_objects(image, frame)
-    size = max(0.35, max(canvas.shape[:2]) / 2000)
+    canvas = draw_objects(image if instances is None else _tinted(image, instances), frame)
+    camera, size = (
+        frame.camera.resized(canvas.shape[1], canvas.shape[0]),
+        max(0.35, max(canvas.shape[:2]) / 2000),
+    )
     for obj in reversed(frame.objects):
         corners = obj.corners()
         if obj.score is None or corners[:, 2].min() < 0.01:
             continue
-        text, pixels = f"{obj.score:.2f}", frame.camera.project(corners)
+        text, pixels = f"{obj.id}: {obj.score:.2f}", camera.project(corners)
         (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, size, 1)
         x = int(np.clip(pixels[:, 0].mean() - width / 2, 0, canvas.shape[1] - width))
         y = int(np.clip(pixels[:, 1].min() - 4, height + 2, canvas.shape[0] - 3))
@@ -117,10 +134,32 @@ def draw_detections(image: Array, frame: Frame) -> Array:
     return canvas
 
 
-def _files(path: Path, observation: Observation) -> dict[str, str]:
-    """The `files` of the frame file at `path`."""
-    stored = {kind: relative_path(file, path.parent) for kind, file in observation.files.items()}
-    return stored | {kind: path.stem + MADE_IMAGES[kind] for kind in observation.unstored}
+def _tinted(image: Array, instances: Array) -> Array:
+    ids: Array = cv2.resize(instances, image.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    colours = np.array([object_colour(id) for id in range(int(ids.max()) + 1)], np.uint8)
+    canvas = np.array(to_rgb([image])[0])
+    cv2.copyTo(
+        cv2.addWeighted(canvas, 0.6, colours.take(ids, axis=0), 0.4, 0), (ids > 0).view(np.uint8), canvas
+    )
+    return canvas
+
+
+def _world_box(found: Detections, obj: PosedObject) -> dict[str, Any]:
+    position, quaternion = (part.round(6).tolist() for part in found.world_pose(obj))
+    return {"id": obj.id, "position": position, "quaternion": quaternion, "size": obj.size.round(6).tolist()}
+
+
+def _made_files(path: Path, observation: Observation) -> dict[str, str]:
+    """The names, by kind, of the images that go beside the frame file at `path`."""
+    kinds = [*observation.unstored, *(["depth"] if observation.pair else []), "instances"]
+    return {kind: path.stem + MADE_IMAGES[kind] for kind in kinds}
+
+
+def _input_files(path: Path, observation: Observation) -> dict[str, str]:
+    made = _made_files(path, observation)
+    return {
+        kind: relative_path(file, path.parent) for kind, file in observation.files.items() if kind not in made
+    }
 
 
 def _overlay_of(path: Path) -> Path:

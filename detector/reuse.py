@@ -8,10 +8,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ..dataset.frame import frame_to_json
 from ..geometry.arrays import Array
 from ..stereo.recordings.observation import Observation
 from ..system.digests import digest
 from .detector import Detector
+from .hints import Hints
 
 
 def input_digest(observation: Observation) -> str:
@@ -21,15 +23,16 @@ def input_digest(observation: Observation) -> str:
     if pair is None and "left" in observation.files:
         with suppress(OSError):
             background = observation.files["left"].read_bytes()
-    known = frame.camera, frame.depth_scale, frame.disparity_scale
-    return digest(known, background, *(_contents(array) for array in arrays if array is not None))
+    return digest(
+        frame_to_json(frame), background, *(_contents(array) for array in arrays if array is not None)
+    )
 
 
 class Origins:
     """Names all that a detection depends on: its input, the weights, the settings and the version."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, detector: Detector, hints: Hints) -> None:
+        self._detector, self._hints = detector, hints
 
     def of(self, observation: Observation, inputs: str) -> str | None:
         """`inputs` is the observation's `input_digest`. None for a subclass, whose code may have changed."""
@@ -43,8 +46,17 @@ class Origins:
         detector, model = self._detector, self._detector.model
         settings = model.preset, model.settings, model.threshold, model.device
         weights = (_contents(tensor.float().numpy(force=True)) for tensor in model.state_dict().values())
-        version = importlib.metadata.version("primitivepose")
-        return digest(version, settings, detector.threshold, detector.nearest, *weights)
+        hints = (
+            _contents(np.asarray(hint)) if hint is not None else None for hint in vars(self._hints).values()
+        )
+        return digest(
+            importlib.metadata.version("primitivepose"),
+            settings,
+            detector.threshold,
+            detector.nearest,
+            *hints,
+            *weights,
+        )
 
 
 def _contents(array: Array) -> memoryview:

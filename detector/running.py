@@ -4,21 +4,28 @@ from __future__ import annotations
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..dataset.images import read_deep_image
+from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..stereo import matching
 from ..stereo.recordings import maps, observation
 from ..stereo.recordings.observation import Observation
 from ..stereo.recordings.options import ReadOptions
 from ..stereo.recordings.reader import Failure, Reader
+from ..stereo.recordings.ros.writing import check_bag, write_bag
 from ..stereo.rig import CameraSource
 from ..system.progress import OnProgress
 from .detector import Detector
+from .hints import Hints, Pose
 from .results import ResultWriter
 from .reuse import Origins, input_digest
 
@@ -58,15 +65,22 @@ def detect_files(
     rectified: bool | None = None,
     check: bool = True,
     rematch: bool = False,
+    topics: Sequence[str] = (),
+    base_frame: str | None = None,
+    bag: Path | str | None = None,
+    pose: Pose | None = None,
+    use_pose: bool = True,
+    workspace: ArrayLike | None = None,
+    ignore: Array | Path | str | None = None,
     on_progress: OnProgress | None = None,
 ) -> DetectionReport:
-    """Write a frame file with boxes for each frame, pair, video frame or map.
+    """Write a frame file with boxes and masks for each frame, pair, video frame or map.
 
     Only earlier detections are written over, and those of the same pixels, weights and settings are kept,
     so the same call resumes. An input that fails is reported and the rest go on.
 
     Args:
-        source: A frame file, a left or side-by-side image or video, or a folder of any of these. With
+        source: A frame file, a left or side-by-side image or video, a ROS bag, or a folder of these. With
             `depth` or `disparity`, their colour images, if any.
         right: The right image or video.
         out: A folder, or a .json file for a single frame.
@@ -82,6 +96,13 @@ def detect_files(
         rectified: Whether the images are rectified. By default a pair's rows tell.
         check: Refuse pairs that are swapped or do not line up.
         rematch: Match each frame's pair with the detector's matcher, even if it stores a disparity.
+        topics: A ROS bag's image topics, where there is a choice.
+        base_frame: Take the camera's poses from a ROS bag's /tf, in this frame.
+        bag: Also write the boxes as a ROS bag: .mcap, .db3 or .bag.
+        pose: The pose of a camera that stands still, as for `Detector.segment`, in place of the frames' own.
+        use_pose: Take the direction of up from a frame's `world_to_camera`.
+        workspace: As for `Detector.segment`.
+        ignore: Pixels to leave out of every image: an array, or an image file that is black elsewhere.
         on_progress: Called with the frames done and their total.
 
     Returns:
@@ -89,16 +110,35 @@ def detect_files(
     """
     out = Path(out)
     options = ReadOptions(
-        camera, baseline, rescale, rectified, check, every, depth, disparity, scale, rematch
+        camera,
+        baseline,
+        rescale,
+        rectified,
+        check,
+        every,
+        depth,
+        disparity,
+        scale,
+        rematch,
+        topics,
+        base_frame,
     )
+    mask = np.atleast_3d(read_deep_image(ignore)).any(axis=2) if isinstance(ignore, Path | str) else ignore
+    hints = Hints.of(pose, workspace, mask, use_pose)
+    if bag is not None:
+        check_bag(bag)
     reader = Reader(source, right, options, out=out)
     with ResultWriter(reader, out, overlay) as writer, _each_note_once():
-        return _run(reader, detector, writer, on_progress)
+        report = _run(reader, detector, hints, writer, on_progress)
+    if bag is not None and report.written:
+        write_bag(report.written, bag)
+    return report
 
 
 def _run(
     reader: Reader,
     detector: Detector | Callable[[], Detector],
+    hints: Hints,
     writer: ResultWriter,
     on_progress: OnProgress | None,
 ) -> DetectionReport:
@@ -122,7 +162,7 @@ def _run(
     with ThreadPoolExecutor(1) as ahead, ThreadPoolExecutor(_WRITERS) as behind:
         reading = deque(ahead.submit(lambda: next(inputs, None)) for _ in range(_AHEAD))
         detector = detector if isinstance(detector, Detector) else detector()
-        origins = Origins(detector)
+        origins = Origins(detector, hints)
         while (read := reading.popleft().result()) is not None:
             reading.append(ahead.submit(lambda: next(inputs, None)))
             observed, origin = read[0], origins.of(*read)
@@ -131,7 +171,7 @@ def _run(
                 report.reused += 1
                 writing.append((observed, boxes, None))
             else:
-                found = detector.detect(observed)
+                found = detector.detect(observed, hints)
                 writing.append(
                     (observed, len(found.objects), behind.submit(writer.write, observed, found, origin))
                 )

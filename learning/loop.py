@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -24,7 +25,11 @@ logger = logging.getLogger(__name__)
 
 AnyBatch = TypeVar("AnyBatch")
 
+BEST = "best.safetensors"
+"""The weights that had the best validation score."""
+
 _LOG_EVERY = 25
+_VALIDATIONS = 20  # Over a run, besides the one before its first step.
 
 
 class Progress(NamedTuple):
@@ -53,6 +58,8 @@ class Training(Generic[AnyBatch]):
     """The learning rate, given the step and the fraction of the budget that is spent."""
     save: Callable[[Path, dict[str, Any]], None]
     """Writes the weights with their recipe."""
+    validate: Callable[[], float] | None = None
+    """Scores the network on frames that it does not learn from; higher is better."""
 
 
 def train(
@@ -71,9 +78,24 @@ def train(
         state = RunState(weights, training.settings, network, training.optimiser.parts)
         step, seconds = state.resume()
 
-        def save_weights() -> None:
+        def save_weights(path: Path = weights) -> None:
             spent = {"steps": step, "seconds": round(seconds), "device": group.device.type}
-            training.save(weights, training.settings | spent)
+            curve = {"validation": state.validation} if state.validation else {}
+            training.save(path, training.settings | spent | curve)
+
+        def validate() -> None:
+            """If it is due. The state is saved afterwards, so `BEST` is never behind the scores in it."""
+            last = training.spent(*state.validation[-1][:2]) if state.validation else -1
+            if training.validate is None or spent < min(last + 1 / _VALIDATIONS, 1) or last >= spent:
+                return
+            score, earlier = training.validate(), [score for *_, score in state.validation]
+            state.validation.append((step, seconds, score))
+            if score > max(earlier, default=-math.inf):
+                save_weights(out / BEST)
+            if log is not None:
+                log.add_scalar("validation", score, step)
+            before = f" ({earlier[0]:.3f} before training)" if earlier else ""
+            logger.info(f"step {step}  validation {score:.3f}{before}")
 
         log = None
         if first and has_extra("train"):
@@ -85,6 +107,8 @@ def train(
         batches = training.batches(step)
         began, saved, spent = None, seconds, training.spent(step, seconds)
         records: list[Tensor] = []
+        if first:
+            validate()
         while spent < 1:
             batch = next(batches)
             began = time.monotonic() - seconds if began is None else began
@@ -99,6 +123,7 @@ def train(
             if not all(value.isfinite().all() for value in network.state_dict().values()):
                 raise UserError(f"training diverged before step {step}; start again with a lower `rate=`")
             if first:
+                validate()
                 state.save(step, seconds)
                 save_weights()
                 names, values = [name.lstrip("_") for name in terms], torch.stack(records).cpu()

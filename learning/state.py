@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import pickle
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ class RunState:
     settings: dict[str, Any]
     network: nn.Module
     optimisers: Sequence[torch.optim.Optimizer]
+    validation: list[tuple[int, float, float]] = field(default_factory=list)
+    """The step, the seconds and the score of each validation."""
 
     def resume(self) -> tuple[int, float]:
         """Load the state if there is one, and return the steps and the seconds that it has trained for."""
@@ -44,13 +46,19 @@ class RunState:
         }:
             told = ", ".join(f"{name} {was}" for name, was in changed.items())
             raise UserError(f"{out} holds a run with {told}; use those, or choose another `out=`")
+        if state["network"].keys() != self.network.state_dict().keys():
+            raise UserError(
+                f"{out} trained an earlier network; go on in another `out=` with `start_from={self.weights}`"
+            )
         self.network.load_state_dict(state["network"])
         for part, saved in zip(self.optimisers, state["optimisers"], strict=True):
             part.load_state_dict(saved)
+        self.validation.extend(state.get("validation", ()))
         return state["step"], state["seconds"]
 
     def save(self, step: int, seconds: float) -> None:
         state = {
+            "validation": self.validation,
             "network": self.network.state_dict(),
             "optimisers": [o.state_dict() for o in self.optimisers],
         }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import safetensors
@@ -13,8 +13,8 @@ from ..geometry.errors import UserError
 from ..system.files import write_atomically
 
 
-def read_weights(path: Path, wanted: str, maker: str) -> tuple[dict[str, Tensor], dict[str, str]]:
-    """The tensors and the metadata of a file in the format `wanted`, which the command `maker` writes."""
+def read_weights(path: Path, formats: Sequence[str], maker: str) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors and the metadata of a file in one of `formats`, which the command `maker` writes."""
     own_file = f"give the .safetensors file that `{maker}` writes"
     if path.is_dir():
         raise UserError(f"{path} is a folder; {own_file}")
@@ -23,8 +23,8 @@ def read_weights(path: Path, wanted: str, maker: str) -> tuple[dict[str, Tensor]
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-        if metadata.get("format") != wanted:
-            raise UserError(f"{path} is not in the format {wanted}; give a file from `{maker}`")
+        if metadata.get("format") not in formats:
+            raise UserError(f"{path} is not in the format {formats[-1]}; give a file from `{maker}`")
         return safetensors.torch.load_file(path), metadata
     except (safetensors.SafetensorError, OSError) as error:
         hint = "copy the file again" if path.suffix.lower() == ".safetensors" else own_file

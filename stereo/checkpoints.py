@@ -38,7 +38,7 @@ def load_network_matcher(path: Path | None, device: str | None) -> CompactMatche
 
 def load_compact(path: Path) -> CompactAANet:
     """The network with every one of its weights from the file."""
-    weights, _ = read_weights(path, FORMAT, "primitivepose train stereo")
+    weights, _ = read_weights(path, [FORMAT], "primitivepose train stereo")
     with torch.random.fork_rng(devices=[]):
         network = CompactAANet()
     fill_network(network, weights, path)

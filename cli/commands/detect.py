@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ...geometry.errors import UserError
 from ...system.wording import counted
 from ..camera_option import Baseline, CameraCommand, CameraFiles, Check, Rectified, Rescale
-from ..collector import collector_paused
 from ..failures import note_skipped, raise_failures
-
-
-def _maps(text: str, metavar: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="Depth and disparity images")
-
-
-def _networks(text: str, **more: Any) -> Any:
-    return typer.Option(help=text, rich_help_panel="Networks", **more)
+from ..network_options import Device, MatcherName, MatcherWeights, Nearest, Threshold, Weights, load_detector
+from ..read_options import (
+    BagOut,
+    BaseFrame,
+    DepthFiles,
+    DepthScale,
+    DisparityFiles,
+    DisparityScale,
+    Every,
+    Topics,
+    map_scale,
+)
+from ..robot_options import Ignore, PoseOption, UsePose, Workspace, parse_numbers
 
 
 def register(app: typer.Typer) -> None:
@@ -34,51 +38,39 @@ def command(
         Path | None,
         typer.Argument(
             metavar="[LEFT|FOLDER]",
-            help="The left or side-by-side image or video, a frame file, or a folder of any of these. "
+            help="The left or side-by-side image or video, a ROS bag, a frame file, or a folder of these. "
             "With --depth, the colour image to draw on.",
         ),
     ] = None,
     right: Annotated[Path | None, typer.Argument(help="The right image or video.")] = None,
     camera: CameraFiles = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="The lowest score to keep, 0 to 1.", show_default="the model's")
-    ] = None,
-    overlay: Annotated[bool, typer.Option(help="Draw the boxes in NAME.overlay.jpg.")] = True,
-    every: Annotated[int, typer.Option(metavar="N", help="Take each Nth frame of a video.")] = 1,
-    depth: Annotated[Path | None, _maps("16-bit .png, .npy, .pfm or .tif, or a folder.", "FILE|DIR")] = None,
-    depth_scale: Annotated[float | None, _maps("Metres in one unit: 0.001 for mm.", "METRES")] = None,
-    disparity: Annotated[Path | None, _maps("As --depth, for a disparity map.", "FILE|DIR")] = None,
-    disparity_scale: Annotated[float | None, _maps("Pixels in one unit.", "PIXELS")] = None,
-    weights: Annotated[Path | None, _networks("From `train detector`.", metavar="FILE")] = None,
-    device: Annotated[str | None, _networks("cpu or cuda.", show_default="cuda if present")] = None,
-    matcher: Annotated[
-        str | None, _networks("aanet or sgbm; frames are then matched anew.", show_default="aanet")
-    ] = None,
-    matcher_weights: Annotated[Path | None, _networks("As --weights of `stereo`.", metavar="FILE")] = None,
-    nearest: Annotated[float | None, _networks("The nearest depth to match.", metavar="METRES")] = None,
+    threshold: Threshold = None,
+    overlay: Annotated[bool, typer.Option(help="Draw the boxes and masks in NAME.overlay.jpg.")] = True,
+    every: Every = 1,
+    pose: PoseOption = None,
+    use_pose: UsePose = True,
+    workspace: Workspace = None,
+    ignore: Ignore = None,
+    depth: DepthFiles = None,
+    depth_scale: DepthScale = None,
+    disparity: DisparityFiles = None,
+    disparity_scale: DisparityScale = None,
+    topics: Topics = None,
+    base_frame: BaseFrame = None,
+    bag: BagOut = None,
+    weights: Weights = None,
+    device: Device = None,
+    matcher: MatcherName = None,
+    matcher_weights: MatcherWeights = None,
+    nearest: Nearest = None,
     baseline: Baseline = None,
     rescale: Rescale = False,
     rectified: Rectified = None,
     check: Check = True,
 ) -> None:
-    """Put oriented 3D boxes round the objects in stereo pairs, depth images or frames."""
-    from ...detector.detector import Detector
+    """Put oriented 3D boxes and masks round the objects in stereo pairs, depth images or frames."""
     from ...detector.running import detect_files
     from ..progress import show_progress
-
-    if (depth_scale is not None and disparity) or (disparity_scale is not None and depth):
-        raise UserError("--depth-scale goes with --depth, and --disparity-scale with --disparity")
-
-    def load() -> Detector:
-        with collector_paused():
-            return Detector(
-                weights,
-                device=device,
-                threshold=threshold,
-                matcher="aanet" if matcher is None else matcher,
-                matcher_weights=matcher_weights,
-                nearest=nearest,
-            )
 
     with show_progress() as show:
         report = detect_files(
@@ -88,8 +80,8 @@ def command(
             camera=camera or None,
             depth=depth,
             disparity=disparity,
-            scale=disparity_scale if depth_scale is None else depth_scale,
-            detector=load,
+            scale=map_scale(depth, depth_scale, disparity, disparity_scale),
+            detector=partial(load_detector, weights, device, threshold, matcher, matcher_weights, nearest),
             overlay=overlay,
             every=every,
             baseline=baseline,
@@ -97,6 +89,13 @@ def command(
             rectified=rectified,
             check=check,
             rematch=any(option is not None for option in (matcher, matcher_weights, nearest)),
+            topics=topics or (),
+            base_frame=base_frame,
+            bag=bag,
+            pose=parse_numbers(pose),
+            use_pose=use_pose,
+            workspace=parse_numbers(workspace),
+            ignore=ignore,
             on_progress=show,
         )
     note_skipped(report.skipped)

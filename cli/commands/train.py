@@ -57,7 +57,7 @@ def detector(
         list[str] | None,
         typer.Option(
             metavar="PRESET[:WEIGHT]",
-            help="Endless fresh scenes; may be repeated. With no --data, desk and tabletop.",
+            help="Endless fresh scenes; may be repeated. With no --data, a mix of presets.",
         ),
     ] = None,
     matched: Annotated[
@@ -65,6 +65,9 @@ def detector(
         typer.Option(
             min=0, max=1, help="Fraction of streamed frames to render and match: 0.2, or 0 with --data."
         ),
+    ] = None,
+    validate: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Score on these frames, and keep the best weights.")
     ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="The step to stop at; 30,000 without --minutes.")
@@ -77,9 +80,7 @@ def detector(
         typer.Option(min=0, max=256, help="Processes that make examples; by default one a spare core."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1)] = 0,
-    start_from: Annotated[
-        Path | None, typer.Option(help="Weights to begin with; they set the model.")
-    ] = None,
+    start_from: Annotated[Path | None, typer.Option(help="Weights to fine-tune, or `shipped`.")] = None,
     device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N; CUDA if there is one.")] = None,
     rate: Annotated[
         float, typer.Option(min=0, help="Scales the learning rate; 0.2 suits fine-tuning.")
@@ -94,6 +95,7 @@ def detector(
         data=data or (),
         stream=stream or (),
         matched=matched,
+        validate=validate,
         steps=steps,
         minutes=minutes,
         start_from=start_from,

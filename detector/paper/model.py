@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...dataset.frame import Frame
+from ...dataset.sample import Sample
 from ...geometry.arrays import Array
 from ...geometry.camera import Camera
 from ...geometry.shapes import PosedObject
@@ -78,14 +80,17 @@ class PaperModel(Model):
         return {"heat": focal_loss(logits, batch["heat"]), **terms}
 
     @torch.inference_mode()
-    def detect(self, depth: Array, camera: Camera, threshold: float | None = None) -> list[PosedObject]:
+    def detect(
+        self, depth: Array, camera: Camera, threshold: float | None = None, up: Array | None = None
+    ) -> Sample:
         view = virtual_view(depth, camera, _REACH)
         if np.isnan(view.disparity).all():
-            return []
+            return Sample(Frame(camera), depth=depth)
         inputs = network_input(view, self.representation)
         logits, values = self(**{key: torch.from_numpy(x)[None].to(self.device) for key, x in inputs.items()})
         min_score = self.threshold if threshold is None else threshold
-        return read_boxes(logits[0].sigmoid().cpu(), values[0].cpu(), view, camera, min_score)
+        objects = read_boxes(logits[0].sigmoid().cpu(), values[0].cpu(), view, camera, min_score)
+        return Sample(Frame(camera, tuple(objects)), depth=depth)
 
     def example_maker(self) -> ExampleMaker:
         return functools.partial(make_example, representation=self.representation)

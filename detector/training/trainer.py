@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,6 +39,13 @@ class Budget:
         return max(step / (self.steps or np.inf), seconds / 60 / (self.minutes or np.inf))
 
 
+class Validation(NamedTuple):
+    """`score` rates a model, higher being better. `name` tells it from others when a run resumes."""
+
+    name: str
+    score: Callable[[Model], float]
+
+
 def train_detector(
     model: Model,
     sources: Sequence[Source],
@@ -51,6 +60,7 @@ def train_detector(
     save_every: float = 30.0,
     rate: float = 1.0,
     origin: str = "random weights",
+    validation: Validation | None = None,
 ) -> Iterator[Progress]:
     """Train `model` as reports are asked for, writing `out`/detector.safetensors before each one.
 
@@ -69,6 +79,7 @@ def train_detector(
         settings = {"preset": model.preset, **model.settings, "seed": seed, "batch": batch * group.size}
         settings |= {"reuse": reuse, "rate": rate, "origin": origin}
         settings["sources"] = [f"{source.name}:{source.weight:g}" for source in sources]
+        settings["validated_on"] = validation and validation.name
         training = Training(
             network=model,
             optimiser=model.optimiser(),
@@ -80,8 +91,15 @@ def train_detector(
             spent=budget.spent,
             rate=lambda _, spent: rate * model.rate(spent),
             save=lambda path, recipe: save_model(path, model, recipe),
+            validate=partial(_validate, model, validation) if validation else None,
         )
         yield from train(training, out / WEIGHTS, group, save_every)
+
+
+def _validate(model: Model, validation: Validation) -> float:
+    score = validation.score(model.eval())
+    model.train()
+    return score
 
 
 def _step_seed(key: tuple[int, int], step: int) -> int:

@@ -5,14 +5,15 @@ Errors are added to inverse depth, in which they are even for any sensor that tr
 
 from __future__ import annotations
 
+import functools
 import math
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..resampling import FARTHEST, NEAREST
-from .tensors import enlarged, gradients, padded
+from ..resampling import FARTHEST
+from .tensors import dilated, enlarged, gradients, padded
 
 
 class _Random:
@@ -37,21 +38,19 @@ class _Random:
         return enlarged(1.5 * coarse, self.like)
 
 
-def add_depth_noise(depth: Tensor, instances: Tensor, focal: Tensor, is_true: Tensor) -> Tensor:
-    """z (batch, 1, H, W), with 0 for no value. `focal` and `is_true` are (batch, 1, 1, 1).
+def add_depth_noise(clean: Tensor, instances: Tensor, focal: Tensor, is_true: Tensor) -> Tensor:
+    """Inverse depth (batch, 1, H, W), with 0 for no value. `focal` and `is_true` are (batch, 1, 1, 1).
 
     A matcher's depth is not true, has its own faults already, and is mostly left as it is.
     """
-    random, known = _Random(depth), depth > NEAREST
-    inverse = 1 / torch.where(known, depth, FARTHEST)
+    random, known = _Random(clean), clean > 0
+    inverse = clean.clamp(min=1 / FARTHEST)
     # A passive matcher smears edges and leaves no holes. An active sensor gives up where it is unsure.
     active = random.chance(0.75)
     inverse = _smear(_jitter_edges(inverse, random), random, focal, active)
     holes = _holes(inverse, instances, random, focal) & active
-    noisy = torch.where(
-        holes | ~known, 0, 1 / _add_noise(inverse, random, focal, active).clamp(min=1 / FARTHEST)
-    )
-    return torch.where(torch.where(is_true, random.chance(0.94), random.chance(0.06)), noisy, depth)
+    noisy = torch.where(holes | ~known, 0, _add_noise(inverse, random, focal, active).clamp(min=1 / FARTHEST))
+    return torch.where(torch.where(is_true, random.chance(0.94), random.chance(0.06)), noisy, clean)
 
 
 def _jitter_edges(inverse: Tensor, random: _Random) -> Tensor:
@@ -65,7 +64,7 @@ def _jitter_edges(inverse: Tensor, random: _Random) -> Tensor:
     ]
     grid = torch.stack(shifted, -1)[:, 0]
     moved = functional.grid_sample(inverse, grid, "nearest", "border", align_corners=True)
-    nearer, farther = _dilate(moved, 1), -_dilate(-moved, 1)
+    nearer, farther = dilated(moved), -dilated(-moved)
     drift = random.field(8) + random.uniform(-1.5, 2.0)
     moved = torch.where(drift > 1.2, nearer, torch.where(drift < -1.8, farther, moved))
     return torch.where(nearer - farther > 0.025 * inverse, moved, inverse)
@@ -97,24 +96,34 @@ def _holes(inverse: Tensor, instances: Tensor, random: _Random, focal: Tensor) -
     """At edges and borders, on steep slopes, in the projector's shadow, and on dark or shiny objects."""
     du, dv = gradients(inverse)
     slope, fine, coarse = (du * du + dv * dv).sqrt() * focal / inverse, random.field(3), random.field(14)
+    large = random.field(48)
     edge = (slope > random.log_uniform(4, 25)).float()
     band = _blur(edge, 2) * (0.5 * coarse + 0.3 * fine).exp() > random.log_uniform(0.08, 1.5)
     steep = _blur(slope.clamp(max=12), 1) * (0.25 * fine).exp() > random.log_uniform(2.5, 14)
 
     x = torch.arange(inverse.shape[3], device=inverse.device)
-    projector_x = x + inverse * focal * random.uniform(0, 0.08)
-    shadow = (projector_x < projector_x.cummax(3).values - 0.5) & random.chance(0.7)
+    shift = inverse * focal * random.uniform(0, 0.08)
+    shadow = torch.where(random.chance(0.7), _shadow(shift), _shadow(shift.mT).mT) & random.chance(0.7)
 
     darkness = 4.5 * torch.rand(len(inverse), 256, device=inverse.device) ** 12
     dark = darkness.gather(1, instances.flatten(1).long()).view_as(inverse) * (instances > 0)
-    patches = 0.7 * coarse + 0.5 * fine + 0.5 * random.field(48) + 0.7 * dark > random.uniform(1.8, 4.5)
+    patches = 0.7 * coarse + 0.5 * fine + 0.5 * large + 0.7 * dark > random.uniform(1.8, 4.5)
     border = (x < random.uniform(-30, 30)) | (x > inverse.shape[3] - random.uniform(-80, 70))
-    return band | steep | shadow | patches | border | (inverse < 1 / random.log_uniform(2.5, 20))
+    # A black tote or table gives no depth where it slopes away, or over most of it.
+    dull = (instances == 0) & (0.4 * slope.clamp(max=5) + 0.4 * fine + large > random.uniform(0, 3))
+    speckles = torch.rand_like(inverse) < random.uniform(-2, 0.65) * (1 + 0.2 * coarse)
+    far = inverse < 1 / random.log_uniform(2.5, 20)
+    return band | steep | shadow | patches | border | (dull & random.chance(0.25)) | speckles | far
 
 
-def _dilate(image: Tensor, radius: int) -> Tensor:
-    return functional.max_pool2d(image, 2 * radius + 1, 1, radius)
+def _shadow(shift: Tensor) -> Tensor:
+    """What a projector beside the camera cannot reach, given how far along its row it sees each pixel."""
+    column = torch.arange(shift.shape[3], device=shift.device) + shift
+    return column < column.cummax(3).values - 0.5
 
 
 def _blur(image: Tensor, radius: int) -> Tensor:
-    return functional.avg_pool2d(padded(image, radius), 2 * radius + 1, 1)
+    """The mean over a square. On one channel, a processor's `avg_pool2d` is several times slower."""
+    wide, side, (height, width) = padded(image, radius), 2 * radius + 1, image.shape[2:]
+    rows = functools.reduce(torch.add, (wide[..., i : i + width] for i in range(side)))
+    return functools.reduce(torch.add, (rows[..., i : i + height, :] for i in range(side))) / side**2

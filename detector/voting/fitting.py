@@ -18,8 +18,10 @@ from .votes import CONTEXT
 SYMMETRIES = 5
 """Revolution about the box's x, y or z, then box, then sphere."""
 
-_SIDE = 32
-_CHANNELS, _FACTS = 18 + CONTEXT, 16
+SIDE = 32
+"""The samples each way in a crop."""
+
+_CHANNELS, _DESCRIPTION = 18 + CONTEXT, 16
 
 
 class Fit(NamedTuple):
@@ -34,13 +36,39 @@ class Fit(NamedTuple):
     symmetry: Tensor
 
 
+class Crops(NamedTuple):
+    """For each box, the `maps` (boxes, channels, `SIDE`, `SIDE`) round it and the numbers that describe it.
+
+    `pixels` (batch, n, `SIDE`, `SIDE`, 2) are where the maps were sampled, and `depth` is z there or 0.
+    """
+
+    maps: Tensor
+    description: Tensor
+    first_guess: Tensor
+    pixels: Tensor
+    depth: Tensor
+
+    def windows(self) -> Tensor:
+        """(boxes, 4): x and y of the first sample and of the last."""
+        return torch.cat([self.pixels[:, :, 0, 0], self.pixels[:, :, -1, -1]], 2).flatten(0, 1)
+
+
+class FitFeatures(NamedTuple):
+    """What the mask head reads: maps at the crop's size, a half and a quarter, and a first guess."""
+
+    fine: Tensor
+    near: Tensor
+    far: Tensor
+    first_guess: Tensor
+
+
 class Fitter(nn.Module):
     corners: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         self.register_buffer("corners", torch.tensor(CORNER_SIGNS, dtype=torch.float32), persistent=False)
-        self.facts = nn.Sequential(nn.Linear(_FACTS, 96), nn.ReLU(), nn.Linear(96, 48))
+        self.facts = nn.Sequential(nn.Linear(_DESCRIPTION, 96), nn.ReLU(), nn.Linear(96, 48))
         self.embed, self.extremes = Layer(_CHANNELS, 48, 1), Layer(48, 64, 1)
         self.near = nn.Sequential(Layer(48, 64, stride=2), Residual(64))
         self.far = nn.Sequential(Layer(64, 128, stride=2), Residual(128))
@@ -51,32 +79,28 @@ class Fitter(nn.Module):
         nn.init.zeros_(self.out.weight)
         nn.init.zeros_(self.out.bias)
 
-    def forward(self, crops: Tensor, facts: Tensor) -> Tensor:
-        """(boxes, outputs) for what `crop` gives."""
-        facts = self.facts(facts)
-        x = self.embed(crops, facts[..., None, None])
-        far = self.far(self.near(x))
-        pooled = [self.extremes(x).amax((2, 3)), far.amax((2, 3)), far.mean((2, 3)), self.whole(far), facts]
-        x = self.join(torch.cat(pooled, 1))
-        return self.out.forward(x + self.think(x))
+    def forward(self, crops: Crops) -> tuple[Tensor, FitFeatures]:
+        """The output (boxes, ...) for `corrected`."""
+        described = self.facts(crops.description)
+        fine = self.embed(crops.maps, described[..., None, None])
+        near = self.near(fine)
+        far = self.far(near)
+        pooled = [self.extremes(fine).amax((2, 3)), far.amax((2, 3)), far.mean((2, 3)), self.whole(far)]
+        x = self.join(torch.cat([*pooled, described], 1))
+        return self.out.forward(x + self.think(x)), FitFeatures(fine, near, far, crops.first_guess)
 
-    def crop(self, boxes: Boxes, members: Tensor, surface: Surface, context: Tensor) -> tuple[Tensor, Tensor]:
-        """For each box, a crop (boxes, channels, 32, 32) of its surroundings and its `_FACTS` numbers."""
-        count, (height, width) = boxes.size.shape[1], surface.valid.shape[2:]
+    def crop(self, boxes: Boxes, members: Tensor, surface: Surface, context: Tensor) -> Crops:
+        """`members` (batch, n, cells) are how far each cell agrees with each box."""
+        count = boxes.size.shape[1]
         footprint, reach = _scales(boxes, surface)
         mean = reach.mean(2, keepdim=True)
         pixels = self._pixels(boxes, 1.1 * reach + 0.25 * mean, surface)
 
-        def sample(image: Tensor, at: Tensor, stride: int, mode: str) -> Tensor:
-            x, y = (2 * at / stride + 1).unbind(-1)
-            grid = torch.stack([x * (stride / width), y * (stride / height)], -1) - 1
-            return functional.grid_sample(image, grid.flatten(1, 2), mode, align_corners=False)
-
         def by_box(image: Tensor) -> Tensor:
-            return image.reshape(-1, image.shape[1], count, _SIDE * _SIDE).transpose(1, 2)
+            return image.reshape(-1, image.shape[1], count, SIDE * SIDE).transpose(1, 2)
 
         maps = (surface.points, surface.normals, surface.valid)
-        points, normals, valid = (by_box(sample(image, pixels, 1, "nearest")) for image in maps)
+        points, normals, valid = (by_box(sample(image, pixels)) for image in maps)
         member_maps = members.reshape(-1, 1, *context.shape[2:])
         member = sample(member_maps, pixels.flatten(0, 1)[:, None], STRIDE, "bilinear").reshape(valid.shape)
         local = _along(boxes.rotation, points - boxes.centre[..., None])
@@ -92,9 +116,11 @@ class Fitter(nn.Module):
         ]
         learned = by_box(sample(context, pixels, STRIDE, "bilinear"))
         crops = torch.cat([torch.cat(measured, 2) * valid, valid, member, member * valid, learned], 2)
+        first_guess = torch.minimum(1 - 3 * measured[-1], 8 * member - 1) * valid + valid - 1
+        depth = (points * surface.level_to_camera[:, None, 2, :, None]).sum(2, keepdim=True) * valid
         up = boxes.rotation[..., 2, :]
         clearance = boxes.centre[..., 2:] + floor - (up.abs() * boxes.size).sum(2, keepdim=True) / 2
-        facts = [
+        description = [
             into(boxes.rotation, unit(boxes.centre)),
             up,
             (reach / (12 * footprint)).log(),
@@ -104,8 +130,9 @@ class Fitter(nn.Module):
             (clearance / mean).clamp(-2, 2),
             (footprint / 0.003).log(),
         ]
-        crops = crops.flatten(0, 1).unflatten(2, (_SIDE, _SIDE))
-        return crops, torch.cat(facts, 2).flatten(0, 1)
+        crops = crops.flatten(0, 1).unflatten(2, (SIDE, SIDE)).contiguous(memory_format=torch.channels_last)
+        first_guess, depth = (image.reshape(-1, SIDE, SIDE) for image in (first_guess, depth))
+        return Crops(crops, torch.cat(description, 2).flatten(0, 1), first_guess, pixels, depth)
 
     def _pixels(self, boxes: Boxes, reach: Tensor, surface: Surface) -> Tensor:
         """(batch, boxes, 32, 32, 2): a grid over the image of each box, with these half sides."""
@@ -114,9 +141,16 @@ class Fitter(nn.Module):
         focal, principal = surface.intrinsics[:, None, None].split(2, 3)
         pixels = corners[..., :2] / corners[..., 2:].clamp(min=NEAREST) * focal + principal
         low, high = pixels.amin(2, keepdim=True), pixels.amax(2, keepdim=True)
-        steps = torch.linspace(0, 1, _SIDE, device=pixels.device)[:, None]
+        steps = torch.linspace(0, 1, SIDE, device=pixels.device)[:, None]
         x, y = (low + steps * (high - low)).unbind(3)
         return torch.stack(torch.broadcast_tensors(x[..., None, :], y[..., None]), -1)
+
+
+def sample(image: Tensor, pixels: Tensor, stride: int = 1, mode: str = "nearest") -> Tensor:
+    """(batch, channels, n * `SIDE`, `SIDE`) at `pixels`, from an image with a value every `stride` pixels."""
+    x, y = (2 * pixels / stride + 1).unbind(-1)
+    grid = torch.stack([x / image.shape[3], y / image.shape[2]], -1) - 1
+    return functional.grid_sample(image, grid.flatten(1, 2), mode, align_corners=False)
 
 
 def corrected(boxes: Boxes, surface: Surface, output: Tensor) -> Fit:

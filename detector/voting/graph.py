@@ -4,10 +4,15 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ...geometry.camera import Camera
-from ..resampling import resample, working_camera
+from ..resampling import small_inverse, working_camera
+from .holes import close_holes
+from .inference import find_boxes, find_support
 from .model import VotingModel
+from .roll import turn_image, turn_vectors, upright_turns
+from .tensors import chosen
 
 INPUTS = ("depth", "intrinsics")
 OUTPUTS = ("score", "translation", "rotation", "size", "shape")
@@ -23,8 +28,18 @@ class OnnxGraph(nn.Module):
 
     def forward(self, depth: Tensor, intrinsics: Tensor) -> tuple[Tensor, ...]:
         small = self.small
-        intrinsics = intrinsics * torch.tensor([small.fx, small.fy] * 2) + torch.tensor(
-            [0, 0, small.cx, small.cy]
-        )
-        depth = resample(depth[None, None], small.width, small.height)
-        return self.model.forward(depth, intrinsics[None], self.threshold, self.count)[: len(OUTPUTS)]
+        zoom, shift = torch.tensor([[small.fx, small.fy] * 2, [0, 0, small.cx, small.cy]])
+        inverse = close_holes(small_inverse(depth[None, None], small.width, small.height))
+        intrinsics = (intrinsics * zoom + shift)[None]
+        plane = find_support(self.model, inverse, intrinsics)
+        # A graph's shapes are fixed, so each quarter turn is padded to one square, and one of them is chosen.
+        side, turns = max(small.width, small.height), upright_turns(plane.up)
+        images, cameras = zip(*(turn_image(inverse, intrinsics, k) for k in range(4)), strict=True)
+        squares = [
+            functional.pad(image, (0, side - image.shape[3], 0, side - image.shape[2])) for image in images
+        ]
+        to_upright = chosen([turn_vectors(torch.eye(3)[None], k, 1) for k in range(4)], turns)[0]
+        upright = plane._replace(up=plane.up @ to_upright.T)
+        surface, votes = self.model.vote(chosen(squares, turns), chosen(cameras, turns), upright)
+        found = find_boxes(self.model, surface, votes, self.threshold, self.count)
+        return found.score, found.centre @ to_upright, to_upright.T @ found.rotation, found.size, found.shape

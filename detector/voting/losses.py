@@ -118,11 +118,21 @@ class FitLosses(nn.Module):
         return shared / (first + second - shared)
 
 
+def mask_loss(logits: Tensor, target: Tensor, valid: Tensor, real: Tensor) -> Tensor:
+    """Cross entropy and Dice loss of masks (boxes, S, S), of which only the `real` (boxes,) ones count."""
+    weight, probability = 0.3 + 0.7 * valid, logits.sigmoid()
+    entropy = functional.binary_cross_entropy_with_logits(logits, target, weight, reduction="none")
+    shared, both = (weight * probability * target).sum((1, 2)), (weight * (probability + target)).sum((1, 2))
+    return (real * (3 * entropy.mean((1, 2)) + 1 - (2 * shared + 1) / (both + 1))).sum() / (real.sum() + 1e-6)
+
+
 def proposal_slots(proposals: Proposals, votes: Votes, truth: Truth) -> Tensor:
     """(batch, n): the object to which most of each proposal's cells belong, or 0 for the background."""
-    slots = torch.arange(truth.symmetry.shape[1], device=truth.owner.device)
-    fraction = (proposals.members * votes.valid[:, None]) @ (truth.owner[..., None] == slots).float()
-    return (fraction * torch.where(slots > 0, 1.0, 0.3)).argmax(2)
+    weights, owner = proposals.members * votes.valid[:, None], truth.owner[:, None]
+    totals = weights.new_zeros(*weights.shape[:2], truth.symmetry.shape[1])
+    return totals.scatter_add_(
+        2, owner.expand_as(weights), weights * torch.where(owner > 0, 1.0, 0.3)
+    ).argmax(2)
 
 
 def _volume(size: Tensor) -> Tensor:

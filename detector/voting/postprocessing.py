@@ -6,31 +6,28 @@ import torch
 from torch import Tensor
 
 from ...geometry.shapes import PrimitiveShape
-from .tensors import Boxes
 
 SHAPES: tuple[PrimitiveShape, ...] = ("cuboid", "cylinder", "sphere")
 
-_SAME_IOU, _SAME_INSIDE = 0.25, 0.6
-_MIN_PART = 0.1
-"""A box with less of another's volume is a neighbour, as in the corner of a ball's box, and no fragment."""
+_SAME_MASK = 0.5
+_MIN_PART = 0.05
+"""A mask with less of another's area is a neighbour and no fragment."""
 
 _ROUND_PROBABILITY = 0.6
-_SAMPLES = 7  # Along each side of a box, to measure overlap.
-_ROUNDS = 6  # Suppression takes one for each link in a chain of overlapping boxes.
+_ROUNDS = 6  # Suppression takes one for each link in a chain of overlapping masks.
 
 
-def non_maximum_suppression(boxes: Boxes, good: Tensor) -> Tensor:
-    """Which of the `good` (n,) boxes, best first, neither overlap a better one nor lie inside or round it."""
-    centre, rotation, size = boxes
-    ticks = (torch.arange(_SAMPLES, device=size.device) + 0.5) / _SAMPLES - 0.5
-    points = (torch.cartesian_prod(ticks, ticks, ticks) * size[:, None]) @ rotation.mT + centre[:, None]
-    local = (points.flatten(0, 1) - centre[:, None]) @ rotation
-    inside = ((local.abs() / size[:, None]).amax(2) < 0.5).float().unflatten(1, (len(size), _SAMPLES**3))
-    volume = size[:, 0] * size[:, 1] * size[:, 2]
-    shared = inside.mean(2) * volume  # Of box j's points in box i. The smaller box's lie closer.
-    shared = torch.where(volume < volume[:, None], shared, shared.T)
-    part = torch.minimum(volume, volume[:, None]).maximum(_MIN_PART * torch.maximum(volume, volume[:, None]))
-    same = shared > torch.minimum(_SAME_IOU * (volume + volume[:, None] - shared), _SAME_INSIDE * part)
+def non_maximum_suppression(masks: Tensor, good: Tensor) -> Tensor:
+    """Which of the `good` (n,) masks (n, cells), best first, hardly overlap a better one.
+
+    Boxes would not do: those of a heap overlap, and an object in a bowl lies inside the bowl's box.
+    """
+    shared = masks @ masks.T
+    area = masks.square().sum(1)
+    same = shared >= _SAME_MASK * torch.minimum(area, area[:, None]).maximum(
+        _MIN_PART * area.maximum(area[:, None])
+    )
+    good = good & (area > 0)
     beats, kept = same.float().triu(1), good
     for _ in range(_ROUNDS):
         kept = good & ((beats * kept[:, None]).sum(0) == 0)

@@ -25,13 +25,13 @@ _OUTLINES = {
 """Points of each shape, with half sides of one, that span its silhouette."""
 
 
-def to_objects(outputs: Sequence[Array], camera: Camera) -> list[PosedObject]:
-    """For the outputs of `VotingModel.forward`."""
-    score, centre, rotation, size, shape, up = (np.asarray(output, float) for output in outputs)
+def to_objects(boxes: Sequence[Array], camera: Camera, up: Array) -> tuple[PosedObject, ...]:
+    """For arrays of scores, centres, rotations, sizes and shapes, in the camera frame like `up` (3,)."""
+    score, centre, rotation, size, shape = (np.asarray(part, float) for part in boxes)
     level = np.eye(4)
     level[:3, 2] = up  # All that `canonical` reads.
     objects = []
-    for i in range(np.count_nonzero(score)):
+    for i in range(len(score)):
         name = SHAPES[int(shape[i])]
         obj = PosedObject(
             id=i + 1,
@@ -43,14 +43,13 @@ def to_objects(outputs: Sequence[Array], camera: Camera) -> list[PosedObject]:
             translation=centre[i],
             score=float(score[i]),
         )
-        obj = canonical(obj, level)
-        objects.append(replace(obj, bbox=_image_box(obj, camera)))
-    return objects
+        objects.append(with_image_box(canonical(obj, level), camera))
+    return tuple(objects)
 
 
-def _image_box(obj: PosedObject, camera: Camera) -> tuple[float, float, float, float]:
+def with_image_box(obj: PosedObject, camera: Camera) -> PosedObject:
     points = (_OUTLINES[obj.shape] * obj.size / 2) @ obj.rotation.T + obj.translation
     points[:, 2] = np.maximum(points[:, 2], NEAREST)
     pixels = np.clip(camera.project(points), 0, (camera.width - 1, camera.height - 1)).round(1)
     (x0, y0), (x1, y1) = pixels.min(0).tolist(), pixels.max(0).tolist()
-    return x0, y0, x1, y1
+    return replace(obj, bbox=(x0, y0, x1, y1))

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..resampling import FARTHEST, NEAREST
-from .support import find_support
-from .tensors import cross, enlarged, gradients, unit
+from .holes import fill_holes
+from .support import Plane
+from .tensors import cross, gradients, rays_of, unit
 
 CHANNELS = 16
 
@@ -31,23 +31,12 @@ class Surface(NamedTuple):
     intrinsics: Tensor
 
 
-def measure(depth: Tensor, intrinsics: Tensor, augment: bool = False) -> tuple[Surface, Tensor]:
-    """The surface and the input (batch, `CHANNELS`, H, W) for z (batch, 1, H, W) and (fx, fy, cx, cy).
-
-    With `augment`, the plane of a few images is sought in the distance, as happens where
-    a floor or a wall fills most of the view.
-    """
-    known = (depth > NEAREST) & (depth < FARTHEST)
-    valid = known.float()
-    inverse, around = _fill(torch.where(known, depth, FARTHEST).reciprocal() * valid, valid)
-    fx, fy, cx, cy = intrinsics[..., None, None, None].unbind(1)
-    x = (torch.arange(depth.shape[3], device=depth.device) - cx) / fx
-    y = (torch.arange(depth.shape[2], device=depth.device)[:, None] - cy) / fy
-    searched = valid
-    if augment:
-        mean = inverse.mean((2, 3), keepdim=True)
-        searched = valid * ((torch.rand_like(mean) > 0.1) | (inverse < 0.7 * mean))
-    up, elevation = find_support(inverse, searched, x, y, intrinsics)
+def measure(inverse: Tensor, intrinsics: Tensor, plane: Plane) -> tuple[Surface, Tensor]:
+    """The surface and the input (batch, `CHANNELS`, H, W) for inverse depth (batch, 1, H, W)."""
+    valid, (up, elevation) = (inverse > 0).float(), plane
+    inverse, around = fill_holes(inverse, valid)
+    fx, fy = intrinsics[:, :2, None, None, None].unbind(1)
+    x, y = rays_of(inverse, intrinsics)
     ahead = unit(cross(up, functional.pad(torch.ones_like(up[:, :1]), (0, 2), value=1e-4)))
     level_to_camera = torch.stack([cross(ahead, up), ahead, up], dim=2)
     right, down, forward = level_to_camera[..., None, None].unbind(1)
@@ -73,16 +62,3 @@ def measure(depth: Tensor, intrinsics: Tensor, augment: bool = False) -> tuple[S
     ]
     surface = Surface(points, features[0], valid, footprint, level_to_camera, elevation, intrinsics)
     return surface, torch.cat(features, 1)
-
-
-def _fill(inverse: Tensor, valid: Tensor) -> tuple[Tensor, Tensor]:
-    """Inverse depth with each hole filled from its surroundings, and its mean over about 16 pixels."""
-    levels = [torch.cat([inverse, valid], 1)]
-    for factor in (2, 2, 4, 2):
-        levels.append(functional.avg_pool2d(levels[-1], factor))
-    total, fraction = levels[-1].mean((2, 3), keepdim=True).split(1, 1)
-    filled = [(total + 1e-6) / (fraction + 1e-6)]
-    for level in reversed(levels):
-        total, fraction = level.split(1, 1)
-        filled.append(total + (1 - fraction) * enlarged(filled[-1], level))
-    return filled[-1], enlarged(filled[2], inverse)

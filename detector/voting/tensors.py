@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -29,6 +30,11 @@ def take(rows: Tensor, index: Tensor) -> Tensor:
     return flat.gather(1, index[..., None].expand(-1, -1, flat.shape[2])).reshape(
         index.shape + rows.shape[2:]
     )
+
+
+def chosen(options: Sequence[Tensor], index: Tensor) -> Tensor:
+    """For each item of the batch, that of the tensors (batch, ...) which its `index` (batch,) names."""
+    return take(torch.stack(list(options), 1), index[:, None])[:, 0]
 
 
 def product(a: Tensor, b: Tensor) -> Tensor:
@@ -70,3 +76,17 @@ def gradients(image: Tensor) -> tuple[Tensor, Tensor]:
 
 def enlarged(image: Tensor, like: Tensor) -> Tensor:
     return functional.interpolate(image, like.shape[-2:], mode="bilinear")
+
+
+def dilated(image: Tensor) -> Tensor:
+    """The maximum over 3 x 3 pixels. On one channel, a processor's `max_pool2d` is many times slower."""
+    wide = padded(image)
+    rows = wide[..., :-2].maximum(wide[..., 1:-1]).maximum(wide[..., 2:])
+    return rows[..., :-2, :].maximum(rows[..., 1:-1, :]).maximum(rows[..., 2:, :])
+
+
+def rays_of(image: Tensor, intrinsics: Tensor) -> tuple[Tensor, Tensor]:
+    """x (batch, 1, 1, W) and y (batch, 1, H, 1) of the pixels' rays, for fx, fy, cx and cy (batch, 4)."""
+    fx, fy, cx, cy = intrinsics[..., None, None, None].unbind(1)
+    x = (torch.arange(image.shape[3], device=image.device) - cx) / fx
+    return x, (torch.arange(image.shape[2], device=image.device)[:, None] - cy) / fy

@@ -42,11 +42,14 @@ class Votes(NamedTuple):
 
 
 class Proposals(NamedTuple):
-    """Boxes (batch, n), with how far each cell agrees with each (batch, n, cells), and their `strength`."""
+    """Boxes (batch, n), with how far each cell agrees with each (batch, n, cells)."""
 
     boxes: Boxes
     members: Tensor
-    strength: Tensor
+
+    def joined(self, other: Proposals) -> Proposals:
+        boxes = Boxes(*(torch.cat(parts, 1) for parts in zip(self.boxes, other.boxes, strict=True)))
+        return Proposals(boxes, torch.cat([self.members, other.members], 1))
 
 
 def at_cells(image: Tensor) -> Tensor:
@@ -83,7 +86,7 @@ def choose_seeds(votes: Votes, code: BoxCode, candidates: int) -> tuple[Tensor, 
     return seeds.gather(1, order), strength
 
 
-def propose(votes: Votes, code: BoxCode, seeds: Tensor, strength: Tensor) -> Proposals:
+def propose(votes: Votes, code: BoxCode, seeds: Tensor) -> Proposals:
     """Mean shift from each seed, in a window with the shape of its box."""
     values = torch.cat([votes.centre, votes.sides, votes.orientation], 2)
     weight, footprint = votes.strength().square()[:, None] + 1e-12, take(votes.footprint, seeds)
@@ -93,7 +96,15 @@ def propose(votes: Votes, code: BoxCode, seeds: Tensor, strength: Tensor) -> Pro
     mean = (weights @ values + 1e-12 * own) / (weights.sum(2, keepdim=True) + 1e-12)
     boxes = _decode(code, *mean.split([3, SIDES, ROTATION], 2))
     members = (-2 * _distances(boxes, footprint, votes.centre)).exp() * votes.on_object.sigmoid()[:, None]
-    return Proposals(boxes, members, strength)
+    return Proposals(boxes, members)
+
+
+def propose_from_masks(votes: Votes, code: BoxCode, masks: Tensor) -> Proposals:
+    """The mean vote of each mask's cells. `masks` (batch, n, cells) are from 0 to 1."""
+    values = torch.cat([votes.centre, votes.sides, votes.orientation], 2)
+    weights = masks * (votes.strength() + 0.05 * votes.valid + 1e-6)[:, None] + 1e-12
+    mean = weights @ values / weights.sum(2, keepdim=True)
+    return Proposals(_decode(code, *mean.split([3, SIDES, ROTATION], 2)), masks)
 
 
 def _decode(code: BoxCode, centre: Tensor, sides: Tensor, orientation: Tensor) -> Boxes:

@@ -115,7 +115,7 @@ def test_the_matchers_options_take_effect_on_frames_or_are_refused(tmp_path):
     save_sample(tmp_path / "set/0.json", Sample(Frame(IDEAL), *ideal_pair(), wrong))
     assert "no matcher 'bogus'" in primitivepose("detect set --matcher bogus --out out", tmp_path).stderr
     assert primitivepose("detect set --matcher sgbm --out out", tmp_path).returncode == 0
-    assert list(read_frame(tmp_path / "out/0.json").files) == ["left", "right"]
+    assert list(read_frame(tmp_path / "out/0.json").files) == ["left", "right", "depth", "instances"]
     with pytest.raises(UserError, match="absent"):
         Detector(matcher_weights=tmp_path / "absent.safetensors")
 

@@ -120,7 +120,7 @@ def test_each_mark_for_no_value_becomes_nan_and_the_array_is_not_changed(probe):
         ({"depth": MILLIMETRES, "scale": 1.0}, "unit is likely another"),
         ({"depth": MILLIMETRES, "scale": 1000}, "metres in one unit"),
         ({"depth": DEPTH[::2, ::2]}, "calibration of this size"),
-        ({"depth": DEPTH[::2, ::2], "camera": IDEAL.matrix}, "matrix of this size"),
+        ({"depth": DEPTH[::2, ::2], "camera": IDEAL.matrix}, "calibration of this size"),
         ({"depth": DEPTH, "camera": IDEAL.matrix.T}, "must read fx"),
         ({"depth": PAIR[0]}, r"numbers \(height, width\)"),
         ({"disparity": MILLIMETRES}, "no stated unit"),
@@ -131,9 +131,9 @@ def test_each_mark_for_no_value_becomes_nan_and_the_array_is_not_changed(probe):
         ({"left": PAIR[0]}, "not two views"),
         ({"left": PAIR[0], "right": PAIR[1], "depth": DEPTH}, "exactly one"),
         ({"depth": "depth.png"}, "detect_files"),
-        ({"depth": DEPTH, "camera": (300, 300, 160, 120)}, "must read fx"),
+        ({"depth": DEPTH, "camera": (300, 160, 300, 120)}, "as fx, fy, cx, cy"),
         ({"depth": DEPTH, "camera": Frame(IDEAL)}, "is a Frame; give a Camera"),
-        ({"depth": DEPTH, "camera": {"fx": 300}}, "is a dict; give a Camera"),
+        ({"depth": DEPTH, "camera": {"fx": 300}}, "`fy` is missing"),
         ({"depth": DEPTH, "camera": None}, "camera is missing"),
     ],
 )
@@ -146,7 +146,8 @@ def test_a_rectified_pair_keeps_its_own_files(detect, tmp_path):
     views = write_pair(tmp_path, PAIR)
     report = detect(*views, camera="ideal.json", out="deep/boxes.json")
     frame = read_frame(report.written[0])
-    assert frame.files == {"left": "../left.png", "right": "../right.png"} and frame.camera == IDEAL
+    own = {"left": "../left.png", "right": "../right.png"}
+    assert frame.files == own | {"depth": "boxes.metric-depth.png"} and frame.camera == IDEAL
     assert sorted(path.name for path in (tmp_path / "deep").iterdir()) == ["boxes.json", "boxes.overlay.jpg"]
     changed = difference(read_image("deep/boxes.overlay.jpg"), PAIR[0]) > 40
     assert changed[90:150, 130:190].sum() > 100 and not changed[:, :100].any()
@@ -196,10 +197,11 @@ def test_a_frame_is_read_by_its_disparity_else_its_pair_else_its_depth(detect, p
     assert [plane_distance(depth, IDEAL) for depth in probe.depths] == pytest.approx(
         [0.6, 0.7, 0.8], abs=0.01
     )
-    for given, written in zip(find_frames("in"), report.written, strict=True):
+    for given, written, matched in zip(find_frames("in"), report.written, (False, True, False), strict=True):
         a, b = load_sample(given), load_sample(written)
         assert b.instances is None and written.with_suffix(".overlay.jpg").is_file()
-        assert all(np.array_equal(getattr(a, k), getattr(b, k)) for k in ("left", "disparity", "depth"))
+        assert all(np.array_equal(getattr(a, k), getattr(b, k)) for k in ("left", "disparity"))
+        np.testing.assert_allclose(b.depth, probe.depths[1] if matched else a.depth, atol=0.001)
 
 
 def test_the_labels_of_a_frame_are_neither_read_nor_passed_on(detect, tmp_path):
@@ -294,7 +296,7 @@ def test_a_run_without_overlays_leaves_no_old_one(detect, tmp_path):
     save_frames(tmp_path / "in")
     detect("in")
     detect("in", overlay=False)
-    assert {path.suffix for path in contents(tmp_path / "out")} == {".json"}
+    assert {path.suffix for path in contents(tmp_path / "out")} == {".json", ".png"}
 
 
 @pytest.mark.parametrize(

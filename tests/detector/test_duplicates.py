@@ -1,33 +1,27 @@
-"""Non-maximum suppression of boxes."""
+"""Non-maximum suppression of masks."""
 
-import numpy as np
 import pytest
 import torch
-from scipy.spatial.transform import Rotation
 
 from primitivepose.detector.voting.postprocessing import non_maximum_suppression
-from primitivepose.detector.voting.tensors import Boxes
-from primitivepose.geometry.iou import iou_matrix, pack_arrays
 
 
-def kept(centre, rotation, size):
-    boxes = Boxes(*(torch.tensor(np.array(part), dtype=torch.float32) for part in (centre, rotation, size)))
-    return non_maximum_suppression(boxes, torch.ones(len(size), dtype=torch.bool)).numpy()
-
-
-@pytest.mark.parametrize("spread", [0.01, 0.1, 3])
-def test_kept_boxes_hardly_overlap_and_each_dropped_one_overlaps_a_better_one(spread):
-    rng = np.random.default_rng(60)
-    centre, size = rng.normal((0, 0, 1), 0.05, (60, 3)), rng.uniform(0.02, 0.15, (60, 3))
-    rotation = Rotation.from_rotvec(rng.normal(0, spread, (60, 3))).as_matrix()
-    stays, boxes = kept(centre, rotation, size), pack_arrays(rotation, centre, size)
-    with_better = np.triu(iou_matrix(boxes, boxes), 1)[stays].max(axis=0)
-    assert 1 < stays.sum() < 60
-    assert with_better[stays].max() < 0.33 and with_better[~stays].min() > 0.04
+def kept(*spans, good=None):
+    cells = torch.arange(1000)
+    masks = torch.stack([(cells >= start) & (cells < stop) for start, stop in spans]).float()
+    return non_maximum_suppression(masks, torch.tensor(good or [True] * len(spans))).tolist()
 
 
 @pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize(("side", "count"), [(0.04, 2), (0.15, 1)])
-def test_a_small_neighbour_in_the_corner_of_a_large_box_stays_and_a_fragment_does_not(order, side, count):
-    centre, size = [[0, 0, 1], np.array([0, 0, 1]) + (0.3 - side) / 2], [[0.3] * 3, [side] * 3]
-    assert kept(centre[::order], [np.eye(3)] * 2, size[::order]).sum() == count
+@pytest.mark.parametrize(("other", "stays"), [((390, 600), True), ((100, 200), False), ((5, 10), True)])
+def test_a_neighbour_stays_and_a_fragment_or_a_merger_does_not(order, other, stays):
+    assert kept(*[(0, 400), other][::order]) == [True, stays]
+
+
+def test_a_mask_that_is_dropped_suppresses_no_other():
+    assert kept((0, 100), (40, 140), (80, 180)) == [True, False, True]
+    assert kept((0, 100), (0, 100), good=[False, True]) == [False, True]
+
+
+def test_a_box_with_no_pixels_is_dropped():
+    assert kept((0, 0), (0, 100)) == [False, True]

@@ -18,6 +18,7 @@ from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.iou import iou_matrix, pack_arrays
 from primitivepose.geometry.shapes import SHAPE_SYMMETRY
+from primitivepose.geometry.transforms import axis_rotation, rigid
 from primitivepose.stereo.rig import load_camera
 from support.cameras import write_camera
 from support.detect import VGA, bare, raw_photo, table_scene, zed_conf
@@ -27,9 +28,10 @@ CAMERA = Camera(640, 480, 420.0, 421.0, 325.0, 236.0, baseline=0.12)
 INTRINSICS = np.float32([CAMERA.fx, CAMERA.fy, CAMERA.cx, CAMERA.cy])
 
 
-def sensed(scene):
+def sensed(scene, roll=0.0):
     """Depth with holes of both kinds."""
-    depth = render_views(replace(scene, camera=CAMERA)).depth
+    pose = rigid(axis_rotation(2, roll), 0) @ scene.world_to_camera
+    depth = render_views(replace(scene, camera=CAMERA, world_to_camera=pose)).depth
     depth[100:130, 50:200], depth[np.random.default_rng(0).random(depth.shape) < 0.02] = 0, np.nan
     return depth
 
@@ -55,6 +57,11 @@ def test_the_exported_file_and_the_manuals_examples_give_the_detectors_boxes(tmp
     # A sphere's rotation is arbitrary, and boxes of like scores may change places.
     symmetries = [SHAPE_SYMMETRY[SHAPES[shape]] for shape in outputs[4][:count]]
     assert iou_matrix(packed(outputs, count), packed(by_torch, count), symmetries).max(axis=1).min() > 0.95
+
+    sideways = session.run(None, {"depth": sensed(scene, roll=np.pi / 2), "intrinsics": INTRINSICS})
+    expected = Detector()(depth=sensed(scene, roll=np.pi / 2), camera=CAMERA).objects[:3]
+    found = packed(sideways, (sideways[0] > 0).sum())
+    assert iou_matrix(expected, found, [obj.symmetry for obj in expected]).max(axis=1).min() > 0.8
 
     Path("SN21558623.conf").write_text(zed_conf())
     write_camera(Path("camera.yaml"), CAMERA)

@@ -185,7 +185,7 @@ def test_the_rate_falls_to_a_tenth_for_the_last_three_of_23_epochs():
 def test_an_untrained_model_starts_from_an_upright_box_and_detects_nothing():
     (usual,) = decode(usual_values()[None], np.array([[56, 32]]), np.ones(1), VIRTUAL)
     assert usual.rotation[:, 2] == pytest.approx([0, -(0.5**0.5), -(0.5**0.5)])
-    assert PaperModel().eval().detect(sample().depth, ZED2) == []
+    assert PaperModel().eval().detect(sample().depth, ZED2).frame.objects == ()
 
 
 def test_saved_weights_keep_their_representation_and_detect_for_any_camera(tmp_path):
@@ -194,9 +194,9 @@ def test_saved_weights_keep_their_representation_and_detect_for_any_camera(tmp_p
     assert model.representation == "scaled-normals"
     for camera in (SENSOR, Camera(1, 1, 500, 500, 0, 0), Camera(64, 48, 2.0, 2.0, 31.5, 23.5)):
         shape = camera.height, camera.width
-        scores = [obj.score for obj in model.detect(np.ones(shape), camera, threshold=0)]
+        scores = [obj.score for obj in model.detect(np.ones(shape), camera, threshold=0).frame.objects]
         assert scores == sorted(scores, reverse=True) != []
-        assert model.detect(np.full(shape, np.nan), camera, threshold=0) == []
+        assert model.detect(np.full(shape, np.nan), camera, threshold=0).frame.objects == ()
 
 
 def test_an_unknown_representation_is_refused():

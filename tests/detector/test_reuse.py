@@ -26,7 +26,8 @@ def detector(tmp_path, monkeypatch):
     save_sample("in/2.json", Sample(Frame(IDEAL), left, right))
     detector = Detector(matcher="sgbm", device="cpu")
     detector.calls = []
-    monkeypatch.setattr(detector.model, "detect", lambda *_: detector.calls.append(1) or [obj(score=0.5)])
+    found = Sample(Frame(IDEAL, (obj(score=0.5),)), instances=np.ones(DEPTH.shape, np.uint16))
+    monkeypatch.setattr(detector.model, "detect", lambda *_: detector.calls.append(1) or found)
     assert redone(detector) == 3
     return detector
 
@@ -63,6 +64,7 @@ def test_other_settings_or_weights_detect_again(detector):
     detector.matcher.fingerprint = "other weights"
     assert redone(detector) == 1
     assert redone(detector, overlay=False) == 3
+    assert redone(detector, overlay=False, workspace=[-9, -9, -9, 9, 9, 9]) == 3
 
 
 def test_the_results_of_a_subclass_are_never_taken_up(detector):

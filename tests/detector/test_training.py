@@ -10,7 +10,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from primitivepose.detector.training.feed import Source, batches
-from primitivepose.detector.training.trainer import Budget, train_detector
+from primitivepose.detector.training.trainer import Budget, Validation, train_detector
 from primitivepose.geometry.errors import UserError
 from primitivepose.learning import loop
 from support.paper import NUMBERS, TinyModel, any_number, as_example, assert_same_run, numbered, saved_state
@@ -201,3 +201,16 @@ def test_an_example_is_used_about_as_often_as_asked(reuse):
 def test_sources_are_mixed_by_their_weights():
     sources = [Source("zeros", lambda rng: numbered(0), 3), Source("ones", lambda rng: numbered(1), 1)]
     assert feed(200, sources)[..., 0].mean() == pytest.approx(0.25, abs=0.03)
+
+
+def test_validation_keeps_the_best_weights_and_its_curve_across_a_resume(tmp_path):
+    scores = iter([0.2, 0.5, 0.9, 0.4, 0.3])
+    options = {"validation": Validation("held out", lambda model: next(scores)), "save_every": 0}
+    interrupt(run(tmp_path, Budget(steps=4), **options), 3)
+    list(run(tmp_path, Budget(steps=4), **options))
+    recipes = {}
+    for name in ("best", "detector"):
+        with safetensors.safe_open(tmp_path / f"{name}.safetensors", "pt") as file:
+            recipes[name] = json.loads(file.metadata()["recipe"])
+    assert recipes["best"]["steps"] == 2
+    assert [score for *_, score in recipes["detector"]["validation"]] == [0.2, 0.5, 0.9, 0.4, 0.3]

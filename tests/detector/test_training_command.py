@@ -8,6 +8,7 @@ from contextlib import closing
 import pytest
 import torch
 
+import primitivepose as pp
 from primitivepose._training import first_model, open_sources
 from primitivepose.cli.main import build_app
 from primitivepose.dataset.frame import Frame
@@ -146,3 +147,17 @@ def test_a_mistake_is_named_before_anything_is_written(tmp_path, monkeypatch, op
     with pytest.raises(UserError, match=message):
         train(tmp_path / "run", *options.split())
     assert not list(tmp_path.iterdir())
+
+
+def test_fine_tuning_the_shipped_weights_trains_when_called_and_reports_the_score_before_and_after(
+    tmp_path, frames, caplog
+):
+    steps, seed = [], torch.get_rng_state()
+    options = {"data": frames, "validate": frames, "steps": 1, "batch": 2, "workers": 0, "device": "cpu"}
+    with caplog.at_level("INFO", "primitivepose.learning"):
+        best = pp.train_detector(
+            tmp_path, start_from="shipped", on_progress=lambda *done: steps.append(done), **options
+        )
+    assert best == tmp_path / "best.safetensors" and read_model(best).preset == "default"
+    assert steps == [(1, 1)] and "before training" in caplog.text
+    assert torch.equal(torch.get_rng_state(), seed)

@@ -3,11 +3,15 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from primitivepose.detector.resampling import resize_depth, working_camera
+from primitivepose.detector.resampling import resize_depth, small_inverse, working_camera
 from primitivepose.detector.voting.box_code import BOX, REVOLUTION, SPHERE, BoxCode
 from primitivepose.detector.voting.examples import augment, make_example
+from primitivepose.detector.voting.holes import close_holes
 from primitivepose.detector.voting.losses import FitLosses
+from primitivepose.detector.voting.masks import paste_masks
 from primitivepose.detector.voting.postprocessing import SHAPES, name_shapes
+from primitivepose.detector.voting.roll import upright_turns
+from primitivepose.detector.voting.support import Plane, fit_plane, support_labels, to_patches
 from primitivepose.detector.voting.surface import measure
 from primitivepose.detector.voting.tensors import Boxes, gibbs_to_rotation, into
 from primitivepose.detector.voting.votes import Votes, at_cells, choose_seeds, propose
@@ -15,6 +19,9 @@ from primitivepose.generator.preset import load_preset
 from primitivepose.generator.training.random_frames import RandomFrames
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.iou import box_iou, pack_arrays
+from support.rolling import rolled
+
+INTRINSICS = torch.tensor([[80.0, 80, 48, 32]])
 
 
 def random_boxes(seed, count=200):
@@ -46,6 +53,10 @@ def samples():
 
 @pytest.fixture(scope="module")
 def batch(samples):
+    return batch_of(samples)
+
+
+def batch_of(samples):
     examples = [make_example(sample, np.random.default_rng(0)) for sample in samples]
     return {name: torch.from_numpy(np.stack([e[name] for e in examples])) for name in examples[0]}
 
@@ -88,31 +99,60 @@ def test_the_differentiable_iou_follows_the_exact_one():
     assert np.abs(FitLosses().iou(a, b)[0].numpy() - exact_iou(a, b)).max() < 0.04
 
 
-def test_the_level_frame_stands_on_the_table(samples, batch):
-    surface, features = measure(batch["depth"], batch["intrinsics"])
-    poses = np.array([sample.frame.world_to_camera for sample in samples])
-    np.testing.assert_allclose(surface.level_to_camera[..., 2], poses[:, :3, 2], atol=0.01)
-    np.testing.assert_allclose(surface.elevation, -(poses[:, :3, 2] * poses[:, :3, 3]).sum(1), atol=0.004)
-    assert features.isfinite().all()
+def true_planes(batch):
+    return Plane(batch["plane"][:, :3], batch["plane"][:, 3])
+
+
+def test_the_plane_that_is_fitted_to_the_labels_is_the_table(batch):
+    patches, truth = to_patches(batch["inverse"], batch["intrinsics"]), true_planes(batch)
+    for up in (None, truth.up):
+        plane = fit_plane(patches, support_labels(patches, truth), up)
+        np.testing.assert_allclose(plane.up, truth.up, atol=0.01)
+        np.testing.assert_allclose(plane.elevation, truth.elevation, atol=0.004)
+
+
+def test_a_known_up_is_kept_where_only_a_wall_shows():
+    patches, up = to_patches(torch.ones(1, 1, 64, 96), INTRINSICS), torch.tensor([[0, -1.0, 0]])
+    np.testing.assert_allclose(fit_plane(patches, torch.ones_like(patches.valid), up).up, up, atol=1e-6)
 
 
 def test_an_image_with_no_depth_gives_finite_input():
     for value in (0.0, np.nan, np.inf, -1.0):
-        assert (
-            measure(torch.full((1, 1, 64, 96), value), torch.tensor([[80.0, 80, 48, 32]]))[1].isfinite().all()
-        )
+        inverse = small_inverse(torch.full((1, 1, 64, 96), value), 96, 64)
+        patches = to_patches(inverse, INTRINSICS)
+        plane = fit_plane(patches, torch.ones_like(patches.valid))
+        assert measure(inverse, INTRINSICS, plane)[1].isfinite().all()
 
 
-def test_noisy_and_mirrored_points_stay_in_their_boxes(batch):
+def test_turned_noisy_and_mirrored_points_stay_in_their_boxes(samples):
     torch.manual_seed(0)
-    for _ in range(3):
-        depth, intrinsics, instances, boxes, _ = augment(batch)
-        surface, _ = measure(depth, intrinsics)
-        owner = at_cells(instances)[..., 0].long()
-        own, points = boxes.take(owner), at_cells(surface.points) @ surface.level_to_camera.mT
+    for turns in range(4):
+        images = augment(batch_of([rolled(sample, turns) for sample in samples]))
+        surface, _ = measure(images.inverse, images.intrinsics, images.plane)
+        owner = at_cells(images.instances)[..., 0].long()
+        own, points = images.boxes.take(owner), at_cells(surface.points) @ surface.level_to_camera.mT
         inside = (into(own.rotation, points - own.centre).abs() < own.size / 2 + 0.01).all(2)
         assert inside[(owner > 0) & (at_cells(surface.valid)[..., 0] > 0)].float().mean() > 0.95
-        assert (boxes.rotation.det() > 0.99).all()
+        assert (images.boxes.rotation.det() > 0.99).all()
+        assert not upright_turns(images.plane.up).any()
+
+
+def test_holes_of_one_pixel_are_closed_and_large_ones_stay():
+    clean = torch.linspace(1, 2, 40).expand(1, 1, 30, 40)
+    holed = clean.clone()
+    holed[..., 1::3, :], holed[..., 1:-1:3], holed[..., 12:18, 12:18] = 0, 0, 0
+    closed = close_holes(holed)
+    assert not closed[..., 12:18, 12:18].any()
+    torch.testing.assert_close(closed[..., :11, :], clean[..., :11, :], atol=0.03, rtol=0)
+
+
+def test_a_coarse_mask_is_pasted_along_the_edge_of_the_depth():
+    y, x = np.mgrid[:300, :400]
+    disc = np.hypot(x - 200, y - 140) < 100
+    depth, grid = np.where(disc, 0.8, 1.0).astype(np.float32), np.s_[16:265:8, 76:325:8]
+    logits = np.where(disc[grid], 4, -4).astype(np.float32)
+    instances = paste_masks(logits[None], depth[grid][None], [(76, 16, 324, 264)], depth, 400, 2)
+    assert ((instances == 1) != disc).sum() < 30
 
 
 def test_perfect_votes_give_one_proposal_for_each_object(batch):
@@ -122,9 +162,9 @@ def test_perfect_votes_give_one_proposal_for_each_object(batch):
     sides, turn = code.encode(own.rotation, own.size, symmetry[..., 0].gather(1, owner))
     logit = torch.where(owner > 0, 3.0, -20.0) + torch.rand(owner.shape, generator=torch.manual_seed(0))
     ones = torch.ones_like(logit)
-    votes = Votes(logit, logit, own.centre, sides, turn, ones, 0.002 * ones, torch.zeros(6, 1, 64, 112))
+    votes = Votes(logit, logit, own.centre, sides, turn, ones, 0.002 * ones, torch.zeros(6, 1, 64, 80))
     seeds, strength = choose_seeds(votes, code, 512)
-    boxes = propose(votes, code, seeds[:, :24], strength[:, :24]).boxes
+    boxes = propose(votes, code, seeds[:, :24]).boxes
     for i, found in enumerate(strength > 0.5):
         assert sorted(owner[i, seeds[i, found]].tolist()) == owner[i].unique().tolist()[1:]
         assert (boxes.centre[i, found[:24]] - own.centre[i, seeds[i, found]]).norm(dim=1).median() < 0.001

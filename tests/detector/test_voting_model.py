@@ -6,7 +6,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from primitivepose.dataset.folder import find_frames
-from primitivepose.dataset.frame import Frame
 from primitivepose.dataset.storage import load_sample
 from primitivepose.detector.checkpoints import SHIPPED, load_model, new_model, read_model, save_model
 from primitivepose.evaluation import evaluate
@@ -27,7 +26,7 @@ def scene(preset, index):
 
 
 def scored(model, samples, **options):
-    found = [Frame(s.frame.camera, tuple(model.detect(s.depth, s.frame.camera))) for s in samples]
+    found = [model.detect(s.depth, s.frame.camera).frame for s in samples]
     return evaluate([sample.frame for sample in samples], found, **options)
 
 
@@ -54,7 +53,7 @@ def test_a_bare_table_has_no_boxes(model, preset):
     for index in range(4):
         whole = scene(preset, index)
         bare = label_scene(replace(whole, bodies=tuple(body for body in whole.bodies if not body.obj.id)))
-        assert model.detect(bare.depth, bare.frame.camera) == []
+        assert model.detect(bare.depth, bare.frame.camera).frame.objects == ()
 
 
 def test_the_loss_reaches_every_weight_and_can_be_recorded_as_a_cuda_graph():

@@ -10,6 +10,7 @@ import numpy as np
 
 from primitivepose.dataset.frame import Frame
 from primitivepose.dataset.images import write_image
+from primitivepose.dataset.sample import Sample
 from primitivepose.detector.detector import Detector
 from primitivepose.generator.raycast.render import render_pair
 from primitivepose.geometry.camera import Camera
@@ -52,8 +53,9 @@ class Probe(Detector):
     def __init__(self, matcher="sgbm"):
         super().__init__(matcher=matcher)
         self.depths = []
+        self.model.detect = self._one_box
 
-    def detect_metres(self, depth, camera):
+    def _one_box(self, depth, camera, threshold, up):
         assert depth.dtype == np.float32 and depth.shape == (camera.height, camera.width)
         self.depths.append(depth)
         pixel = camera.width // 2, camera.height // 2
@@ -67,7 +69,7 @@ class Probe(Detector):
             translation=centre,
             score=0.5,
         )
-        return Frame(camera, (box,) if np.isfinite(centre).all() else ())
+        return Sample(Frame(camera, (box,) if np.isfinite(centre).all() else ()))
 
 
 def zed_conf():

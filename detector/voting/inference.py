@@ -1,0 +1,128 @@
+"""From a depth image to boxes, masks and the support, with the default detector."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...dataset.frame import Frame
+from ...dataset.sample import Sample
+from ...geometry.arrays import Array
+from ...geometry.camera import Camera
+from ...geometry.support import Support
+from ..resampling import intrinsics_of, small_inverse, working_camera
+from .holes import close_holes
+from .masks import masks_at_cells, paste_masks
+from .postprocessing import name_shapes, non_maximum_suppression
+from .results import to_objects
+from .roll import turn_image, turn_vectors, upright_turns
+from .support import Plane, fit_plane, to_patches
+from .surface import Surface
+from .votes import Proposals, Votes, choose_seeds, propose
+
+if TYPE_CHECKING:
+    from .model import VotingModel
+
+logger = logging.getLogger(__name__)
+
+MAX_BOXES = 256
+"""The most that `detect` gives for one image."""
+
+_WEAKEST_SEED = 0.06
+
+
+class Found(NamedTuple):
+    """One row for each box, in the camera frame. `logits`, `depth` and `windows` describe its mask."""
+
+    score: Tensor
+    centre: Tensor
+    rotation: Tensor
+    size: Tensor
+    shape: Tensor
+    logits: Tensor
+    depth: Tensor
+    windows: Tensor
+
+    def rows(self, index: Tensor) -> Found:
+        return Found(*(part[index] for part in self))
+
+
+class Voted(NamedTuple):
+    """An image after the voting network, which saw it after quarter `turns`. `plane` is not turned."""
+
+    surface: Surface
+    votes: Votes
+    plane: Plane
+    turns: int
+
+
+def detect(model: VotingModel, depth: Array, camera: Camera, threshold: float, up: Array | None) -> Sample:
+    if not np.isfinite(depth).any():
+        return Sample(Frame(camera), depth=depth, instances=np.zeros(depth.shape, np.uint16))
+    voted = vote_upright(model, depth, camera, up)
+    found = find_boxes(model, voted.surface, voted.votes, threshold)
+    return to_sample(found.rows(found.score > 0), voted, depth, camera)
+
+
+def vote_upright(model: VotingModel, depth: Array, camera: Camera, up: Array | None) -> Voted:
+    small = working_camera(camera)
+    image = torch.from_numpy(np.array(depth, np.float32))[None, None]
+    intrinsics = intrinsics_of(small).to(model.device)
+    inverse = close_holes(small_inverse(image, small.width, small.height).to(model.device))
+    plane = find_support(model, inverse, intrinsics, None if up is None else intrinsics.new_tensor(up)[None])
+    turns = int(upright_turns(plane.up))
+    upright = plane._replace(up=turn_vectors(plane.up, turns))
+    return Voted(*model.vote(*turn_image(inverse, intrinsics, turns), upright), plane, turns)
+
+
+def find_support(model: VotingModel, inverse: Tensor, intrinsics: Tensor, up: Tensor | None = None) -> Plane:
+    patches = to_patches(inverse, intrinsics)
+    return fit_plane(patches, model.support_logits(patches).sigmoid(), up)
+
+
+def find_boxes(
+    model: VotingModel, surface: Surface, votes: Votes, threshold: float, count: int | None = None
+) -> Found:
+    """Best first; a score of zero is no box. With a `count` of rows, no shape depends on the values."""
+    seeds, strength = choose_seeds(votes, model.code, 8 * count if count else 3 * MAX_BOXES)
+    if count is None:
+        count = max(int((strength > _WEAKEST_SEED).sum()), 1)
+        if count > MAX_BOXES:
+            logger.warning("There are more than %d objects in view; only the surest are given.", MAX_BOXES)
+            count = MAX_BOXES
+    found = fit_boxes(model, propose(votes, model.code, seeds[:, :count]), surface, votes)
+    score, order = (found.score * (strength[0, :count] > _WEAKEST_SEED)).topk(count)
+    found = found.rows(order)
+    masks = masks_at_cells(found.logits, found.windows, *votes.context.shape[2:]) * votes.valid
+    score, order = (score * non_maximum_suppression(masks, score > threshold)).topk(count)
+    return found.rows(order)._replace(score=score)
+
+
+def fit_boxes(model: VotingModel, proposals: Proposals, surface: Surface, votes: Votes) -> Found:
+    boxes = proposals.boxes
+    for _ in range(model.rounds):
+        (boxes, _, score, symmetry), crops, features = model.fit(boxes, proposals.members, surface, votes)
+    level = surface.level_to_camera[0]
+    shaped = name_shapes(level @ boxes.rotation[0], boxes.size[0], symmetry[0].softmax(1))
+    masks = model.mask_logits(features), crops.depth, crops.windows()
+    return Found(score[0].sigmoid(), boxes.centre[0] @ level.T, *shaped, *masks)
+
+
+def to_sample(found: Found, voted: Voted, depth: Array, camera: Camera) -> Sample:
+    """The frame with its objects and support, and the masks at the size of `depth`."""
+    centre, rotation = (turn_vectors(part, -voted.turns, 1) for part in (found.centre, found.rotation))
+    found = found._replace(centre=centre, rotation=rotation)
+    *boxes, logits, crop_depth, windows = (part.cpu().numpy() for part in found)
+    support = Support(voted.plane.up[0].double().cpu().numpy(), float(voted.plane.elevation))
+    small = working_camera(camera)
+    zoom = np.array([camera.width / small.width, camera.height / small.height])
+    windows = (windows + 0.5) * np.tile(np.roll(zoom, voted.turns), 2) - 0.5
+    turned = paste_masks(
+        logits, crop_depth, windows, np.rot90(depth, voted.turns), small.fx * zoom.max(), zoom.max()
+    )
+    frame = Frame(camera, to_objects(boxes, camera, support.normal), support=support)
+    return Sample(frame, depth=depth, instances=np.ascontiguousarray(np.rot90(turned, -voted.turns)))
