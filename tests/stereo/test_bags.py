@@ -256,7 +256,8 @@ def test_a_bag_a_live_node_and_the_same_frames_as_files_give_the_same_boxes(tmp_
     files, bag = (json.loads(report.written[0].read_text())["objects"] for report in reports)
     assert files == bag and len(bag) >= 5
     found = detector.detect(from_messages(image, info))
-    detections = to_messages(getattr(found, "frame", found))[0]
+    detections = to_messages(found.frame)[0]
+    assert detections.header.frame_id == OPTICAL
     assert [one.bbox.size.x for one in detections.detections] == pytest.approx(
         [box["size"][0] for box in bag]
     )
