@@ -1,6 +1,9 @@
 from ._calibrating import calibrate as calibrate
+from ._tracking import Tracker as Tracker
+from ._tracking import track_files as track_files
 from ._training import train_detector as train_detector
 from ._training import train_matcher as train_matcher
+from ._viewing import save_3d as save_3d
 from .dataset.draw import draw_objects as draw_objects
 from .dataset.exchange.convert import convert as convert
 from .dataset.exchange.opening import open_frames as open_frames

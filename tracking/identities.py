@@ -13,8 +13,8 @@ from ..dataset.frame import MAX_ID
 from ..geometry.arrays import Array
 from ..geometry.iou import box_iou, iou_matrix, pack
 from ..geometry.shapes import PosedObject
-from .sightings import Evidence, Sighting, Viewpoint
-from .tracks import Stay, Track
+from .sightings import Evidence, PosedSnapshot, Sighting
+from .tracks import Track, TrackStay
 
 MEMORY = 100
 """For how many frames an object that has gone, or was seen too seldom to count, can come back."""
@@ -42,14 +42,14 @@ class Identities:
     def __init__(self, history: bool = False) -> None:
         self.tracks: list[Track] = []
         self.past: list[Placement] = []
-        self.first_stays: dict[Track, Stay] = {}
+        self.first_stays: dict[Track, TrackStay] = {}
         self.merged: dict[int, int] = {}
         self._history, self._keys, self._ids = history, itertools.count(1), itertools.count()
 
     def present(self) -> list[Track]:
         return [track for track in self.tracks if track.id and track.is_credible and not track.stay.is_over]
 
-    def update(self, view: Viewpoint, detections: Sequence[PosedObject], index: int) -> dict[int, Track]:
+    def update(self, view: PosedSnapshot, detections: Sequence[PosedObject], index: int) -> dict[int, Track]:
         """Take frame number `index`; returns the track of each detection by its id."""
         sightings = [view.sighting(obj) for obj in detections]
         nearby = self._by_overlap(sightings)
@@ -67,7 +67,7 @@ class Identities:
             found[at] = track
         for at, sighting in enumerate(sightings):
             if at not in found:
-                stay = Stay(sighting, index)
+                stay = TrackStay(sighting, index)
                 found[at] = Track(next(self._keys), stay, stay, sighting.score)
                 self.tracks.append(found[at])
         self._prune(index)
@@ -118,7 +118,7 @@ class Identities:
 
     def _move(self, track: Track, sighting: Sighting, index: int) -> None:
         self._close(track)
-        track.stay, track.is_moving = Stay(sighting, index), True
+        track.stay, track.is_moving = TrackStay(sighting, index), True
         _count_hit(track, sighting)
 
     def _close(self, track: Track) -> None:

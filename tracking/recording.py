@@ -17,7 +17,7 @@ from ..geometry.arrays import Array
 from ..geometry.support import Support
 from .identities import Placement
 from .scene import SceneTracker
-from .sightings import Viewpoint
+from .sightings import PosedSnapshot
 from .snapshot import Snapshot
 from .visibility import tracked_sample
 
@@ -84,7 +84,7 @@ class TrackedRecording:
                 track: stay for track, stay in earlier.items() if index < stay.first and not stay.is_over
             }
             if waiting and sample.depth is not None:
-                view = Viewpoint(sample, Snapshot(sample.frame.camera, sample.depth), pose)
+                view = PosedSnapshot(sample, Snapshot(sample.frame.camera, sample.depth), pose)
                 for track, stay in waiting.items():
                     stay.note_missing(view.check(stay.seen_from(view.eye)), view.eye)
                     if stay.absence < 1:

@@ -15,13 +15,13 @@ from ..geometry.transforms import invert
 from .identities import Identities
 from .poses.odometry import Odometry
 from .poses.world import Planes
-from .sightings import Viewpoint
+from .sightings import PosedSnapshot
 from .snapshot import Snapshot
 from .tracks import Track
 from .visibility import tracked_sample
 
 
-class Step(NamedTuple):
+class TrackedStep(NamedTuple):
     """A frame's `pose` from the map to the camera, unless it is lost, and each detection's track by id."""
 
     pose: Array | None
@@ -42,7 +42,7 @@ class SceneTracker:
         self._map_to_given: Array | None = None
         self._map_to_level: Array | None = None
 
-    def step(self, sample: Sample) -> Step:
+    def step(self, sample: Sample) -> TrackedStep:
         """Take a frame's detections, with `depth`, and if it has them `left`, `instances` and a pose."""
         if sample.depth is None:
             raise UserError("the sample has no `depth`; give what a Detector's `segment` returns")
@@ -51,10 +51,12 @@ class SceneTracker:
         pose = self._locate(snapshot, frame.world_to_camera)
         self.frames += 1
         if pose is None:
-            return Step(None, {})
+            return TrackedStep(None, {})
         if self._map_to_given is None and frame.support is not None:
             self._planes.add(frame.support, pose, 1 + len(frame.objects))
-        return Step(pose, self.identities.update(Viewpoint(sample, snapshot, pose), frame.objects, index))
+        return TrackedStep(
+            pose, self.identities.update(PosedSnapshot(sample, snapshot, pose), frame.objects, index)
+        )
 
     def update(self, sample: Sample) -> Sample:
         """As `step`, and gives the frame with the objects as they are known so far."""
@@ -86,7 +88,7 @@ class SceneTracker:
         return pose @ invert(self.map_to_world) if given is None else given
 
     def objects(self, lazily: bool = False) -> list[PosedObject]:
-        """Those that are there now, in view or not, in the world frame. `lazily` is as in `Stay.measure`."""
+        """Those that are there now, in the world frame. `lazily` is as in `TrackStay.measure`."""
         present = self.identities.present()
         for track in present:
             track.stay.measure(lazily)

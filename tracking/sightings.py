@@ -81,7 +81,7 @@ class Evidence(NamedTuple):
         return self.there > _MOST
 
 
-class Viewpoint:
+class PosedSnapshot:
     """A frame's measurements, with its `pose` from the map to the camera."""
 
     def __init__(self, sample: Sample, snapshot: Snapshot, pose: Array) -> None:

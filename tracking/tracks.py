@@ -18,7 +18,7 @@ _MIN_TOTAL_SCORE = 1.0
 _MIN_DETECTION_RATE = 0.2
 
 
-class Stay:
+class TrackStay:
     """An object standing in one place, from frame `first` to frame `last`, and its best sightings there.
 
     `box` is their consensus, which is quick, and `measured` is that box as last fitted to the images.
@@ -84,8 +84,8 @@ class Track:
     """
 
     key: int
-    stay: Stay
-    best_stay: Stay
+    stay: TrackStay
+    best_stay: TrackStay
     total_score: float
     id: int | None = None
     hits: int = 1

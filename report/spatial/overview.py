@@ -28,7 +28,7 @@ _UPRIGHT = rigid([[1, 0, 0], [0, 0, -1], [0, 1, 0]], (0, 0, 0))
 """`world_to_camera` for a frame that has none: the image's up is the world's."""
 
 
-class Cloud(NamedTuple):
+class ColouredPoints(NamedTuple):
     """`points` (n, 3), their RGB uint8 `colours`, and for each the index of its camera and its width."""
 
     points: Array
@@ -40,7 +40,7 @@ class Cloud(NamedTuple):
 class Overview(NamedTuple):
     """`cameras` has the name, the camera and its pose `camera_to_world` of each frame that has a pose."""
 
-    cloud: Cloud
+    cloud: ColouredPoints
     objects: list[PosedObject]
     cameras: list[tuple[str, Camera, Array]]
 
@@ -89,34 +89,34 @@ def gather(paths: Sequence[Path]) -> Overview:
     }
     chosen = np.unique(np.linspace(0, len(posed) - 1, _CLOUD_FRAMES).round().astype(int)).tolist()
     clouds = [_cloud(posed[at], at, 4 * MAX_POINTS // len(chosen)) for at in chosen]
-    cloud = _thinned(Cloud(*map(np.concatenate, zip(*clouds, strict=True))))
+    cloud = _thinned(ColouredPoints(*map(np.concatenate, zip(*clouds, strict=True))))
     return Overview(
         cloud, list(objects.values()), [(path.stem, one.camera, pose) for path, one, pose in posed]
     )
 
 
-def _cloud(posed: tuple[Path, Frame, Array], index: int, limit: int) -> Cloud:
+def _cloud(posed: tuple[Path, Frame, Array], index: int, limit: int) -> ColouredPoints:
     path, frame, camera_to_world = posed
     depth, camera = measured_depth(path, frame), frame.camera
     if depth is None or not np.isfinite(depth).any():
-        return Cloud(np.empty((0, 3)), np.empty((0, 3), np.uint8), np.empty(0, int), np.empty(0))
+        return ColouredPoints(np.empty((0, 3)), np.empty((0, 3), np.uint8), np.empty(0, int), np.empty(0))
     image = load_image(path, frame, "left") if "left" in frame.files else colour_disparity(1 / depth)
     step = math.ceil(math.sqrt(depth.size / limit))
     depth, image = depth[::step, ::step], image[::step, ::step]
     rows, columns = np.nonzero(depth < _FARTHEST * np.nanmedian(depth))
     z = depth[rows, columns]
     points = transform_points(camera_to_world, camera.rays(step * np.stack([columns, rows], 1)) * z[:, None])
-    return Cloud(points, image[rows, columns], np.full(len(z), index), step * z / camera.fx)
+    return ColouredPoints(points, image[rows, columns], np.full(len(z), index), step * z / camera.fx)
 
 
-def _thinned(cloud: Cloud) -> Cloud:
+def _thinned(cloud: ColouredPoints) -> ColouredPoints:
     """One point for each cell of a grid that is just coarse enough for `MAX_POINTS`."""
     side = float(np.median(cloud.widths)) / 2 if len(cloud.widths) else 0.0
     while len(cloud.points) > MAX_POINTS:
         side *= 1.3
         cells = np.floor(cloud.points / side).astype(np.int64) @ (1 << 42, 1 << 21, 1)
         kept = np.unique(cells, return_index=True)[1]
-        cloud = Cloud(
+        cloud = ColouredPoints(
             cloud.points[kept], cloud.colours[kept], cloud.cameras[kept], cloud.widths[kept].clip(side)
         )
     return cloud
