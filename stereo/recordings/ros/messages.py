@@ -59,9 +59,9 @@ def observe_messages(
     """`like` is as for `Preparer.pair`. With `photos`, a single view that is no depth image is taken too."""
     images = [decode(message) for message in messages]
     if is_depth:
-        view, *colour = images
+        view, colour = images[0], to_rgb(images[1:])
         unit = 1.0 if view.dtype.kind == "f" else 0.001  # REP 118.
-        observation = preparer.depth(view, unit if scale is None else scale, *to_rgb(colour))
+        observation = preparer.depth(view, unit if scale is None else scale, colour[0] if colour else None)
         was_raw = preparer.depth_lens(view).raw
     elif scale is not None:
         raise UserError("a scale is for depth images, and these are views; leave it out")
