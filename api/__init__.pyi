@@ -33,6 +33,9 @@ from .stereo.importing import import_recordings as import_recordings
 from .stereo.matcher import load_matcher as load_matcher
 from .stereo.matching import match_pair as match_pair
 from .stereo.pair_check import prepare_pair as prepare_pair
+from .stereo.recordings.ros.messages import from_messages as from_messages
+from .stereo.recordings.ros.results import to_messages as to_messages
+from .stereo.recordings.ros.writing import write_bag as write_bag
 from .stereo.rig import load_camera as load_camera
 from .stereo.rig import load_rig as load_rig
 
