@@ -11,7 +11,7 @@ from ..dataset.models import MODEL_KEY, model_name
 from ..dataset.sample import Sample
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
-from ..geometry.raycast import Window
+from ..geometry.raycast import Window, silhouette_windows
 from ..geometry.shapes import PosedObject
 from ..geometry.support import Support
 from ..geometry.symmetry import canonical
@@ -30,12 +30,23 @@ def label_scene(scene: Scene) -> Sample:
     """
     camera, world_to_camera = scene.camera, scene.world_to_camera
     table, meshes, ids = _pack(scene)
-    depth, instances = trace_window(table, meshes, ids, Window(0, 0, camera.width, camera.height))
+    image = Window(0, 0, camera.width, camera.height)
+    depth, instances = trace_window(table, meshes, ids, image)
 
     def cast(_: Camera, obj: PosedObject, window: Window) -> Array:
         # The same numbers as made the instance map, so that an object in the open has no occlusion at all.
         own = ids == obj.id
-        return trace_window(table.compress(own, axis=1), meshes, ids[own], window)[0]
+        alone = table.compress(own, axis=1), meshes, ids[own], window
+        if obj.model is None:
+            return trace_window(*alone)[0]
+        # A mesh's rays are dear. The instance map has answered those that met it or passed its box.
+        inner = silhouette_windows(camera, obj)[1]
+        inside, pixels = inner.within(window), inner.within(image)
+        visible, skip = instances[pixels] == obj.id, np.zeros(window.shape, bool)
+        skip[inside] = visible | (depth[pixels] > obj.corners()[:, 2].max())
+        own_depth = trace_window(*alone, skip)[0]
+        np.copyto(own_depth[inside], depth[pixels], where=visible)
+        return own_depth
 
     labelled = (body.obj.transformed(world_to_camera) for body in scene.bodies if body.obj.id)
     measured = (measure_visibility(camera, obj, instances, cast) for obj in labelled)

@@ -26,6 +26,11 @@ def inlined(function: _F) -> _F:
     return register_jitable(**_INLINED)(function)
 
 
+def called(function: _F) -> _F:
+    """Let kernels call a function that is compiled once."""
+    return register_jitable(**OPTIONS)(function)
+
+
 def cache_key() -> int:
     """Changes when a file that the kernels are compiled from is replaced, as by an upgrade.
 

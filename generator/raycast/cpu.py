@@ -9,10 +9,10 @@ from numba import njit
 
 from ...geometry.arrays import Array
 from ...geometry.compiling import cached
-from ...geometry.intersect import choose
+from ...geometry.intersect import MISS, choose
 from ...geometry.mesh_model import MeshModel
 from ...geometry.raycast import Window
-from . import packets, rays, triangles
+from . import packets, rays, traversal
 from .atlas import TEXELS
 from .compiler import OPTIONS, cache_key, inlined
 from .packets import COLOUR, DEPTH, OWNER, RAYS, SIDE, X, Y, new_packet
@@ -22,6 +22,7 @@ from .vectors import HALF, ZERO
 
 _SUBPIXELS = np.array(rays.SUBPIXELS)
 _EXTRA = len(_SUBPIXELS)
+_SKIP_NONE = np.zeros((0, 0), bool)
 _PIXELS, _OUTLINES, _SHADOWS = range(3)  # what `paint` is asked for
 
 
@@ -29,6 +30,14 @@ _PIXELS, _OUTLINES, _SHADOWS = range(3)  # what `paint` is asked for
 def _aim_at_tile(packet: Array, x0: int, y0: int) -> None:
     for i in range(RAYS):
         packet[X, i], packet[Y, i] = np.int32(x0 + (i & SIDE - 1)), np.int32(y0 + i // SIDE)
+
+
+@inlined
+def _cancel_rays(packet: Array, x0: int, y0: int, skip: Array) -> None:
+    for row in range(min(SIDE, skip.shape[0] - y0)):
+        for column in range(min(SIDE, skip.shape[1] - x0)):
+            if skip[y0 + row, x0 + column]:
+                packet[X, row * SIDE + column] = np.nan
 
 
 @inlined
@@ -98,12 +107,20 @@ def _compile(key: int) -> tuple[Callable[..., int], ...]:
     kernel = cached(njit, nogil=True, **OPTIONS)
 
     def trace(
-        table: Array, meshes: Array, ids: Array, left: int, top: int, depth: Array, instances: Array
+        table: Array,
+        meshes: Array,
+        ids: Array,
+        left: int,
+        top: int,
+        skip: Array,
+        depth: Array,
+        instances: Array,
     ) -> int:
         packet = new_packet()
         for y0 in range(0, depth.shape[0], SIDE):
             for x0 in range(0, depth.shape[1], SIDE):
                 _aim_at_tile(packet, left + x0, top + y0)
+                _cancel_rays(packet, x0, y0, skip)
                 packets.trace(table, meshes, left + x0, top + y0, packet)
                 _write_ids(packet, ids)
                 _store(packet, DEPTH, x0, y0, depth)
@@ -149,10 +166,16 @@ def _compile(key: int) -> tuple[Callable[..., int], ...]:
         return key
 
     def probe(block: Array, origins: Array, directions: Array, free: Array) -> int:
+        batch = traversal.new_batch()
         for i in range(len(origins)):
+            origin = origins[i, 0], origins[i, 1], origins[i, 2]
             for j in range(len(directions)):
-                o, d = origins[i], directions[j]
-                free[i, j] = not triangles.blocks_ray(block, (o[0], o[1], o[2]), (d[0], d[1], d[2]))
+                traversal.put_ray(
+                    batch, j, origin, (directions[j, 0], directions[j, 1], directions[j, 2]), MISS, j
+                )
+            traversal.hit_mesh(block, batch, len(directions))
+            for j in range(len(directions)):
+                free[i, j] = batch[j, traversal.TRIANGLE] < ZERO
         return key
 
     return kernel(trace), kernel(paint), kernel(probe)
@@ -161,10 +184,15 @@ def _compile(key: int) -> tuple[Callable[..., int], ...]:
 _trace, _paint, _probe = _compile(cache_key())
 
 
-def trace_window(table: Array, meshes: Array, ids: Array, window: Window) -> tuple[Array, Array]:
-    """z (float32, infinity for nothing) and, of `ids` (n,) uint16, the nearest primitive's, or 0."""
+def trace_window(
+    table: Array, meshes: Array, ids: Array, window: Window, skip: Array = _SKIP_NONE
+) -> tuple[Array, Array]:
+    """z (float32, infinity for nothing) and, of `ids` (n,) uint16, the nearest primitive's, or 0.
+
+    Pixels where the mask `skip` is true meet nothing.
+    """
     depth, instances = np.empty(window.shape, np.float32), np.empty(window.shape, np.uint16)
-    _trace(table, meshes, ids, window.x0, window.y0, depth, instances)
+    _trace(table, meshes, ids, window.x0, window.y0, skip, depth, instances)
     return depth, instances
 
 
@@ -193,7 +221,10 @@ def trace_shadows(table: Array, meshes: Array, eye: Array, shape: tuple[int, int
 
 
 def free_rays(model: MeshModel, origins: Array, directions: Array) -> Array:
-    """(n, m): whether the ray from each of `origins` (n, 3) along each of `directions` (m, 3) misses it."""
+    """(n, m): whether the ray from each of `origins` (n, 3) along each of `directions` (m, 3) misses it.
+
+    There are at most `traversal.BATCH` directions.
+    """
     meshes, blocks = load_models([model])
     origins, directions = (
         np.ascontiguousarray(a / model.size * 2, np.float32) for a in (origins, directions)

@@ -34,6 +34,13 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, kind, _FLOATS)
 
 
+def _placeholder() -> Callable[..., Any]:
+    def function(*arguments: Any) -> Any:
+        raise NotImplementedError("only kernels can call this")
+
+    return function
+
+
 def _spread(builder: Any, value: Any) -> Any:
     if value.type == _FLOATS:
         return value
@@ -41,8 +48,8 @@ def _spread(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, LANES)(None))
 
 
-def _binary(function: Callable[..., Any], result: Any, build: Callable[[Any, Any, Any], Any]) -> None:
-    """Define a function of lanes and of either lanes or a float32."""
+def _define(function: Callable[..., Any], result: Any, build: Callable[[Any, Any, Any], Any]) -> Any:
+    """Make it a function of lanes and of either lanes or a float32."""
     type_callable(function)(
         lambda context: lambda a, b: result if a == _lanes and b in (_lanes, types.float32) else None
     )
@@ -50,64 +57,73 @@ def _binary(function: Callable[..., Any], result: Any, build: Callable[[Any, Any
         lower_builtin(function, _LanesType, second)(
             lambda context, builder, signature, values: build(builder, values[0], _spread(builder, values[1]))
         )
-
-
-def lowest(a: Lanes, b: Lanes) -> Lanes:
-    """The smaller in each lane."""
-    raise NotImplementedError
-
-
-def highest(a: Lanes, b: Lanes) -> Lanes:
-    """The larger in each lane."""
-    raise NotImplementedError
-
-
-def at_most(a: Lanes, b: Lanes) -> int:
-    """A bit for each lane in which a <= b."""
-    raise NotImplementedError
+    return function
 
 
 def _bits(builder: Any, a: Any, b: Any) -> Any:
     return builder.zext(builder.bitcast(builder.fcmp_ordered("<=", a, b), ir.IntType(LANES)), ir.IntType(64))
 
 
-_binary(operator.add, _lanes, ir.IRBuilder.fadd)
-_binary(operator.sub, _lanes, ir.IRBuilder.fsub)
-_binary(operator.mul, _lanes, ir.IRBuilder.fmul)
-_binary(operator.truediv, _lanes, ir.IRBuilder.fdiv)
-_binary(lowest, _lanes, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-_binary(highest, _lanes, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-_binary(at_most, types.int64, _bits)
+def _better(comparison: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+
+
+_define(operator.add, _lanes, ir.IRBuilder.fadd)
+_define(operator.sub, _lanes, ir.IRBuilder.fsub)
+_define(operator.mul, _lanes, ir.IRBuilder.fmul)
+_define(operator.truediv, _lanes, ir.IRBuilder.fdiv)
+lowest, highest = _define(_placeholder(), _lanes, _better("<")), _define(_placeholder(), _lanes, _better(">"))
+at_most = _define(_placeholder(), types.int64, _bits)
+"""A bit for each lane in which the first is at most the second."""
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), _FLOATS.as_pointer())
 
 
 @intrinsic
-def _load(typing_context: Any, array: Any, start: Any) -> Any:
+def load(typing_context: Any, array: Any, start: Any) -> Any:
+    """Eight numbers of a flat float32 array."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(array)(context, builder, values[0]).data
-        return builder.load(builder.bitcast(builder.gep(data, [values[1]]), _FLOATS.as_pointer()), align=4)
+        return builder.load(_address(context, builder, array, *values), align=4)
 
     return _lanes(array, types.intp), build
 
 
 @intrinsic
-def _lane(typing_context: Any, lanes: Any, index: Any) -> Any:
+def store(typing_context: Any, array: Any, start: Any, lanes: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.extract_element(*values)
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=4)
 
-    return types.float32(_lanes, types.intp), build
+    return types.void(array, types.intp, _lanes), build
 
 
 @intrinsic
-def _first_bit(typing_context: Any, bits: Any) -> Any:
+def prefetch(typing_context: Any, array: Any, start: Any) -> Any:
+    """Begin to fetch the cache line of a number that will soon be loaded."""
+
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
+        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])  # to read, into all caches, data
 
-    return types.int64(types.int64), build
+    return types.void(array, types.intp), build
 
 
-load: Any = _load
-"""`load(array, start)`: eight numbers of a flat float32 array."""
-lane: Any = _lane
-"""`lane(lanes, index)`: one of the eight."""
-first_bit: Any = _first_bit
-"""`first_bit(bits)`: the first lane among `at_most`'s, which must not be 0."""
+def _instruction(signature: Any, build: Callable[..., Any]) -> Any:
+    """A function that is `build(builder, *arguments)`."""
+    function = _placeholder()
+    type_callable(function)(lambda context: lambda first, second=None: signature)
+    lower_builtin(function, *signature.args)(lambda context, builder, _, values: build(builder, *values))
+    return function
+
+
+spread = _instruction(_lanes(types.float32), _spread)
+"""The same number in each lane."""
+lane = _instruction(types.float32(_lanes, types.intp), ir.IRBuilder.extract_element)
+"""One of the eight, by its index."""
+first_bit = _instruction(types.int64(types.int64), lambda builder, bits: builder.cttz(bits, cgutils.true_bit))
+count_bits = _instruction(types.int64(types.int64), ir.IRBuilder.ctpop)

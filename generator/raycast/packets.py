@@ -2,7 +2,7 @@
 
 A packet is an array with a row for each quantity and a column for each ray. Before its rays meet a
 primitive, the beam that holds them all is tried against the primitive's box. Rays that meet a
-mesh's box go through its tree one by one.
+mesh's box go through its tree as one batch.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.intersect import MISS, Real, choose, larger, smaller
-from . import atlas, rays, triangles
+from . import atlas, mesh_surface, rays, traversal
 from .compiler import inlined, stack_array
 from .tables import CUBOID, CYLINDER, MESH, SPHERE, Eye, Solid, read_solid
 from .vectors import HALF, ONE, ZERO, Matrix, Vector, apply, dot, either, mix, vector_at
@@ -89,7 +89,7 @@ def _for_shape(
     elif solid.shape == CYLINDER:
         loop(CYLINDER, solid, owner, packet)
     else:
-        mesh_loop(meshes[triangles.block_start(solid) :], solid, owner, packet)
+        mesh_loop(meshes[mesh_surface.block_start(solid) :], solid, owner, packet)
 
 
 @inlined
@@ -105,12 +105,21 @@ def _meet(shape: int, solid: Solid, owner: Real, packet: Array) -> None:
 def _meet_mesh(block: Array, solid: Solid, owner: Real, packet: Array) -> None:
     for i in range(RAYS):
         packet[_BOX, i] = rays.depth_of(CUBOID, solid, packet[X, i], packet[Y, i])
+    batch, count = traversal.new_batch(), 0
     for i in range(RAYS):
         if packet[_BOX, i] < MISS:
             ray = apply(solid.pixel_to_unit, (packet[X, i], packet[Y, i], ONE))
-            t, triangle = triangles.hit_mesh(block, solid.origin, ray, packet[DEPTH, i], False)
-            if triangle >= 0 and rays.hides(t, packet[DEPTH, i]):
-                packet[DEPTH, i], packet[OWNER, i], packet[_TRIANGLE, i] = t, owner, triangle
+            traversal.put_ray(batch, count, solid.origin, ray, packet[DEPTH, i], i)
+            count += 1
+    traversal.hit_mesh(block, batch, count)
+    for row in range(count):
+        i, t = int(batch[row, traversal.NUMBER]), batch[row, traversal.LIMIT]
+        if rays.hides(t, packet[DEPTH, i]):
+            packet[DEPTH, i], packet[OWNER, i], packet[_TRIANGLE, i] = (
+                t,
+                owner,
+                batch[row, traversal.TRIANGLE],
+            )
 
 
 @inlined
@@ -158,7 +167,7 @@ def _read_mesh_surface(block: Array, solid: Solid, owner: Real, packet: Array) -
     for i in range(RAYS):
         if packet[OWNER, i] == owner:
             x, y, t, triangle = packet[X, i], packet[Y, i], packet[DEPTH, i], np.int64(packet[_TRIANGLE, i])
-            normal, u, v = triangles.surface(block, solid, triangle, x, y, t)
+            normal, u, v = mesh_surface.surface(block, solid, triangle, x, y, t)
             _put(packet, _NORMAL, i, normal)
             _put(packet, _U, i, (u, v, solid.density))
             packet[_TEXTURE, i], packet[_GLOSS, i] = solid.texture, solid.gloss
@@ -208,11 +217,15 @@ def _darken_by_mesh(block: Array, solid: Solid, owner: Real, packet: Array) -> N
     for i in range(RAYS):
         t = rays.shadow_of(CUBOID, solid, vector_at(packet, _POINT, i))
         packet[_BOX, i] = choose(packet[_SUNLIT, i] > ZERO, t, MISS)
+    batch, count = traversal.new_batch(), 0
     for i in range(RAYS):
         if packet[_BOX, i] < MISS:
             start = rays.to_unit(solid, vector_at(packet, _POINT, i))
-            if triangles.blocks_ray(block, start, solid.sun):
-                packet[_SUNLIT, i] = ZERO
+            traversal.put_ray(batch, count, start, solid.sun, MISS, i)
+            count += 1
+    traversal.hit_mesh(block, batch, count)
+    for row in range(count):
+        packet[_SUNLIT, int(batch[row, traversal.NUMBER])] = batch[row, traversal.TRIANGLE] < ZERO
 
 
 @inlined
@@ -253,8 +266,8 @@ def _look_up_mesh_colours(table: Array, meshes: Array, eye: Eye, packet: Array) 
     k = next_owner(packet, table.shape[1])
     while k >= 0:
         solid = read_solid(table, k)
-        block = meshes[triangles.block_start(solid) :]
-        for i in range(RAYS if solid.shape == MESH and triangles.has_colours(block) else 0):
+        block = meshes[mesh_surface.block_start(solid) :]
+        for i in range(RAYS if solid.shape == MESH and mesh_surface.has_colours(block) else 0):
             if packet[OWNER, i] == np.float32(k):
                 x, y, t, triangle = (
                     packet[X, i],
@@ -264,7 +277,7 @@ def _look_up_mesh_colours(table: Array, meshes: Array, eye: Eye, packet: Array) 
                 )
                 width = rays.footprint(eye, rays.direction(eye, x, y), t, vector_at(packet, _NORMAL, i))
                 point = rays.unit_point(solid, x, y, t)
-                _put(packet, COLOUR, i, triangles.albedo(block, solid.half, triangle, point, width))
+                _put(packet, COLOUR, i, mesh_surface.albedo(block, solid.half, triangle, point, width))
         k = next_owner(packet, k)
 
 
