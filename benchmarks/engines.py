@@ -10,6 +10,7 @@ from measuring import family_cpu
 
 from primitivepose.generator.blender.process import BlenderProcess
 from primitivepose.generator.engines import ENGINES, open_engine
+from primitivepose.generator.mesh_sources import load_meshes
 from primitivepose.generator.pipeline import make_sample
 from primitivepose.generator.preset import load_preset
 from primitivepose.generator.sampling import sample_scene
@@ -18,7 +19,7 @@ from support import engines as measures
 
 
 def scenes(options, blender):
-    preset = load_preset(options.preset)
+    preset = load_meshes(load_preset(options.preset))
     for index in range(options.n):
         scene = sample_scene(preset, options.seed, index, blender=blender)
         yield replace(scene, camera=scaled(scene.camera, options.scale))

@@ -124,7 +124,7 @@ def load_meshes(preset: Preset, out: Path | str | None = None) -> Preset:
             models = tuple(read_model(Path(out, model_name(key))) for key in stored.keys)
         else:
             models = source.models or _read_models(source, MAX_TOTAL_TRIANGLES - total)
-        total += sum(map(_triangle_count, models))
+        total += sum(model.face_count for model in models)
         keys = tuple(model.key for model in models)
         path = stored.path if stored and stored.keys == keys else source.path
         loaded.append(source.model_copy(update={"path": path, "keys": keys, "models": models}))
@@ -180,10 +180,6 @@ def _files(source: MeshSource) -> list[Path]:
     return [path / file for file in sorted(shown, key=lambda file: natural_key(file.as_posix()))]
 
 
-def _triangle_count(model: MeshModel) -> int:
-    return sum(len(part.faces) for part in model.parts)
-
-
 def _read_models(source: MeshSource, room: int = MAX_TOTAL_TRIANGLES) -> tuple[MeshModel, ...]:
     """`room` is the number of triangles that they may have together."""
     files, models = _files(source), []
@@ -194,7 +190,7 @@ def _read_models(source: MeshSource, room: int = MAX_TOTAL_TRIANGLES) -> tuple[M
         raise UserError(f"{source.path} holds {len(files):,} meshes; give at most {MAX_MESHES:,}")
     for file in files:
         models.append(_read_model(file, source))
-        if (room := room - _triangle_count(models[-1])) < 0:
+        if (room := room - models[-1].face_count) < 0:
             raise UserError(
                 f"with {file} there are over {MAX_TOTAL_TRIANGLES:,} triangles; simplify the meshes"
             )

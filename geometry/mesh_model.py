@@ -64,6 +64,10 @@ class MeshModel:
         return f"{self.name}-{digest.hexdigest()[:8]}"
 
     @property
+    def face_count(self) -> int:
+        return sum(len(part.faces) for part in self.parts)
+
+    @property
     def triangles(self) -> Array:
         """(n, 3, 3) float32."""
         return np.concatenate([part.vertices[part.faces] for part in self.parts])

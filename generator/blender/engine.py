@@ -20,7 +20,7 @@ from .plan import has_models, smoothstep, workbench_levels
 from .process import BlenderError, BlenderProcess
 
 SMALLEST_SIDE = 4
-_PIXELS_PER_TIMEOUT = 1 << 21
+_PIXELS_PER_TIMEOUT, _TRIANGLES_PER_TIMEOUT = 1 << 21, 1_000_000
 _NOTHING = Scene(
     ZED2.resized(SMALLEST_SIDE, SMALLEST_SIDE),
     world_to_camera=np.eye(4),
@@ -55,10 +55,13 @@ class BlenderEngine:
         return left, right
 
     def _files(self, name: str, scene: Scene) -> list[bytes]:
-        timeout = self.blender.timeout * max(
-            scene.camera.width * scene.camera.height / _PIXELS_PER_TIMEOUT, 1
-        )
         models = {body.obj.model.key: body.obj.model for body in scene.bodies if body.obj.model}
+        triangles = sum(model.face_count for model in models.values())
+        load = (
+            scene.camera.width * scene.camera.height / _PIXELS_PER_TIMEOUT
+            + triangles / _TRIANGLES_PER_TIMEOUT
+        )
+        timeout = self.blender.timeout * max(load, 1)
         scene = replace(scene, bodies=tuple(map(_without_triangles, scene.bodies)))
         images: dict[int, Array] = {}
         sent: dict[str, MeshModel] = {}

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.mesh_model import MeshModel, MeshPart
+from ...system.digests import digest
 from ..scene import Texture
 from .meshes import Polygons, flat_chart
 
@@ -31,21 +32,21 @@ _drawn: WeakKeyDictionary[MeshModel, list[DrawnPart]] = WeakKeyDictionary()
 def drawn_parts(model: MeshModel) -> list[DrawnPart]:
     """Made once for each model."""
     if model not in _drawn:
-        _drawn[model] = [
-            _draw(part, model.size / 2, f"{model.key} {i}") for i, part in enumerate(model.parts)
-        ]
+        _drawn[model] = [_draw(part, model.size / 2) for part in model.parts]
     return _drawn[model]
 
 
-def _draw(part: MeshPart, half: Array, key: str) -> DrawnPart:
+def _draw(part: MeshPart, half: Array) -> DrawnPart:
     normals, _, smooth = part.normals()
     vertices, corners = (part.vertices / half).astype(np.float32), part.faces.ravel()
     mesh = Polygons(vertices, corners, np.full(len(smooth), 3, np.int32), smooth, np.zeros((0, 2, 3)))
     if part.image is not None and part.uv is not None:
-        return DrawnPart(mesh, Texture(key, part.image), part.uv.reshape(-1, 2))
+        return DrawnPart(
+            mesh, Texture(digest(part.image.tobytes(), part.image.shape), part.image), part.uv.reshape(-1, 2)
+        )
     if part.colours is not None:
         image, uv = _palette(part.colours)
-        return DrawnPart(mesh, Texture(key, image), uv, filtered=False)
+        return DrawnPart(mesh, Texture(digest(image.tobytes()), image), uv, filtered=False)
     normals, chart = normals.repeat(3, axis=0), np.empty((len(corners), 2, 3), np.float32)
     axes = np.abs(normals).argmax(axis=1)
     for axis in range(3):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...geometry.arrays import Array
-from ...geometry.shapes import Primitive
+from ...geometry.shapes import Box, Primitive
 from ...geometry.transforms import invert, rigid
 from ..scene import Body, Material, Scene
 from .meshes import Polygons, segments_for, tessellate
@@ -97,8 +97,13 @@ def _segments(scene: Scene, primitive: Primitive) -> int:
     if primitive.shape == "cuboid":
         return 4
     radius = primitive.size[: 2 if primitive.shape == "cylinder" else 3].max() / 2
-    depth = scene.world_to_camera[2] @ (*primitive.translation, 1) - primitive.size.max() / 2
-    return segments_for(radius * max(scene.camera.fx, scene.camera.fy) / max(depth, nearest_depth(scene)))
+    return segments_for(radius / pixel_width(scene, primitive))
+
+
+def pixel_width(scene: Scene, box: Box) -> float:
+    """In metres, at the near side of a box in the world."""
+    depth = scene.world_to_camera[2] @ (*box.translation, 1) - box.size.max() / 2
+    return float(max(depth, nearest_depth(scene)) / max(scene.camera.fx, scene.camera.fy))
 
 
 def nearest_depth(scene: Scene) -> float:

@@ -1,5 +1,6 @@
 """Measures of an engine's images against the labels, shared by the tests and `benchmarks/engines.py`."""
 
+import functools
 import os
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from primitivepose.generator.labels import label_scene
 from primitivepose.generator.scene import Body, Light, Material, Scene
 from primitivepose.generator.textures import BANK_SIZE, pick_texture, texture
 from primitivepose.geometry.camera import Camera
+from primitivepose.geometry.mesh_model import MeshModel, MeshPart
 from primitivepose.geometry.shapes import PosedObject, Primitive
 from primitivepose.geometry.transforms import axis_rotation, orbit
 
@@ -74,11 +76,20 @@ def eye_labels(scene):
     return label_scene(scene), label_scene(replace(scene, camera=camera, world_to_camera=pose))
 
 
+@functools.cache
+def _bare(model):
+    return MeshModel(model.name, tuple(MeshPart(part.vertices, part.faces) for part in model.parts))
+
+
+def _uncoloured(obj):
+    return replace(obj, model=_bare(obj.model)) if obj.model else obj
+
+
 def _inked(scene, ids):
     """The scene with up to three objects in flat red, green and blue, and all else black."""
     inks = dict(zip(ids, (RED, GREEN, BLUE), strict=False))
     bodies = tuple(
-        Body(body.obj, (Material(inks.get(body.obj.id, BLACK), 1.0),) * len(body.materials))
+        Body(_uncoloured(body.obj), (Material(inks.get(body.obj.id, BLACK), 1.0),) * len(body.materials))
         for body in scene.bodies
     )
     unlit = (replace(scene.lights[0], colour=(0.0, 0.0, 0.0)),)

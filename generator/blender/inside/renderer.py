@@ -36,6 +36,26 @@ def node_tree(owner: Any) -> Any:
     return owner.node_tree
 
 
+def fill_mesh(data: Any, mesh: Polygons) -> None:
+    """Replace the geometry of one of Blender's meshes."""
+    data.clear_geometry()
+    data.vertices.add(len(mesh.vertices))
+    data.loops.add(len(mesh.corners))
+    data.polygons.add(len(mesh.sides))
+    data.vertices.foreach_set("co", mesh.vertices.ravel())
+    data.loops.foreach_set("vertex_index", mesh.corners)
+    data.polygons.foreach_set("loop_start", np.cumsum(mesh.sides, dtype=np.int32) - mesh.sides)
+    if bpy.app.version < (3, 6):
+        data.polygons.foreach_set("loop_total", mesh.sides)
+    data.polygons.foreach_set("use_smooth", mesh.smooth)
+    data.update(calc_edges=True)
+    if mesh.smooth.any() and not mesh.smooth.all():  # Cycles would blend a cap's normal into the wall's
+        edges, sharp = np.empty_like(mesh.corners), np.zeros(len(data.edges), bool)
+        data.loops.foreach_get("edge_index", edges)
+        sharp[edges[np.repeat(~mesh.smooth, mesh.sides)]] = True
+        data.edges.foreach_set("use_edge_sharp", sharp)
+
+
 class Slot:
     """An object of the pool, with its own mesh and material."""
 
@@ -63,7 +83,10 @@ class Slot:
     def load(self, piece: Piece, image: Any) -> None:
         """Give its own mesh and material the piece's shape and texture."""
         if piece.mesh is not self._mesh:
-            self._reshape(piece.mesh)
+            self._mesh = None
+            fill_mesh(self.data, piece.mesh)
+            self.data.uv_layers.new(do_init=False)
+            self._mesh = piece.mesh
         data = self.data
         if bpy.app.version >= (3, 5):
             data.uv_layers[0].uv.foreach_set("vector", piece.uv.ravel())
@@ -76,27 +99,6 @@ class Slot:
             self.image.interpolation = interpolation
         if self.material.use_backface_culling == piece.two_sided:
             self.material.use_backface_culling = not piece.two_sided
-
-    def _reshape(self, mesh: Polygons) -> None:
-        data, self._mesh = self.data, None
-        data.clear_geometry()
-        data.vertices.add(len(mesh.vertices))
-        data.loops.add(len(mesh.corners))
-        data.polygons.add(len(mesh.sides))
-        data.vertices.foreach_set("co", mesh.vertices.ravel())
-        data.loops.foreach_set("vertex_index", mesh.corners)
-        data.polygons.foreach_set("loop_start", np.cumsum(mesh.sides, dtype=np.int32) - mesh.sides)
-        if bpy.app.version < (3, 6):
-            data.polygons.foreach_set("loop_total", mesh.sides)
-        data.polygons.foreach_set("use_smooth", mesh.smooth)
-        data.update(calc_edges=True)
-        if mesh.smooth.any() and not mesh.smooth.all():  # Cycles would blend a cap's normal into the wall's
-            edges, sharp = np.empty_like(mesh.corners), np.zeros(len(data.edges), bool)
-            data.loops.foreach_get("edge_index", edges)
-            sharp[edges[np.repeat(~mesh.smooth, mesh.sides)]] = True
-            data.edges.foreach_set("use_edge_sharp", sharp)
-        data.uv_layers.new(do_init=False)
-        self._mesh = mesh
 
 
 class Renderer:

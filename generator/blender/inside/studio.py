@@ -13,16 +13,18 @@ import numpy as np
 from ....geometry.arrays import Array
 from ....geometry.mesh_model import MeshModel
 from ...scene import Body, Scene, Texture
+from ..plan import pixel_width
+from .detail import Levels
 from .renderer import Renderer, set_known
 from .shaded import Cycles, Eevee
 from .workbench import Workbench
 
 _RENDERERS = {"workbench": Workbench, "eevee": Eevee, "cycles": Cycles}
-_KEPT_PIXELS, _KEPT_TRIANGLES = 1 << 25, 4_000_000
+_KEPT_PIXELS, _KEPT_TRIANGLES = 1 << 25, 15_000_000
 
 _bank: dict[int, Any] = {}
 _images: dict[Texture, Any] = {}
-_models: dict[str, MeshModel] = {}
+_models: dict[str, Levels] = {}
 
 
 @cache
@@ -40,7 +42,7 @@ def render(
     In `scene` each model is an empty one whose name is the key of the real one.
     """
     _bank.update({index: blender_image(bank[index]) for index in bank.keys() - _bank.keys()})
-    _models.update(models)
+    _models.update({key: Levels(models[key]) for key in models.keys() - _models.keys()})
     textures = {material.texture for body in scene.bodies for material in body.materials}
     keys = {body.obj.model.name for body in scene.bodies if body.obj.model}
     missing = {index for index in textures if isinstance(index, int)} - _bank.keys(), keys - _models.keys()
@@ -56,23 +58,25 @@ def render(
             _images[texture] = blender_image(texture.image)
         return _images[texture]
 
-    renderer(engine).arrange(replace(scene, bodies=tuple(map(_with_model, scene.bodies))), image_of)
+    renderer(engine).arrange(
+        replace(scene, bodies=tuple(_drawn(scene, body) for body in scene.bodies)), image_of
+    )
     files = renderer(engine).render()
     _forget_all_but(used, keys)
     return *missing, files
 
 
-def _with_model(body: Body) -> Body:
-    return (
-        replace(body, obj=replace(body.obj, model=_models[body.obj.model.name])) if body.obj.model else body
-    )
+def _drawn(scene: Scene, body: Body) -> Body:
+    if body.obj.model is None:
+        return body
+    return replace(body, obj=_models[body.obj.model.name].drawn(body.obj, pixel_width(scene, body.obj)))
 
 
 def _forget_all_but(textures: set[Texture], keys: set[str]) -> None:
     """Once the images or the models have outgrown their share of memory."""
     if sum(texture.image.size // 3 for texture in _images) > _KEPT_PIXELS:
         bpy.data.batch_remove([_images.pop(texture) for texture in _images.keys() - textures])
-    if sum(len(part.faces) for model in _models.values() for part in model.parts) > _KEPT_TRIANGLES:
+    if sum(levels.model.face_count for levels in _models.values()) > _KEPT_TRIANGLES:
         for key in _models.keys() - keys:
             del _models[key]
 

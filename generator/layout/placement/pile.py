@@ -102,7 +102,7 @@ def _simulate(
     """Poses (n, 4, 4) of the centres of mass after all have fallen together; None if they fail the checks."""
     start, below = [], shaft[:1]
     for i in chosen:
-        rotation, position = _hang(rng, shapes[i], x, y, below)
+        rotation, position = _hang(rng, shapes[i], x, y, below, 4)
         start.append(rigid(rotation, position))
         below = join(moved(shapes[i], rotation, position), below)
     poses, motion = blender.call(
@@ -122,7 +122,7 @@ def _drop_each(rng: Generator, templates: list[Template], x: float, y: float, sh
             moved(each, np.eye(3), -template.centre) for each in (template.solids, template.pieces)
         )
         for _ in range(_DROPS):
-            rotation, start = _hang(rng, outline, x, y, outlines)
+            rotation, start = _hang(rng, outline, x, y, outlines, 16)
             size = tuple(template.obj.size.tolist())
             rests, position = come_to_rest(body, size, rotation, tuple(start.tolist()), solids, boxes, 0.0)
             if rests:
@@ -135,13 +135,13 @@ def _drop_each(rng: Generator, templates: list[Template], x: float, y: float, sh
     return np.array(poses)
 
 
-def _hang(rng: Generator, part: Array, x: float, y: float, below: Array) -> tuple[Array, Array]:
-    """A random rotation, and the lowest of a few positions in which the part hangs just over `below`."""
+def _hang(rng: Generator, part: Array, x: float, y: float, below: Array, tries: int) -> tuple[Array, Array]:
+    """A random rotation, and the lowest of so many positions in which the part hangs just over `below`."""
     a, b = uniform(rng, 0, math.tau), uniform(rng, 0, math.tau)
     rotation = axis_rotation(2, a) @ axis_rotation(0, math.acos(uniform(rng, -1, 1))) @ axis_rotation(2, b)
     low, high = bounds(moved(part, rotation, np.zeros(3)))
     above, spots = bounds(below)[1][2] - low[2] + 0.01, []
-    for _ in range(4):
+    for _ in range(tries):
         u, v = (uniform(rng, 0.001 - side - low[i], side - high[i] - 0.001) for i, side in enumerate((x, y)))
         fall = sweep(moved(part, rotation, np.array([u, v, above])), below, _DOWN, above)[0]
         spots.append((above - fall + 0.002, u, v))
