@@ -107,6 +107,9 @@ def _parse(path: Path, data: bytes, linear: bool) -> list[MeshPart]:
     binary_stl = len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
     if kind == "obj" or (kind == "stl" and not binary_stl):
         data = _as_utf8(data)
+    elif kind == "ply":
+        header, end, body = data.partition(b"end_header")
+        data = _as_utf8(header) + end + body
     try:
         with np.errstate(all="ignore"):
             scene = trimesh.load_scene(io.BytesIO(data), kind, _Neighbours(str(path)), process=False)

@@ -38,3 +38,9 @@ def occlusions(engine, windows):
 def data_counts():
     kinds = ("objects", "meshes", "materials", "images", "scenes", "lights", "cameras", "worlds")
     return {kind: len(getattr(bpy.data, kind)) for kind in kinds}
+
+
+def most_faces(engine):
+    """Of any mesh in the scene last rendered."""
+    slots = studio.renderer(engine).slots
+    return max(len(slot.object.data.polygons) for slot in slots if not slot.object.hide_render)

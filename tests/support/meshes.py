@@ -2,12 +2,16 @@
 
 import functools
 import itertools
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import trimesh
+from PIL import Image
 from scipy.ndimage import binary_dilation
 from scipy.spatial import KDTree
 
+from primitivepose.dataset.mesh_files import read_mesh, to_model
 from primitivepose.geometry.meshes import object_mesh
 
 from .scenes import signed_distance
@@ -43,6 +47,29 @@ def knot(triangles, seed=0):
     b, c, d = np.roll(a, -1, 0), np.roll(a, (-1, -1), (0, 1)), np.roll(a, -1, 1)
     faces = np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
     return trimesh.Trimesh(points.reshape(-1, 3), faces, process=False)
+
+
+def painted_ball():
+    """12 cm across, with red, green and blue that rise along x, y and z."""
+    mesh = trimesh.creation.icosphere(1, 0.06)
+    mesh.visual.vertex_colors = np.rint(127 * (mesh.vertices / 0.06 + 1)).astype(np.uint8)
+    return mesh
+
+
+def printed_card():
+    """A square of 10 cm, whose texture has red where x is positive and green where y is."""
+    uv, image = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]), np.zeros((64, 48, 3), np.uint8)
+    image[:, 24:, 0] = image[:32, :, 1] = 255
+    material = trimesh.visual.material.SimpleMaterial(Image.fromarray(image), diffuse=(255, 255, 255))
+    visual = trimesh.visual.TextureVisuals(uv, material)
+    return trimesh.Trimesh(np.insert(0.1 * uv, 2, 0, axis=1), [(0, 1, 2), (0, 2, 3)], visual=visual)
+
+
+def as_model(mesh):
+    """Through a file, as a user's would come."""
+    with tempfile.TemporaryDirectory() as folder:
+        mesh.export(path := Path(folder, "part.glb" if mesh.visual.kind == "texture" else "part.ply"))
+        return to_model("part", read_mesh(path), np.eye(3))
 
 
 class _Surface:
