@@ -41,8 +41,8 @@ def contacts(arguments, options):
     seconds = (time.process_time() - start) / len(scenes)
     found = 1000 * np.concatenate([gaps(scene) for scene in scenes])
     print(
-        f"{seconds:.2f} s a scene; of {len(found)} objects, the deepest overlap is {max(-found.min(), 0):.2f} mm"
-        f" and the widest gap to anything {found.max():.2f} mm"
+        f"{seconds:.2f} s a scene; among {len(found)} objects the deepest overlap is"
+        f" {max(-found.min(), 0):.2f} mm, and the widest gap to anything {found.max():.2f} mm"
     )
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, model_validator
 
-from ..dataset.folder import natural_key, read_manifest
-from ..dataset.models import model_name, read_model
+from ..dataset.folder import MANIFEST, natural_key, read_manifest
+from ..dataset.models import MODELS, model_name, read_model
 from ..geometry.errors import UserError
 from ..geometry.mesh_model import MeshModel
 from ..geometry.shapes import Symmetry
@@ -20,7 +21,7 @@ from ..geometry.units import UNITS
 from .ranges import Range, within
 
 if TYPE_CHECKING:
-    from .preset import Preset
+    from .preset import ObjectsSection, Preset
 
 MeshPaths = str | Path | Sequence[str | Path]
 
@@ -29,7 +30,7 @@ MAX_TOTAL_TRIANGLES = 50_000_000
 PLAUSIBLE_LENGTH = (0.006, 1.0)
 """Of a mesh's longest side in metres, where its format has no unit."""
 
-_USUAL_LENGTH = 0.1
+_USUAL_LENGTH, _SHORTEST_GLTF = 0.1, 0.001
 _MESH_UNITS = ("m", "cm", "mm", "in")
 _ROUND = 0.05  # how far the sides of a round mesh may differ
 
@@ -146,6 +147,22 @@ def model_files(preset: Preset, unless_in: Path | None = None) -> dict[str, byte
     return {name: encode_model(model) for name, model in wanted.items()}
 
 
+@contextmanager
+def naming_large_meshes(objects: ObjectsSection) -> Iterator[None]:
+    """Where a scene cannot be laid out, a mesh larger than the preset's own objects is the likely cause."""
+    models = [model for source in objects.meshes or () if not source.size for model in source.load()]
+    try:
+        yield
+    except UserError as error:
+        largest = max(models, key=lambda model: model.size.max(), default=None)
+        if largest is None or largest.size.max() <= objects.size[1]:
+            raise
+        raise UserError(
+            f"the mesh {largest.name} is {largest.size.max():.3g} m long, and the preset is made for objects"
+            f" of up to {objects.size[1]:g} m; scale it with `mesh_size=`, or make room for it ({error})"
+        ) from None
+
+
 def _with_sources(preset: Preset, sources: list[MeshSource]) -> Preset:
     objects = preset.objects.model_copy(update={"meshes": tuple(sources) or None})
     return preset.model_copy(update={"objects": objects})
@@ -176,8 +193,16 @@ def _files(source: MeshSource) -> list[Path]:
     if not path.is_dir():
         return [path] if path.exists() else []
     found = [file.relative_to(path) for file in path.rglob("*") if file.suffix.lower() in MESH_SUFFIXES]
-    shown = [file for file in found if not any(name.startswith(".") for name in file.parts)]
+    shown = [file for file in found if not _is_hidden(file, path)]
     return [path / file for file in sorted(shown, key=lambda file: natural_key(file.as_posix()))]
+
+
+def _is_hidden(file: Path, folder: Path) -> bool:
+    """By a dot, or as the copy in a set that lies below the folder, to which `file` is relative."""
+    copy = (
+        len(file.parts) > 2 and file.parent.name == MODELS and (folder / file.parents[1] / MANIFEST).exists()
+    )
+    return copy or any(name.startswith(".") for name in file.parts)
 
 
 def _read_models(source: MeshSource, room: int = MAX_TOTAL_TRIANGLES) -> tuple[MeshModel, ...]:
@@ -207,6 +232,10 @@ def _read_model(file: Path, source: MeshSource) -> MeshModel:
     length = float(np.ptp(extent(parts), axis=0).max())
     if source.size:
         scale = source.size[1] / length
+    elif length < _SHORTEST_GLTF and file.suffix.lower() == ".glb":
+        raise UserError(
+            f"{file} is {1000 * length:.2g} mm long, too small to see; scale it with `mesh_size=`"
+        )
     else:
         scale = 1.0 if file.suffix.lower() == ".glb" else _unit_scale(file, length, source.unit or "m")
     model = to_model(file.stem, parts, scale * np.roll(np.eye(3), 2 - "xyz".index(source.axis), axis=0))

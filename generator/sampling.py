@@ -29,6 +29,7 @@ from .layout.structure.room import MOUNTED, Fixture, solids_of
 from .layout.view import FARTHEST, RigView, Subject, rig_camera, rig_range
 from .layout.view_and_room import SceneLayout, check_camera, sample_view_and_room
 from .layout.workplace import lay_out_workplace
+from .mesh_sources import naming_large_meshes
 from .preset import LooksSection, PileSection, Preset
 from .scene import Body, Material, Scene
 
@@ -144,12 +145,13 @@ def _lay_out(
     blender: BlenderProcess | None,
     attempts: int = 1000,
 ) -> SceneLayout:
-    if preset.workplace is not None:
-        layout = lay_out_workplace(rng, preset, preset.workplace, camera, attempts)
-    elif preset.pile is not None:
-        layout = _lay_out_bin(rng, preset, preset.pile, camera, blender)
-    else:
-        layout = _lay_out_table(rng, preset, camera, attempts)
+    with naming_large_meshes(preset.objects):
+        if preset.workplace is not None:
+            layout = lay_out_workplace(rng, preset, preset.workplace, camera, attempts)
+        elif preset.pile is not None:
+            layout = _lay_out_bin(rng, preset, preset.pile, camera, blender)
+        else:
+            layout = _lay_out_table(rng, preset, camera, attempts)
     return layout._replace(fixtures=layout.fixtures + sample_distractors(rng, preset.room, layout))
 
 

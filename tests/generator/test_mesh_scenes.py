@@ -23,7 +23,8 @@ def parts(tmp_path_factory):
     (folder / "round").mkdir(parents=True)
     bracket().export(folder / "bracket.stl")
     knot(600).apply_scale(0.6).export(folder / "round" / "knot.PLY")
-    for other in "notes.txt", "._bracket.stl":
+    (folder / "set" / "models").mkdir(parents=True)
+    for other in "notes.txt", "._bracket.stl", "set/dataset.json", "set/models/copy.glb":
         (folder / other).write_text("not a mesh")
     return folder
 
@@ -72,6 +73,12 @@ def test_options_that_cannot_take_effect_are_refused(parts, tmp_path):
             models(with_meshes(load_preset("pile"), *arguments))
 
 
+def test_a_mesh_that_is_too_large_for_the_preset_is_named(tmp_path):
+    trimesh.creation.box((1.7, 1.5, 1.2)).export(tmp_path / "crate.glb")
+    with pytest.raises(UserError, match=r"^the mesh crate is 1\.7 m long.*`mesh_size=`"):
+        sample_scene(with_meshes(load_preset("tabletop"), tmp_path), 0, 0)
+
+
 def test_the_stated_axis_becomes_z(tmp_path):
     can = trimesh.creation.cylinder(0.03, segment=[(0, 0, 0), (0, 0.1, 0)])
     can.export(tmp_path / "can.glb")
@@ -117,6 +124,18 @@ def test_a_ball_sinks_to_the_bottom_of_a_bowl_that_has_no_thickness(inside_out):
         0
     ]
     assert travelled == pytest.approx(0.19, abs=0.005)
+
+
+def test_the_pieces_of_a_large_round_mesh_leave_none_of_its_surface_out():
+    model = as_model(knot(4000).apply_scale(2.0))
+    points, outside = model.triangles.mean(axis=1), np.inf
+    for row in mesh_template(model).pieces:
+        affine = row[2:14].reshape(3, 4)
+        planes = ConvexHull(
+            row[14 : 14 + 3 * int(row[1])].reshape(-1, 3) @ affine[:, :3].T + affine[:, 3]
+        ).equations
+        outside = np.minimum(outside, (points @ planes[:, :3].T + planes[:, 3]).max(axis=1))
+    assert outside.max() < 5e-4
 
 
 def test_a_single_triangle_is_an_object_too(tmp_path):

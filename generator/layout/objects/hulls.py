@@ -5,8 +5,6 @@ Both come from points on the surface, so that open, non-manifold and overlapping
 
 from __future__ import annotations
 
-import heapq
-import itertools
 from functools import cached_property
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -23,9 +21,9 @@ MAX_PIECES = 96
 TOLERANCE = 8e-4
 """A piece is split, while there are fewer than `MAX_PIECES`, if it bridges a hollow this deep, in metres."""
 
-_HULL_VERTICES, _PIECE_VERTICES, _VERTEX_ERROR = 400, 40, 1.5e-4
+_HULL_VERTICES, _PIECE_VERTICES, _VERTEX_ERROR = 400, 40, 2.5e-4
 _PROBES, _PROBES_PER_TRIAL, _MOST_POINTS = 20_000, 300, 20_000
-_EDGE_STEPS = 150  # along the longest side
+_TINY_FACE = 0.005  # of the longest side
 
 
 class _Probes(NamedTuple):
@@ -38,13 +36,42 @@ class _Probes(NamedTuple):
         return _Probes(self.points[index], self.normals[index])
 
 
+class _Patch(NamedTuple):
+    """Some of the surface: its probes, its vertices (n, 3), and its triangles (m, 3, 3) unless tiny."""
+
+    probes: _Probes
+    points: Array
+    triangles: Array
+
+    def cut(self, normal: Array, offset: float) -> list[_Patch]:
+        """Both halves get the points at which edges cross the plane, so that no slit is left."""
+        corners_above = (self.triangles.reshape(-1, 3) @ normal > offset).reshape(-1, 3)
+        count = corners_above @ np.ones(3)
+        crossing, tip_above = count % 3 > 0, count[count % 3 > 0] == 1
+        tip = (corners_above[crossing] == tip_above[:, None]).argmax(axis=1)
+        a, b, c = (self.triangles[np.flatnonzero(crossing), (tip + k) % 3] for k in range(3))
+        ab, ac = (a + (end - a) * ((offset - a @ normal) / ((end - a) @ normal))[:, None] for end in (b, c))
+        tips, stumps = np.stack([a, ab, ac], axis=1), np.stack([ab, b, c, ab, c, ac], axis=1)
+        halves = []
+        for above in False, True:
+            uncut, own = self.triangles[count == 3 * above], tip_above == above
+            halves.append(
+                _Patch(
+                    self.probes.take((self.probes.points @ normal > offset) == above),
+                    np.concatenate([self.points[(self.points @ normal > offset) == above], ab, ac]),
+                    np.concatenate([uncut, tips[own], stumps[~own].reshape(-1, 3, 3)]),
+                )
+            )
+        return halves
+
+
 class ConvexModel:
     """The solids of one model, its `volume` and its `centre` of mass. Get it from `convex_model`."""
 
     def __init__(self, model: MeshModel) -> None:
         self._model = MeshModel(model.name, model.parts)  # a copy, so that the cache lets go of the original
         self._vertices = np.concatenate([part.vertices for part in model.parts])
-        corners = _hull_vertices(self._vertices, _HULL_VERTICES, _VERTEX_ERROR / 10)
+        corners = _hull_vertices(self._vertices, _HULL_VERTICES, _VERTEX_ERROR / 20)
         self.hull = hull(corners)
         self.volume, self.centre = _mass(model.triangles, corners)
 
@@ -52,20 +79,20 @@ class ConvexModel:
     def pieces(self) -> Array:
         """The piece that bridges the deepest hollow is cut in two, again and again."""
         triangles, length = self._model.triangles, float(self._model.size.max())
-        inner, normals = _sample_faces(triangles)
-        points = np.concatenate([self._vertices, _sample_edges(triangles, length / _EDGE_STEPS), inner])
-        probes, numbers = _exposed(self._model, inner, normals), itertools.count()
-        depth, deepest = _hollow(probes)
-        queue = [(-depth, next(numbers), deepest, probes, points)]
-        while len(queue) < MAX_PIECES and -queue[0][0] > TOLERANCE:
-            *_, deepest, probes, points = heapq.heappop(queue)
-            normal, offset = _best_cut(probes, deepest)
-            above, points_above = probes.points @ normal > offset, points @ normal > offset
-            for side in (False, True):
-                half = probes.take(above == side)
-                depth, deepest = _hollow(half)
-                heapq.heappush(queue, (-depth, next(numbers), deepest, half, points[points_above == side]))
-        return join(*(hull(_hull_vertices(entry[-1], _PIECE_VERTICES, _VERTEX_ERROR)) for entry in queue))
+        probes = _exposed(self._model, *_sample_faces(triangles))
+        large = np.abs(triangles - np.roll(triangles, 1, axis=1)).max(axis=(1, 2)) > _TINY_FACE * length
+        whole = _Patch(probes, self._vertices.astype(float), triangles[large].astype(float))
+        patches = [(*_hollow(whole.probes), whole)]
+        while len(patches) < MAX_PIECES:
+            patches.sort(key=lambda entry: entry[0])
+            if patches[-1][0] <= TOLERANCE:
+                break
+            _, deepest, patch = patches.pop()
+            patches += [
+                (*_hollow(half.probes), half) for half in patch.cut(*_best_cut(patch.probes, deepest))
+            ]
+        error = _VERTEX_ERROR * max(length / 0.3, 1)
+        return join(*(solid for *_, patch in patches for solid in _cover(patch, error)))
 
 
 _known: WeakKeyDictionary[MeshModel, ConvexModel] = WeakKeyDictionary()
@@ -82,6 +109,20 @@ def _directions(count: int) -> Array:
     """Unit vectors (count, 3), evenly spread on a Fibonacci spiral."""
     z, angles = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - np.sqrt(5))
     return np.stack([np.sqrt(1 - z * z) * np.cos(angles), np.sqrt(1 - z * z) * np.sin(angles), z], axis=1)
+
+
+def _cover(patch: _Patch, error: float) -> list[Array]:
+    """One hull or, for a wide curved patch that would need too many vertices, those of its halves."""
+    corners = _hull_vertices(patch.points, _PIECE_VERTICES, error)
+    if len(corners) < _PIECE_VERTICES:
+        return [hull(corners)]
+    return [solid for half in patch.cut(*_across(corners)) for solid in _cover(half, error)]
+
+
+def _across(points: Array) -> tuple[Array, float]:
+    """The normal and offset of the plane that halves points (n, 3) across their length."""
+    normal = np.linalg.eigh(np.cov(points.T))[1][:, -1]
+    return normal, float(normal @ points.mean(axis=0))
 
 
 def _hull_vertices(points: Array, most: int, error: float) -> Array:
@@ -130,17 +171,6 @@ def _sample_faces(triangles: Array) -> tuple[Array, Array]:
     return np.einsum("nc,nck->nk", weights, triangles[faces]), unit_vectors(normals[faces])
 
 
-def _sample_edges(triangles: Array, spacing: float) -> Array:
-    """Points along long edges, which give a piece its corners where a cut crosses them."""
-    starts, steps = triangles.reshape(-1, 3), (np.roll(triangles, 1, axis=1) - triangles).reshape(-1, 3)
-    lengths = np.linalg.norm(steps, axis=1)
-    counts = (lengths / max(2 * spacing, lengths.sum() / (10 * _MOST_POINTS))).astype(int)
-    edges = np.repeat(np.arange(len(counts)), counts)
-    # Each edge is met twice, from opposite ends, which halves the spacing.
-    along = (np.arange(len(edges)) - (np.cumsum(counts) - counts)[edges] + 0.25) / counts[edges]
-    return starts[edges] + along[:, None] * steps[edges]
-
-
 def _exposed(model: MeshModel, points: Array, normals: Array) -> _Probes:
     """Each side of each point from which several rays escape. A file's own winding cannot be trusted."""
     directions = _directions(24)
@@ -163,9 +193,8 @@ def _hollow(probes: _Probes) -> tuple[float, Array]:
 def _best_cut(probes: _Probes, deepest: Array) -> tuple[Array, float]:
     """The normal and offset of a plane: through the deepest point along an axis, or across the middle."""
     probes = probes.take(slice(_PROBES_PER_TRIAL))
-    middle = probes.points.mean(axis=0)
-    longest = np.linalg.eigh(np.cov(probes.points.T))[1][:, -1]
-    cuts = [(longest, longest @ middle), (longest, longest @ deepest), *zip(np.eye(3), deepest, strict=True)]
+    normal, middle = _across(probes.points)
+    cuts = [(normal, middle), (normal, normal @ deepest), *zip(np.eye(3), deepest, strict=True)]
 
     def volume(cut: tuple[Array, float]) -> float:
         above = probes.points @ cut[0] > cut[1]
