@@ -148,7 +148,11 @@ def test_a_rectified_pair_keeps_its_own_files(detect, tmp_path):
     frame = read_frame(report.written[0])
     own = {"left": "../left.png", "right": "../right.png"}
     assert frame.files == own | {"depth": "boxes.metric-depth.png"} and frame.camera == IDEAL
-    assert sorted(path.name for path in (tmp_path / "deep").iterdir()) == ["boxes.json", "boxes.overlay.jpg"]
+    assert sorted(path.name for path in (tmp_path / "deep").iterdir()) == [
+        "boxes.json",
+        "boxes.metric-depth.png",
+        "boxes.overlay.jpg",
+    ]
     changed = difference(read_image("deep/boxes.overlay.jpg"), PAIR[0]) > 40
     assert changed[90:150, 130:190].sum() > 100 and not changed[:, :100].any()
 
