@@ -113,9 +113,9 @@ class TrackedFolder:
         for index in range(len(paths)):
             recording.add(load(index, with_image=True))
             advance()
-        scene, lost = read_frame(paths[0]).scene, []
-        if scene is None:
-            scene = names[0].rpartition("/")[0] or self._out.resolve().name
+        first, lost = read_frame(paths[0]), []
+        folder = names[0].rpartition("/")[0] or _source(paths[0], first.extra).parent.name
+        scene = folder if first.scene is None else first.scene
         for index, sample in recording.replay(load):
             self._write(paths[index], replace(sample, frame=replace(sample.frame, scene=scene)))
             if sample.frame.world_to_camera is None:

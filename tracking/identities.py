@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -24,16 +25,19 @@ _MIN_IOU = 0.12
 _SAME_IOU, _SAME_INSIDE, _MIN_PART = 0.3, 0.6, 0.1
 # The fraction of the surface that has changed, and the IoU as a fraction of the most that the sizes allow.
 _STARTS_MOVING, _KEEPS_MOVING = (0.15, 0.75), (0.03, 0.92)
+_SURFACE_PER_VIEW_CHANGE, _SURELY_MOVED = 4, 0.45
+_POSE_ERROR = 0.02  # as a fraction of the distance
 _SIMILAR_SIZE = 0.6
 
 
 class Placement(NamedTuple):
-    """Where a track stood from frame `first` to frame `last`."""
+    """Where a track stood from frame `first` to frame `last`, and whether it was then seen to be gone."""
 
     track: Track
     box: PosedObject
     first: int
     last: int
+    is_over: bool
 
 
 class Identities:
@@ -56,19 +60,16 @@ class Identities:
         found: dict[int, Track] = {}
         for track in self.tracks:
             at = nearby.get(track)
-            earlier, now = track.stay.seen_from(view.eye), None if at is None else sightings[at]
-            evidence = view.check(earlier, now)
-            if at is not None and self._follow(track, earlier, sightings[at], evidence, index):
+            if at is None:
+                track.miss(view.check(track.stay.seen_from(view.eye)), view.eye, index)
+            elif self._follow(track, view, sightings[at], index):
                 found[at] = track
-            else:
-                _note_missing(track, evidence, view.eye, index)
         for at, track in self._by_size(sightings, found).items():
             self._move(track, sightings[at], index)
             found[at] = track
         for at, sighting in enumerate(sightings):
             if at not in found:
-                stay = TrackStay(sighting, index)
-                found[at] = Track(next(self._keys), stay, stay, sighting.score)
+                found[at] = Track(next(self._keys), sighting, index)
                 self.tracks.append(found[at])
         self._prune(index)
         return {detections[at].id: track for at, track in found.items()}
@@ -89,45 +90,35 @@ class Identities:
         gains = np.zeros((len(missing), len(new)))
         for (row, track), (column, at) in itertools.product(enumerate(missing), enumerate(new)):
             if _size_iou(track.best_stay.box, sightings[at].obj) > _SIMILAR_SIZE:
-                gains[row, column] = 1 / (
-                    1 + np.linalg.norm(track.stay.box.translation - sightings[at].obj.translation)
-                )
+                distance = np.linalg.norm(track.stay.box.translation - sightings[at].obj.translation)
+                gains[row, column] = 1 / (1 + distance)
         return {new[column]: missing[row] for row, column in _assign(gains)}
 
-    def _follow(self, track: Track, earlier: Sighting, now: Sighting, evidence: Evidence, index: int) -> bool:
-        """Take a detection that overlaps the track, unless it is another object in its place.
-
-        Boxes differ from view to view, so a still object starts to move only when the depth says so too.
-        """
-        changed = evidence.vanished + evidence.covered
-        moved = track.stay.is_over
-        surface, overlap = _KEEPS_MOVING if track.is_moving else _STARTS_MOVING
-        if changed > surface and not moved:
-            moved = bool(
-                box_iou(*_padded([earlier.obj, now.obj])) < overlap * _size_iou(earlier.obj, now.obj)
-            )
+    def _follow(self, track: Track, view: PosedSnapshot, now: Sighting, index: int) -> bool:
+        """Take a detection that overlaps the track, unless it is another object in its place."""
+        evidence = view.check(track.stay.seen_from(view.eye), now)
+        moved = track.stay.is_over or _has_moved(track, view, now, evidence)
         if moved and _size_iou(track.best_stay.box, now.obj) > _SIMILAR_SIZE:
             self._move(track, now, index)
-            return True
-        if track.stay.is_over or evidence.is_gone:
+        elif track.stay.is_over or evidence.is_gone:
+            track.miss(evidence, view.eye, index)
             return False
-        track.stay.add(now, index)
-        track.is_moving = track.is_moving and len(track.stay.sightings) < 3
-        _count_hit(track, now)
+        else:
+            track.hit(now, index)
         return True
 
     def _move(self, track: Track, sighting: Sighting, index: int) -> None:
         self._close(track)
-        track.stay, track.is_moving = TrackStay(sighting, index), True
-        _count_hit(track, sighting)
+        track.hit(sighting, index, moved=True)
 
     def _close(self, track: Track) -> None:
         if track.id is None:
             return
         track.stay.measure()
         if self._history:
-            self.past.append(Placement(track, track.stay.measured, track.stay.first, track.stay.last))
-            self.first_stays.setdefault(track, track.stay)
+            stay = track.stay
+            self.past.append(Placement(track, stay.measured, stay.first, stay.last, stay.is_over))
+            self.first_stays.setdefault(track, stay)
 
     def _prune(self, index: int) -> None:
         """Forget what is long gone, merge duplicates, and give ids to the tracks that have earned one."""
@@ -136,17 +127,24 @@ class Identities:
             self.tracks.remove(track)
         credible = [track for track in self.tracks if track.is_credible and not track.stay.is_over]
         credible.sort(key=lambda track: (track.id is None, -track.total_score))
-        same = _duplicates([track.stay.box for track in credible])
+        same, inside = _overlaps([track.stay.box for track in credible])
         kept: list[int] = []
         for at, track in enumerate(credible):
-            rival = next((credible[other] for other in kept if same[at, other]), None)
+            # An object that has been put into another is no fragment of it.
+            duplicates = same[at] if track.id and track.has_moved else same[at] | inside[at]
+            rival = next((other for other in kept if duplicates[other]), None)
             if rival is None:
                 kept.append(at)
                 track.id = track.id or next(self._ids) % MAX_ID + 1
             else:
-                self.tracks.remove(track)
-                if self._history:
-                    self.merged[track.key] = rival.key
+                self._merge(track, credible[rival], bool(same[at, rival]))
+
+    def _merge(self, track: Track, into: Track, is_same: bool) -> None:
+        self.tracks.remove(track)
+        if is_same and track.id and into.id:
+            into.id = min(track.id, into.id)
+        if self._history:
+            self.merged[track.key] = into.key
 
     def finish(self) -> list[Placement]:
         """Every place where an object has stood. Needs `history`, and ends the scene."""
@@ -162,26 +160,38 @@ class Identities:
         return ids
 
 
-def _count_hit(track: Track, sighting: Sighting) -> None:
-    track.hits += 1
-    track.total_score += sighting.score
-    if track.stay.weight > track.best_stay.weight:
-        track.best_stay = track.stay
+def _has_moved(track: Track, view: PosedSnapshot, now: Sighting, evidence: Evidence) -> bool:
+    """Boxes differ from view to view, so the depth must say so too, and more so the further the camera went.
 
+    `evidence` is about the sighting from the nearest place. The oldest shows a slow movement at last.
+    """
+    surface, overlap = _KEEPS_MOVING if track.is_moving else _STARTS_MOVING
 
-def _note_missing(track: Track, evidence: Evidence, eye: Array, index: int) -> None:
-    if track.stay.is_over:
-        return
-    track.stay.note_missing(evidence, eye)
-    track.misses += evidence.is_there
-    if track.stay.absence < 1:
-        track.stay.last = index
+    def shifted_from(earlier: Sighting) -> bool:
+        """A camera that has moved may be off by a little, which is taken out of the shift."""
+        shift, distance = (
+            now.obj.translation - earlier.obj.translation,
+            math.dist(now.obj.translation, view.eye),
+        )
+        allowed = min(float(earlier.view_change(view.eye)), _POSE_ERROR) * distance
+        before, after = _padded([earlier.obj, now.obj])
+        after[9:12] -= shift * min(allowed / (np.linalg.norm(shift) + 1e-9), 1)
+        at_best = _size_iou(earlier.obj, now.obj)
+        return at_best > _SIMILAR_SIZE and bool(box_iou(before, after) < overlap * at_best)
+
+    nearest, oldest = track.stay.seen_from(view.eye), track.stay.sightings[0]
+    doubt = _SURFACE_PER_VIEW_CHANGE * nearest.view_change(view.eye)
+    if evidence.vanished + evidence.covered > min(surface + doubt, _SURELY_MOVED) and shifted_from(nearest):
+        return True
+    return oldest is not nearest and view.check(oldest).vanished > _SURELY_MOVED and shifted_from(oldest)
 
 
 def _is_forgotten(track: Track, index: int) -> bool:
-    if track.id is None:
-        return track.stay.is_over or index - track.stay.first > MEMORY or track.misses > 5 * track.hits
-    return track.stay.is_over and index - track.stay.last > MEMORY
+    if track.id is None and (track.stay.is_over or track.misses > 5 * track.hits):
+        return True
+    if track.stay.is_over:
+        return index - track.stay.last > MEMORY
+    return index - track.last_hit > MEMORY and not (track.id and track.is_credible)
 
 
 def _assign(gains: Array) -> list[tuple[int, int]]:
@@ -206,10 +216,10 @@ def _size_iou(a: PosedObject, b: PosedObject) -> float:
     return float(shared / (first.prod() + second.prod() - shared))
 
 
-def _duplicates(boxes: Sequence[PosedObject]) -> Array:
-    """(n, n): whether two boxes overlap too much to be two objects. A small one may lie in a large one."""
+def _overlaps(boxes: Sequence[PosedObject]) -> tuple[Array, Array]:
+    """(n, n) each: whether two boxes are about the same, and whether one is a good part of the other."""
     packed = pack(boxes)
     iou, volume = iou_matrix(packed, packed), packed[:, 12:].prod(axis=1)
     shared = iou / (1 + iou) * np.add.outer(volume, volume)
     part = np.maximum(np.minimum.outer(volume, volume), _MIN_PART * np.maximum.outer(volume, volume))
-    return (iou > _SAME_IOU) | (shared > _SAME_INSIDE * part)
+    return iou > _SAME_IOU, shared > _SAME_INSIDE * part

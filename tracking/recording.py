@@ -106,8 +106,8 @@ class TrackedRecording:
             history = {
                 "detections": track.hits,
                 "first_frame": names[first.first],
-                "moved": first is not track.stay,
-                "gone_after": names[one.last] if track.stay.is_over else None,
+                "moved": track.has_moved,
+                "gone_after": names[one.last] if one.is_over else None,
             }
             objects.append(replace(self._scene.in_world(track, one.box), extra=history))
         return [object_to_dict(obj) for obj in objects]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from .sightings import Evidence, Sighting, depth_tolerance
 MAX_SIGHTINGS = 24
 _THIN_PATIENCE = 10
 _MIN_TOTAL_SCORE = 1.0
-_MIN_DETECTION_RATE = 0.2
+_MIN_DETECTION_RATE = 0.25
+_MAX_MISSES_IN_A_ROW = 10
 
 
 class TrackStay:
@@ -76,21 +77,44 @@ class TrackStay:
         return a if self.sightings[b].score > self.sightings[a].score + 0.05 else b
 
 
-@dataclass(eq=False)
 class Track:
     """`key` names it from its first sighting, and `id` from when it counts as an object.
 
     `hits` are the frames that detected it, and `misses` those that showed its place and did not.
     """
 
-    key: int
-    stay: TrackStay
-    best_stay: TrackStay
-    total_score: float
-    id: int | None = None
-    hits: int = 1
-    misses: int = 0
-    is_moving: bool = False
+    def __init__(self, key: int, sighting: Sighting, index: int) -> None:
+        self.key, self.last_hit, self.total_score = key, index, sighting.score
+        self.id: int | None = None
+        self.stay = self.best_stay = TrackStay(sighting, index)
+        self.hits, self.misses, self._misses_in_a_row = 1, 0, 0
+        self.has_moved = False
+
+    def hit(self, sighting: Sighting, index: int, moved: bool = False) -> None:
+        if moved:
+            self.stay, self.has_moved = TrackStay(sighting, index), True
+        else:
+            self.stay.add(sighting, index)
+        self.hits += 1
+        self.total_score += sighting.score
+        self.last_hit, self._misses_in_a_row = index, 0
+        if self.stay.weight > self.best_stay.weight:
+            self.best_stay = self.stay
+
+    def miss(self, evidence: Evidence, eye: Array, index: int) -> None:
+        """A camera that lingers where the detector fails does not undo what other views have found."""
+        if self.stay.is_over:
+            return
+        self.stay.note_missing(evidence, eye)
+        if self.stay.absence < 1:
+            self.stay.last = index
+        if evidence.is_there and self._misses_in_a_row < _MAX_MISSES_IN_A_ROW:
+            self.misses += 1
+            self._misses_in_a_row += 1
+
+    @property
+    def is_moving(self) -> bool:
+        return self.has_moved and len(self.stay.sightings) < 3
 
     @property
     def is_credible(self) -> bool:

@@ -89,6 +89,7 @@ def test_with_hindsight_an_object_is_in_just_the_frames_in_which_it_was_there():
         (2, 12, False, None),
         (3, 3, False, "8"),
     ]
+    assert recorded([WITHOUT_BOX] * 3 + [STILL] * 3)[1][2]["gone_after"] is None
     assert listed[2]["translation"] == pytest.approx(BOX.translation, abs=0.002)
 
 
@@ -113,3 +114,16 @@ def test_what_is_remembered_does_not_grow_with_passing_false_boxes():
     tracks = tracker.identities.tracks
     assert len(tracker.objects()) == 3 and len(tracks) <= 3 + 101
     assert max(len(track.stay.sightings) for track in tracks) == MAX_SIGHTINGS
+
+
+def test_an_object_outlasts_a_long_stop_at_a_view_that_the_detector_fails_in():
+    results = with_hindsight([STILL] * 5 + [replace(view(looking(40), detected=()), left=None)] * 30)
+    assert id_of(BOX, results[-1]) == id_of(BOX, results[0]) is not None
+
+
+def test_a_slow_object_is_followed_while_the_camera_moves_too():
+    path = [shifted(BOX, 0, 0.012 * at) for at in range(14)]
+    results = live([view(looking(3 * at), (box, CAN, BALL)) for at, box in enumerate(path)])
+    assert {obj.id for one in results for obj in one.frame.objects} == {1, 2, 3}
+    (box,) = (obj for obj in results[-1].frame.objects if obj.shape == "cuboid")
+    assert box.translation == pytest.approx(path[-1].transformed(looking(39)).translation, abs=0.04)
