@@ -41,6 +41,7 @@ def train_matcher(
     start_from: Path | str | None = None,
     rate: float = 6e-3,
     seed: int = 0,
+    workers: int | None = None,
     device: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> Path:
@@ -53,6 +54,7 @@ def train_matcher(
         start_from: weights to fine-tune; by default random ones.
         rate: the peak learning rate.
         seed: sets the first weights and every batch.
+        workers: the processes that make the batches; by default one for each spare core.
         device: "cpu", "cuda" or "cuda:N"; by default CUDA if there is one.
         on_progress: called at each checkpoint with the steps done and `steps`.
     """
@@ -67,6 +69,7 @@ def train_matcher(
         seed=seed,
         rate=rate,
         start_from=None if start_from is None else Path(start_from),
+        workers=spare_cores() if workers is None else workers,
         device=device,
         source=source,
         on_progress=on_progress,

@@ -9,6 +9,11 @@ import typer
 
 _train = typer.Typer(help="Train a network on generated data.", no_args_is_help=True)
 
+Workers = Annotated[
+    int | None,
+    typer.Option(min=0, max=256, help="Processes that make examples; by default one a spare core."),
+]
+
 
 def register(app: typer.Typer) -> None:
     app.add_typer(_train, name="train")
@@ -31,14 +36,23 @@ def stereo(
     rate: Annotated[float, typer.Option(min=0, help="Peak learning rate.")] = 6e-3,
     start_from: Annotated[Path | None, typer.Option(help="Weights to begin with, not random ones.")] = None,
     data: Annotated[Path | None, typer.Option(help="Stored frames to learn from, not fresh scenes.")] = None,
+    workers: Workers = None,
     device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N; CUDA if there is one.")] = None,
 ) -> None:
     """Train the compact stereo matcher, and print the path of its weights."""
     from ..._training import train_matcher
 
-    print(
-        train_matcher(out, steps=steps, data=data, start_from=start_from, rate=rate, seed=seed, device=device)
+    weights = train_matcher(
+        out,
+        steps=steps,
+        data=data,
+        start_from=start_from,
+        rate=rate,
+        seed=seed,
+        workers=workers,
+        device=device,
     )
+    print(weights)
 
 
 @_train.command()
@@ -75,10 +89,7 @@ def detector(
     minutes: Annotated[float | None, typer.Option(min=0, help="A time budget, counted over resumes.")] = None,
     batch: Annotated[int, typer.Option(min=1, max=1024, help="Examples in each process's step.")] = 64,
     reuse: Annotated[int, typer.Option(min=1, max=64, help="How often each example is used.")] = 4,
-    workers: Annotated[
-        int | None,
-        typer.Option(min=0, max=256, help="Processes that make examples; by default one a spare core."),
-    ] = None,
+    workers: Workers = None,
     seed: Annotated[int, typer.Option(min=0, max=2**63 - 1)] = 0,
     start_from: Annotated[Path | None, typer.Option(help="Weights to fine-tune, or `shipped`.")] = None,
     device: Annotated[str | None, typer.Option(help="cpu, cuda or cuda:N; CUDA if there is one.")] = None,

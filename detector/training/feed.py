@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
 from collections import abc
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch.utils.data import DataLoader, Dataset
 
 from ...dataset.folder import find_frames
 from ...dataset.frame import read_frame
@@ -20,6 +17,7 @@ from ...dataset.sample import Sample
 from ...dataset.storage import load_sample
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
+from ...learning.loader import load_steps
 from ...learning.origins import describe_set, spread_over
 from ..model import Batch, Example, ExampleMaker
 
@@ -59,15 +57,15 @@ class _Stored:
 
 
 @dataclass(frozen=True)
-class _Chunks(Dataset[Example | UserError]):
-    """The fresh examples of each step. A user's mistake comes back as a value, to keep its plain message."""
+class _Chunks:
+    """The fresh examples of each step."""
 
     sources: Sequence[Source]
     make: ExampleMaker
     key: tuple[int, int]
     size: int
 
-    def __getitem__(self, step: int) -> Example | UserError:
+    def __call__(self, step: int) -> Example:
         rng, weights = np.random.default_rng([*self.key, step]), np.array([s.weight for s in self.sources])
         examples = []
         for number in rng.choice(len(weights), self.size, p=weights / weights.sum()):
@@ -77,7 +75,7 @@ class _Chunks(Dataset[Example | UserError]):
                 where = sample.frame.extra.get("path", where)
                 examples.append(self.make(sample, rng))
             except UserError as error:
-                return UserError(f"{where}: {error}")
+                raise UserError(f"{where}: {error}") from None
         return {name: np.stack([example[name] for example in examples]) for name in examples[0]}
 
 
@@ -98,18 +96,9 @@ def batches(
     """
     fresh, window = -(-size // reuse), 1 if reuse == 1 else _WINDOW
     start = max(first - window + 1, 0)
-    loader: DataLoader[Example | UserError] = DataLoader(
-        _Chunks(sources, make, key, fresh),
-        batch_size=None,
-        sampler=itertools.count(start),
-        num_workers=workers,
-        pin_memory=device.type == "cuda",
-        worker_init_fn=_one_thread,
-    )
+    chunks = load_steps(_Chunks(sources, make, key, fresh), start, workers, pin=device.type == "cuda")
     pool: Batch = {}
-    for step, chunk in enumerate(loader, start):
-        if isinstance(chunk, UserError):
-            raise chunk
+    for step, chunk in enumerate(chunks, start):
         for name, value in chunk.items():
             if name not in pool:
                 pool[name] = value.new_empty((window, *value.shape), device=device)
@@ -119,7 +108,3 @@ def batches(
             order = np.random.default_rng([*key, step, 1]).permutation(max(filled, size))[:size] % filled
             rows = torch.from_numpy(order).to(device, non_blocking=True)
             yield {name: value.flatten(0, 1)[rows] for name, value in pool.items()}
-
-
-def _one_thread(_: int) -> None:
-    cv2.setNumThreads(0)  # With 1, OpenCV would wait for the pool's threads, which do not survive a fork.

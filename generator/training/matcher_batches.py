@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -32,7 +33,6 @@ _CYCLE = (
 
 def matcher_batches(seed: int, start: int = 0, device: str = "cpu") -> Iterator[list[Sample]]:
     """Batches `start`, `start` + 1, ... of clean views and true depth; one image size to a batch."""
-    presets = {name: load_preset(name) for name, *_ in _CYCLE if name}
     for step in count(start):
         rng = frame_rng(seed, step, "matcher batch")
         name, pairs, width, height, amount = _CYCLE[step % len(_CYCLE)]
@@ -41,11 +41,16 @@ def matcher_batches(seed: int, start: int = 0, device: str = "cpu") -> Iterator[
             if name is None:
                 scene = sample_clutter(rng, width, height, int(amount))
             else:
-                scene = _crop_of_preset(rng, presets[name], width, height, amount)
+                scene = _crop_of_preset(rng, _preset(name), width, height, amount)
             views = render_views(scene, antialias=bool(rng.random() < 0.75), device=device)
             truth = label_scene(scene) if name else Sample(Frame(scene.camera), depth=views.depth)
             batch.append(replace(truth, left=views.left, right=views.right))
         yield batch
+
+
+@cache
+def _preset(name: str) -> Preset:
+    return load_preset(name)
 
 
 def _crop_of_preset(rng: np.random.Generator, preset: Preset, width: int, height: int, scale: float) -> Scene:

@@ -95,6 +95,13 @@ def test_a_batch_depends_only_on_seed_and_step():
     assert not np.array_equal(first[0].left, next(matcher_batches(1))[0].left)
 
 
+def test_the_weights_are_the_same_whatever_the_workers(tmp_path):
+    for workers in (0, 2):
+        pp.train_matcher(tmp_path / str(workers), steps=2, workers=workers, device="cpu")
+    alone, helped = weights(tmp_path / "0"), weights(tmp_path / "2")
+    assert all(torch.equal(alone[key], helped[key]) for key in alone)
+
+
 def test_the_command_fine_tunes_on_stored_frames(tmp_path):
     def run(*words):
         command = [sys.executable, "-m", "primitivepose.cli.main", *map(str, words)]
