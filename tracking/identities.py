@@ -173,7 +173,7 @@ def _has_moved(track: Track, view: PosedSnapshot, now: Sighting, evidence: Evide
             now.obj.translation - earlier.obj.translation,
             math.dist(now.obj.translation, view.eye),
         )
-        allowed = min(float(earlier.view_change(view.eye)), _POSE_ERROR) * distance
+        allowed = min(earlier.view_change(view.eye), _POSE_ERROR) * distance
         before, after = _padded([earlier.obj, now.obj])
         after[9:12] -= shift * min(allowed / (np.linalg.norm(shift) + 1e-9), 1)
         at_best = _size_iou(earlier.obj, now.obj)

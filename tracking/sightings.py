@@ -54,9 +54,9 @@ class Sighting:
     def score(self) -> float:
         return 1.0 if self.obj.score is None else self.obj.score
 
-    def view_change(self, eye: Array) -> Array:
-        """How far cameras at (..., 3) are from this one, over its distance to the object."""
-        return np.linalg.norm(eye - self.eye, axis=-1) / np.linalg.norm(self.obj.translation - self.eye)
+    def view_change(self, eye: Array) -> float:
+        """How far a camera at `eye` is from this one, over its distance to the object."""
+        return math.dist(eye, self.eye) / max(math.dist(self.obj.translation, self.eye), 1e-9)
 
 
 class Evidence(NamedTuple):
@@ -110,7 +110,7 @@ class PosedSnapshot:
             return Evidence()
         depth, tolerance = points[:, 2], depth_tolerance(points[:, 2])
         vanished, hidden = nearest > depth + tolerance, farthest < depth - tolerance
-        same_view, covered = bool(earlier.view_change(self.eye) < _SAME_VIEW), 0
+        same_view, covered = earlier.view_change(self.eye) < _SAME_VIEW, 0
         if now is not None and same_view and hidden.any():
             in_front = self.eye + (earlier.points[hidden] - self.eye) * (farthest / depth)[hidden, None]
             local = (in_front - now.obj.translation) @ now.obj.rotation

@@ -43,6 +43,7 @@ class Snapshot:
         smooth = squares / weight < (1 + _EDGE**2) * self._mean**2
         self.depth = np.where(smooth, self._mean, np.float32(np.nan))
         self.image = None if image is None else _shrink(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), step)
+        self._may_be_infrared = image is not None and np.ptp(image[::32, ::32], axis=2).max() <= 2
 
     @cached_property
     def points(self) -> Array:
@@ -106,7 +107,11 @@ class Snapshot:
     def texture(self) -> Array:
         """The image over its local mean, which a change of exposure leaves alone. uint8."""
         assert self.image is not None
-        return cv2.divide(self.image, cv2.blur(self.image, (25, 25)), scale=128)
+        image = self.image
+        if self._may_be_infrared:  # A projector's dots move with the camera, and would hide its motion.
+            side = 2 * max(round(self.camera.width / 280), 2) + 1
+            image = cv2.morphologyEx(image, cv2.MORPH_OPEN, np.ones((side, side), np.uint8))
+        return cv2.divide(image, cv2.blur(image, (25, 25)), scale=128)
 
     @cached_property
     def corners(self) -> tuple[Array, Array]:

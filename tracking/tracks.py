@@ -60,7 +60,7 @@ class TrackStay:
 
     def note_missing(self, evidence: Evidence, eye: Array) -> None:
         """Weigh a frame in which the object was not detected."""
-        distance = np.linalg.norm(self.box.translation - eye, keepdims=True)
+        distance = np.asarray(np.linalg.norm(self.box.translation - eye))
         if evidence.is_gone:
             self.absence += 1
         elif evidence.is_there and self.box.size.min() > depth_tolerance(distance):

@@ -22,7 +22,7 @@ from ...stereo.preview import colour_disparity
 from ..listing import Listing
 
 MAX_POINTS = 500_000
-_CLOUD_FRAMES = 24
+_CLOUD_FRAMES = 12
 _FARTHEST = 4  # times the median depth; beyond that a cloud is mostly noise
 _UPRIGHT = rigid([[1, 0, 0], [0, 0, -1], [0, 1, 0]], (0, 0, 0))
 """`world_to_camera` for a frame that has none: the image's up is the world's."""
@@ -110,13 +110,16 @@ def _cloud(posed: tuple[Path, Frame, Array], index: int, limit: int) -> Coloured
 
 
 def _thinned(cloud: ColouredPoints) -> ColouredPoints:
-    """One point for each cell of a grid that is just coarse enough for `MAX_POINTS`."""
-    side = float(np.median(cloud.widths)) / 2 if len(cloud.widths) else 0.0
+    """One point for each cell of a grid that is just coarse enough, and finer where cameras were nearer."""
+    widths, growth = cloud.widths, 0.5
     while len(cloud.points) > MAX_POINTS:
-        side *= 1.3
-        cells = np.floor(cloud.points / side).astype(np.int64) @ (1 << 42, 1 << 21, 1)
-        kept = np.unique(cells, return_index=True)[1]
+        growth *= 1.25
+        levels = np.rint(np.log2(widths))
+        sides = growth * 2**levels
+        cells = np.column_stack([levels, np.floor(cloud.points / sides[:, None])]).astype(np.int64)
+        kept = np.unique(cells @ (1 << 54, 1 << 36, 1 << 18, 1), return_index=True)[1]
+        widths = widths[kept]
         cloud = ColouredPoints(
-            cloud.points[kept], cloud.colours[kept], cloud.cameras[kept], cloud.widths[kept].clip(side)
+            cloud.points[kept], cloud.colours[kept], cloud.cameras[kept], sides[kept].clip(widths)
         )
     return cloud

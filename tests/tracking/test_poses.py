@@ -94,3 +94,12 @@ def test_the_map_keeps_a_limited_number_of_keyframes(monkeypatch):
         pose = finder.locate(Snapshot(CAMERA, sample.depth, sample.left))
     assert len(finder._keyframes) == 3
     assert centre(pose @ looking(0)) == pytest.approx(centre(looking(77)), abs=0.004)
+
+
+def test_a_projectors_dots_do_not_hide_the_motion():
+    tracker, poses = SceneTracker(), [looking(at) for at in range(6)]
+    dots = np.kron(np.random.default_rng(0).random((120, 160)) < 0.04, np.full((2, 2), 120))
+    samples = [view(pose, posed=False) for pose in poses]
+    images = [np.uint8((one.left[..., 1] // 2 + dots)[..., None].repeat(3, 2)) for one in samples]
+    results = [tracker.update(replace(one, left=left)) for one, left in zip(samples, images, strict=True)]
+    assert drift(poses, results) < 0.004

@@ -77,7 +77,7 @@ class Odometry:
     def _accept(
         self, snapshot: Snapshot, keyframe: _Keyframe, found: Registration, previous: _Keyframe
     ) -> Array:
-        pose: Array = found.pose @ keyframe.pose
+        pose = np.dot(found.pose, keyframe.pose)
         current = _Keyframe(snapshot, rigid(nearest_rotation(pose[:3, :3]), pose[:3, 3]))
         if all(keyframe is not known for known in self._keyframes):
             self._add(keyframe)
