@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,11 @@ class TrackedFolder:
             raise UserError(f"cannot write a recording to {out}; give `out=` a folder")
         if reader.total == 1:
             raise UserError("there is only one frame, and tracking needs several; use `detect` for it")
+        if any(map(_stands_alone, islice(reader.sources.values(), 1))):
+            raise UserError(
+                "each of these generated frames is a scene of its own; use `detect`, or make a set with "
+                "`primitivepose generate --views 30 --motion handheld`"
+            )
         self.detections = out / ".detections"
         self._out, self._overlay, self._guard = out, overlay, OutputGuard("track", reader.inputs)
         self._guard.check(out / OBJECTS_FILE)
@@ -160,6 +165,11 @@ class TrackedFolder:
         with suppress(UserError, TypeError, KeyError):
             scenes = [scene for scene in read_json(path)["scenes"] if scene["scene"] not in names] + scenes
         self._guard.write(path, json.dumps({"format": OBJECTS_FORMAT, "scenes": scenes}, indent=1).encode())
+
+
+def _stands_alone(source: Path) -> bool:
+    data = read_json(source) if source.suffix.lower() == ".json" else None
+    return isinstance(data, dict) and data.keys() >= {"seed", "index"} and "scene" not in data
 
 
 def _source(detection: Path, extra: dict[str, Any]) -> Path:

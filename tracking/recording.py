@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,12 +15,15 @@ from ..dataset.measured import measured_depth
 from ..dataset.sample import Sample
 from ..dataset.storage import load_image
 from ..geometry.arrays import Array
+from ..geometry.errors import UserError
 from ..geometry.support import Support
 from .identities import Placement
 from .scene import SceneTracker
 from .sightings import PosedSnapshot
 from .snapshot import Snapshot
 from .visibility import tracked_sample
+
+logger = logging.getLogger(__name__)
 
 
 def group_scenes(paths: Sequence[Path]) -> list[list[Path]]:
@@ -39,9 +43,13 @@ def group_scenes(paths: Sequence[Path]) -> list[list[Path]]:
 def load_detections(path: Path, with_image: bool) -> Sample:
     """A frame file with its masks, and the depth that the detector had."""
     frame = read_frame(path)
-    kinds = ["instances", "left"] if with_image else ["instances"]
-    images = {kind: load_image(path, frame, kind) for kind in kinds if kind in frame.files}
-    return Sample(frame, depth=measured_depth(path, frame), **images)
+    instances, left = load_image(path, frame, "instances") if "instances" in frame.files else None, None
+    if with_image and "left" in frame.files:
+        try:
+            left = load_image(path, frame, "left")
+        except UserError as error:
+            logger.warning("%s. Only its depth is used.", error)
+    return Sample(frame, left, depth=measured_depth(path, frame), instances=instances)
 
 
 class TrackedRecording:
@@ -70,8 +78,7 @@ class TrackedRecording:
         objects = [scene.in_world(one.track, one.box) for one in self._placements]
         spans = np.array([(one.first, one.last) for one in self._placements]).reshape(-1, 2)
         ids = identities.final_ids(self._placements)
-        earlier = {track: stay for track, stay in identities.first_stays.items() if track.key in ids}
-        earlier = {track: stay for track, stay in earlier.items() if ids[track.key] == track.id}
+        earlier = {one.track: identities.first_stays[one.track] for one in self._placements}
         for stay in earlier.values():
             stay.absence = 0.0
         for index in reversed(range(len(self._steps))):

@@ -20,6 +20,8 @@ from .snapshot import Snapshot
 from .tracks import Track
 from .visibility import tracked_sample
 
+_PATIENCE = 4  # frames
+
 
 class TrackedStep(NamedTuple):
     """A frame's `pose` from the map to the camera, unless it is lost, and each detection's track by id."""
@@ -36,16 +38,19 @@ class SceneTracker:
     """
 
     def __init__(self, history: bool = False) -> None:
-        self.identities, self._history = Identities(history), history
-        self.frames = self.map_start = 0
-        self._odometry, self._planes = Odometry(), Planes()
+        self.frames, self._history = 0, history
         self._map_to_given: Array | None = None
+        self._start_map()
+
+    def _start_map(self) -> None:
+        self.identities, self.map_start, self._located = Identities(self._history), self.frames, 0
+        self._odometry, self._planes = Odometry(), Planes()
         self._map_to_level: Array | None = None
 
     def step(self, sample: Sample) -> TrackedStep:
         """Take a frame's detections, with `depth`, and if it has them `left`, `instances` and a pose."""
-        if sample.depth is None:
-            raise UserError("the sample has no `depth`; give what a Detector's `segment` returns")
+        if sample.depth is None or sample.depth.dtype.kind != "f":
+            raise UserError("the sample has no `depth` in metres; give what a Detector's `segment` returns")
         frame, index = sample.frame, self.frames
         snapshot = Snapshot(frame.camera, sample.depth, sample.left)
         pose = self._locate(snapshot, frame.world_to_camera)
@@ -98,14 +103,24 @@ class SceneTracker:
         """The track's object in the place of a `box` in the map."""
         return canonical(track.object_at(box).transformed(self.map_to_world), np.eye(4))
 
+    def _estimate(self, snapshot: Snapshot) -> Array | None:
+        """A first view that nothing registers to, such as a bare floor, is given up for a later one."""
+        pose = self._odometry.locate(snapshot)
+        self._located += pose is not None
+        is_hopeless = self._located <= 1 and self.frames - self.map_start >= _PATIENCE
+        if pose is None and is_hopeless and self._map_to_given is None:
+            self._start_map()
+            self._odometry.tell(snapshot, np.eye(4))
+        return pose
+
     def _locate(self, snapshot: Snapshot, given: Array | None) -> Array | None:
         if given is None:
-            return self._odometry.locate(snapshot)
+            return self._estimate(snapshot)
         if self._map_to_given is None:
             estimated = self._odometry.locate(snapshot) if self._odometry.has_map else given
             if estimated is None:  # Nothing ties what has been seen to the given world, so start again.
-                self.identities, self._odometry = Identities(self._history), Odometry()
-                self.map_start, estimated = self.frames, given
+                self._start_map()
+                estimated = given
             self._map_to_given = invert(given) @ estimated
         pose = given @ self._map_to_given
         self._odometry.tell(snapshot, pose)

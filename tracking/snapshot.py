@@ -29,10 +29,8 @@ class Snapshot:
     """
 
     def __init__(self, camera: Camera, depth: Array, image: Array | None = None) -> None:
-        (self.grid, self.cell), (self.camera, step) = (
-            _reduced(camera, _GRID_CELLS),
-            _reduced(camera, _IMAGE_PIXELS),
-        )
+        self.grid, self.cell = _reduced(camera, _GRID_CELLS)
+        self.camera, step = _reduced(camera, _IMAGE_PIXELS)
         known = (depth > 0) & (depth < np.inf)
         values = np.where(known, depth, 0).astype(np.float32, copy=False)
         weight, total, squares = (

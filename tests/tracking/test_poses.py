@@ -3,8 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from primitivepose.geometry.transforms import axis_rotation, invert, rigid
+from primitivepose.geometry.transforms import axis_rotation, invert, orbit, rigid
 from primitivepose.tracking.poses import odometry
+from primitivepose.tracking.recording import TrackedRecording
 from primitivepose.tracking.scene import SceneTracker
 from primitivepose.tracking.snapshot import Snapshot
 from support.walks import BOX, CAMERA, OBJECTS, id_of, looking, standing, view
@@ -103,3 +104,16 @@ def test_a_projectors_dots_do_not_hide_the_motion():
     images = [np.uint8((one.left[..., 1] // 2 + dots)[..., None].repeat(3, 2)) for one in samples]
     results = [tracker.update(replace(one, left=left)) for one, left in zip(samples, images, strict=True)]
     assert drift(poses, results) < 0.004
+
+
+def test_a_recording_that_starts_on_a_bare_floor_is_tracked_from_a_later_view():
+    floor = view(orbit((0, 0, 0), 1.5, 0, 1.4), (), posed=False, grain=0)
+    samples = [floor] + [view(looking(at), posed=False) for at in range(7)]
+    recording = TrackedRecording()
+    for sample in samples:
+        recording.add(sample)
+    results = [sample for _, sample in recording.replay(samples.__getitem__)][::-1]
+    assert [one.frame.extra["tracking"] for one in results] == ["lost"] * 5 + ["estimated"] * 3
+    assert (
+        drift([looking(at) for at in (4, 5, 6)], results[5:]) < 0.002 and len(results[5].frame.objects) == 3
+    )

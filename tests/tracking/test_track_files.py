@@ -56,6 +56,7 @@ def test_the_command_writes_poses_steady_ids_masks_and_the_worlds_objects(tmp_pa
 def test_scenes_are_tracked_apart_and_a_lost_frame_has_no_pose(tmp_path, detector, caplog):
     store(tmp_path / "in" / "a", posed=True), store(tmp_path / "in" / "b")
     pp.write_image(tmp_path / "in/b/2_depth.png", np.full_like(MILLIMETRES[2], 900))
+    (tmp_path / "in/a/1_left.png").write_bytes(b"cut")
     report = pp.track_files(tmp_path / "in", out=tmp_path / "out", detector=detector, overlay=False)
     assert (report.lost, report.objects) == (
         [tmp_path / "out/b/2.json"],
@@ -75,10 +76,12 @@ def test_a_second_run_replaces_its_own_frames_and_keeps_an_edited_one(tmp_path, 
     frame = pp.read_frame(out / "2.json")
     assert frame.extra["tracking"] == "estimated"
     pp.write_frame(out / "2.json", replace(frame, objects=()))
+    unrelated = store(tmp_path / "set", posed=True, extra={"seed": 0, "index": 0})
     before = contents(tmp_path)
     for source, place, cause in (
         (walk, out, "edited"),
         (walk, walk, "input"),
+        (unrelated, out, "scene of its own"),
         (walk / "0.json", out, "one frame"),
     ):
         with pytest.raises(pp.UserError, match=cause):

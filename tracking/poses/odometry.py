@@ -33,7 +33,7 @@ class Odometry:
     def __init__(self) -> None:
         self._keyframes: list[_Keyframe] = []
         self._previous: _Keyframe | None = None
-        self._velocity = np.eye(4)
+        self._velocity: Array = np.eye(4)
         self._searched = 0
 
     @property
@@ -77,7 +77,7 @@ class Odometry:
     def _accept(
         self, snapshot: Snapshot, keyframe: _Keyframe, found: Registration, previous: _Keyframe
     ) -> Array:
-        pose = np.dot(found.pose, keyframe.pose)
+        pose = found.pose @ keyframe.pose
         current = _Keyframe(snapshot, rigid(nearest_rotation(pose[:3, :3]), pose[:3, 3]))
         if all(keyframe is not known for known in self._keyframes):
             self._add(keyframe)
