@@ -16,7 +16,7 @@ from ...geometry.arrays import Array
 from ...geometry.transforms import invert, rigid, transform_points
 from ..snapshot import Snapshot, interpolate
 
-_MIN_MATCHES = 12
+_MIN_MATCHES, _MANY_MATCHES, _NEARLY_ALL = 12, 60, 0.85
 _PATCH = np.mgrid[-6:7:2, -6:7:2].reshape(2, -1).T
 _MIN_CORRELATION = 0.6
 _EXACT_PIXELS = (
@@ -26,7 +26,8 @@ _WARP_PIXELS = 3  # A guess that is further off warps the image too badly for ex
 _INDEPENDENT_POINTS = 1000  # The errors of depth are correlated, so more points than this add nothing.
 _SAME_DEPTH = 0.02  # as a fraction of the depth
 _MIN_OVERLAP = 0.2
-_MAX_CONFLICT, _MAX_CONFLICT_WITHOUT_IMAGE = 0.08, 0.02
+# How much of one view the other may see through. A matcher invents depth on plain walls, and people walk by.
+_MAX_CONFLICT_WITHOUT_IMAGE, _MAX_CONFLICT, _MAX_CONFLICT_BEYOND_DOUBT = 0.02, 0.08, 0.5
 _MIN_RIGIDITY = 0.95  # A plane has 0.5 along itself, or up to 0.8 with noise, and 500 across.
 
 
@@ -38,11 +39,15 @@ class Registration(NamedTuple):
 
 
 class _Estimate(NamedTuple):
-    """`information` (6, 6) is about a small rotation and translation that follow the `pose`."""
+    """`information` (6, 6) is about a small rotation and translation that follow the `pose`.
+
+    Corners may fit it within half a pixel, and so many may agree that it is beyond doubt.
+    """
 
     pose: Array
     information: Array
     is_exact: bool = True
+    is_beyond_doubt: bool = False
 
 
 def register(keyframe: Snapshot, current: Snapshot, guess: Array) -> Registration | None:
@@ -60,9 +65,11 @@ def register(keyframe: Snapshot, current: Snapshot, guess: Array) -> Registratio
         pose = _weighted_mean(visual, surface)
     overlap, conflict = _compare_depths(current, keyframe, invert(pose))
     conflict = max(conflict, _compare_depths(keyframe, current, pose)[1])
-    if visual is None and (rigidity < _MIN_RIGIDITY or conflict > _MAX_CONFLICT_WITHOUT_IMAGE):
-        return None
-    return Registration(pose, overlap) if overlap >= _MIN_OVERLAP and conflict <= _MAX_CONFLICT else None
+    if visual is None:
+        is_sound = rigidity >= _MIN_RIGIDITY and conflict <= _MAX_CONFLICT_WITHOUT_IMAGE
+    else:
+        is_sound = conflict <= (_MAX_CONFLICT_BEYOND_DOUBT if visual.is_beyond_doubt else _MAX_CONFLICT)
+    return Registration(pose, overlap) if is_sound and overlap >= _MIN_OVERLAP else None
 
 
 def recognise(keyframe: Snapshot, current: Snapshot) -> Registration | None:
@@ -143,7 +150,10 @@ def _solve_pnp(
         weighted = jacobian.T * np.repeat(1 / (noise**2 + errors**2 / 2), 2)
         information = weighted @ jacobian
         pose = _motion(np.linalg.lstsq(information, weighted @ residuals.ravel(), rcond=None)[0]) @ pose
-    return _Estimate(pose, information, noise < _EXACT_PIXELS)
+    is_exact, agreeing = noise < _EXACT_PIXELS, np.count_nonzero(errors < tolerance)
+    return _Estimate(
+        pose, information, is_exact, is_exact and agreeing >= max(_MANY_MATCHES, _NEARLY_ALL * len(points))
+    )
 
 
 def _align_surfaces(
