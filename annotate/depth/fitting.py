@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from .cloud import Cloud
 from .primitives import best_primitive
 from .segmenting import Patch, inside
 
+_B = TypeVar("_B", bound=Box)
 _REACH = 0.3  # metres round a click that are searched first
 _LEAST_PIXELS = 12
 _GAP = 0.015  # metres between two parts of one object
@@ -62,8 +65,20 @@ def refit(
         mask = patch.with_creases(mask) & near
         if mask.sum() >= _LEAST_PIXELS:
             kinds = [kind for kind, shape in KIND_SHAPES.items() if shape == obj.shape]
-            return _fit(patch, mask, others, kinds or ["box"])
+            found = _fit(patch, mask, others, kinds or ["box"])
+            return _with_axes_like(found, obj) if found.shape == "cuboid" else found
     raise UserError(f"{obj.name} holds no points above the table; move it onto its object")
+
+
+def _with_axes_like(box: PosedObject, other: Box) -> PosedObject:
+    """The same box, with its axes named as the nearest ones of `other`; a mesh must not be turned over."""
+    cosines = other.rotation.T @ box.rotation
+    order = list(
+        max(itertools.permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
+    )
+    rotation = box.rotation[:, order] * np.where(cosines[range(3), order] < 0, -1, 1)
+    rotation[:, 2] = np.cross(rotation[:, 0], rotation[:, 1])
+    return replace(box, rotation=rotation, size=box.size[order])
 
 
 def _with_parts(patch: Patch, mask: Array) -> Array:
@@ -99,6 +114,9 @@ def _fit(patch: Patch, mask: Array, others: Sequence[PosedObject], kinds: Sequen
     height = max(box.translation[2] + box.size[2] / 2 - floor, 2 * MIN_SIDE)
     box = _standing(box, floor, height)
     found, misfit = best_primitive(patch, patch.with_rim(mask), box, kinds)
+    upright = found.shape == "cylinder" and found.rotation[2, 2] > 0.5
+    if upright and misfit > _MOST_MISFIT / 2:  # the search leaves out a bottle's neck
+        found, misfit = _standing(found, floor, height), misfit / 2
     held = inside(found, patch.points[mask], patch.spacing + patch.noise + 0.001).mean()
     if "box" in kinds and (misfit > _MOST_MISFIT or held < _LEAST_HELD):
         return primitive_object("cuboid", box.size.tolist(), box.translation, box.rotation)
@@ -114,6 +132,6 @@ def _floor(patch: Patch, mask: Array, box: Box, others: Sequence[PosedObject]) -
     return bottom if bottom > patch.floor + 0.02 and under.sum() > 0.1 * mask.sum() else patch.floor
 
 
-def _standing(box: Box, floor: float, height: float) -> Box:
+def _standing(box: _B, floor: float, height: float) -> _B:
     centre = np.append(box.translation[:2], floor + height / 2)
     return replace(box, size=np.append(box.size[:2], height), translation=centre)

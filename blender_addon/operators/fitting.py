@@ -92,10 +92,8 @@ class Levelling(Tool):
         return False
 
     def hints(self) -> tuple[str, str]:
-        step = (
-            f"If the grid does not lie on the table, click three far-apart points on it ({len(self.clicks)})."
-        )
-        return step, "Backspace: back · Esc: finish"
+        step = "If the grid does not lie on the table, click three points on it, far apart."
+        return step, f"{len(self.clicks)} of 3 · Backspace: back · Esc: finish"
 
     def draw(self, view: PhotoView) -> None:
         for click in self.clicks:

@@ -11,8 +11,21 @@ from ...annotate.blend import objects
 from ...annotate.objects.labelling import coincide
 from ...annotate.objects.placing import KIND_SHAPES, kind_of, reshaped
 from ...geometry.errors import UserError
+from ...geometry.raycast import silhouette_windows
 from ...geometry.shapes import PosedObject
 from .base import Action, active_object, need_photo, select_only
+
+
+def in_view() -> list[Any]:
+    """The objects that reach into the photo, and the selected ones, by id. A video has many others."""
+    photo = need_photo()[1]
+    camera, pose = photo.viewpoint.camera, photo.viewpoint.world_to_camera
+    return [
+        obj
+        for obj, posed in photo.arrangement.read()
+        if obj.visible_get()
+        and (obj.select_get() or 0 not in silhouette_windows(camera, posed.transformed(pose))[1].shape)
+    ]
 
 
 class ObjectAction(Action):
@@ -33,7 +46,7 @@ class NextObject(Action):
     by: IntProperty(default=1, options={"HIDDEN", "SKIP_SAVE"})
 
     def run(self, context: Any) -> None:
-        shown = [obj for obj, _ in need_photo()[1].arrangement.read() if obj.visible_get()]
+        shown = in_view()
         if shown:
             index = shown.index(obj) + self.by if (obj := active_object()) in shown else min(self.by, 0)
             select_only(shown[index % len(shown)])
@@ -45,11 +58,10 @@ class DeleteObject(ObjectAction):
     bl_idname, bl_label = "primitivepose.delete", "Delete"
 
     def run(self, context: Any) -> None:
-        arrangement = need_photo()[1].arrangement
-        shown = [obj for obj in arrangement.number() if obj.visible_get()]
-        index = shown.index(active_object())
+        arrangement, shown = need_photo()[1].arrangement, in_view()
+        index = shown.index(active_object()) if active_object() in shown else 0
         following = [obj for obj in shown[index:] + shown[:index] if not obj.select_get()]
-        bpy.data.batch_remove([obj for obj in shown if obj.select_get()])
+        bpy.data.batch_remove([obj for obj in arrangement.objects if obj.select_get()])
         if following:
             select_only(following[0])
         arrangement.settle()

@@ -9,7 +9,7 @@ from primitivepose.annotate.depth.fitting import fit_at, refit
 from primitivepose.annotate.depth.segmenting import flooded
 from primitivepose.annotate.depth.side_views import side_views
 from primitivepose.annotate.depth.table import find_table, same_plane, table_through, up_from_boxes
-from primitivepose.annotate.objects.placing import reshaped
+from primitivepose.annotate.objects.placing import reshaped, tip_over
 from primitivepose.annotate.objects.resting import lowest
 from primitivepose.annotate.objects.videos import find_stays
 from primitivepose.dataset.frame import Frame
@@ -78,6 +78,9 @@ def test_a_rough_box_is_refitted_and_leaves_a_touching_neighbour_out():
     box, neighbour = (standing(1, "cuboid", (0.1, 0.08, 0.06), (x, 0)) for x in (0, 0.101))
     rough = replace(box, size=box.size * 0.8, rotation=axis_rotation(2, 0.3) @ axis_rotation(0, 0.2))
     assert iou(box, refit(cloud_of((box, neighbour)), POSE, rough, [neighbour])) > 0.85 > iou(box, rough)
+    tipped = tip_over(box)
+    tipped = replace(tipped, size=np.abs(tipped.rotation.T) @ box.size)
+    assert np.allclose(refit(cloud_of((box,)), POSE, tipped).rotation, tipped.rotation, atol=0.05)
     with pytest.raises(UserError, match="no points"):
         refit(cloud_of(), POSE, standing(1, "cuboid", (0.05,) * 3, (0.05, -0.15)))
 

@@ -67,9 +67,11 @@ def test_detect_runs_the_installed_program_and_can_be_cancelled(blender, folder)
 def test_the_viewport_drawing_works_offscreen(blender, folder):
     if blender.version.startswith("3."):
         pytest.skip("this Blender is tested in a real window instead")
-    blender.call(
-        "support.addon_inside:run", "drawing", "the_grid_boxes_hints_and_magnifier_are_drawn", folder
-    )
+    for case in (
+        "the_grid_boxes_hints_and_magnifier_are_drawn",
+        "the_side_views_show_the_selected_objects_points",
+    ):
+        blender.call("support.addon_inside:run", "drawing", case, folder)
     assert not blender.restarts
 
 

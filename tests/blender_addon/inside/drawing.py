@@ -5,7 +5,8 @@ import gpu
 import numpy as np
 from mathutils import Matrix
 
-from support.addon_inside import RECTANGLE, addon, begin, drag, draw, photo, pixels, solid, using
+from support.addon_inside import RECTANGLE, addon, begin, drag, draw, load, photo, pixels, posed, solid, using
+from support.depth_scenes import OBJECTS, pixel_of
 
 WIDTH, HEIGHT = 640, 480
 
@@ -67,3 +68,18 @@ def the_grid_boxes_hints_and_magnifier_are_drawn(folder):
         drag(tool, np.array([30.0, 30.0]))
         image = drawn(view)
     assert around(image, (0.2, 0.11, 0.05))[0] > 150 and not around(image, (0.2, 0.2, 0.2)).any()
+
+
+def the_side_views_show_the_selected_objects_points(folder):
+    start_graphics()
+    load(folder / "depth")
+    with using("fitting", "Fitting") as tool:
+        drag(tool, pixel_of(OBJECTS[0].translation))
+    image = drawn(addon("blender_addon.viewport.view").PhotoView(np.array([0, HEIGHT]), np.array([1, -1])))
+    for view in addon("blender_addon.viewport.cloud").views_of(
+        photo(), posed()[0], np.array([[0, 0], [WIDTH, HEIGHT]])
+    ):
+        x, y = (view.low + view.side / 2).astype(int)
+        middle = image[y - 10 : y + 10, x - 10 : x + 10, :3]
+        grey = np.ptp(middle, axis=2) < 3  # the points, on a bluish ground
+        assert grey.any() if view.title == "Side" else grey.mean() > 0.3  # the camera barely sees that side

@@ -115,6 +115,15 @@ def a_round_of_shapes_brings_the_box_back(folder):
     assert same_box(export(folder / "out")["a"].objects[0], OBJECTS[0].transformed(POSE))
 
 
+def the_keys_skip_objects_outside_the_photo(folder):
+    write_drafts(folder, (OBJECTS[0], standing(2, "cuboid", (0.05,) * 3, (3, 0)), OBJECTS[2]))
+    load(folder / "drafts")
+    ops.next_object()
+    ops.delete()
+    ops.delete()
+    assert [obj.id for obj in posed()] == [2] and not ops.delete.poll()
+
+
 def the_slider_hides_weak_drafts_but_not_on_finished_photos(folder):
     write_drafts(folder, (*OBJECTS, FALSE))
     write_drafts(folder, (*OBJECTS, FALSE), "b", files={})
