@@ -98,7 +98,7 @@ def _without_triangles(body: Body) -> Body:
 def _cast_shadows(scene: Scene, left: Array, right: Array) -> None:
     """Dim the views in place as Workbench would, by ray tracing.
 
-    Its own shadow volumes take six times as long as the rest of a pile of meshes, and need closed ones.
+    Its own shadow volumes take six times as long as the rest of a pile of meshes.
     """
     from ..raycast.render import render_shadows
 

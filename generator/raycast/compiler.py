@@ -37,7 +37,7 @@ def cache_key() -> int:
     Numba's cache watches only the time stamp of a kernel's own file, and its closure. So each kernel
     closes over this, which stands for the time stamps of the other files.
     """
-    files = [Path(intersect.__file__), *sorted(Path(__file__).parent.glob("*.py"))]
+    files = [Path(intersect.__file__), *sorted(Path(__file__).parent.rglob("*.py"))]
     return hash((TEXTURE_SIDE, *(file.stat().st_mtime_ns for file in files)))
 
 

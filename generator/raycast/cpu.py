@@ -12,12 +12,13 @@ from ...geometry.compiling import cached
 from ...geometry.intersect import MISS, choose
 from ...geometry.mesh_model import MeshModel
 from ...geometry.raycast import Window
-from . import packets, rays, traversal
+from . import packets, rays
 from .atlas import TEXELS
 from .compiler import OPTIONS, cache_key, inlined
+from .meshes import traversal
+from .meshes.trees import BLOCK_STEP, load_models
 from .packets import COLOUR, DEPTH, OWNER, RAYS, SIDE, X, Y, new_packet
 from .tables import read_eye
-from .trees import BLOCK_STEP, load_models
 from .vectors import HALF, ZERO
 
 _SUBPIXELS = np.array(rays.SUBPIXELS)

@@ -13,8 +13,9 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.intersect import MISS, Real, choose, larger, smaller
-from . import atlas, mesh_surface, rays, traversal
+from . import atlas, rays
 from .compiler import inlined, stack_array
+from .meshes import surfaces, traversal
 from .tables import CUBOID, CYLINDER, MESH, SPHERE, Eye, Solid, read_solid
 from .vectors import HALF, ONE, ZERO, Matrix, Vector, apply, dot, either, mix, vector_at
 
@@ -89,7 +90,7 @@ def _for_shape(
     elif solid.shape == CYLINDER:
         loop(CYLINDER, solid, owner, packet)
     else:
-        mesh_loop(meshes[mesh_surface.block_start(solid) :], solid, owner, packet)
+        mesh_loop(meshes[surfaces.block_start(solid) :], solid, owner, packet)
 
 
 @inlined
@@ -166,8 +167,8 @@ def _read_surface(shape: int, solid: Solid, owner: Real, packet: Array) -> None:
 def _read_mesh_surface(block: Array, solid: Solid, owner: Real, packet: Array) -> None:
     for i in range(RAYS):
         if packet[OWNER, i] == owner:
-            x, y, t, triangle = packet[X, i], packet[Y, i], packet[DEPTH, i], np.int64(packet[_TRIANGLE, i])
-            normal, u, v = mesh_surface.surface(block, solid, triangle, x, y, t)
+            x, y, t, triangle = packet[X, i], packet[Y, i], packet[DEPTH, i], int(packet[_TRIANGLE, i])
+            normal, u, v = surfaces.surface(block, solid, triangle, x, y, t)
             _put(packet, _NORMAL, i, normal)
             _put(packet, _U, i, (u, v, solid.density))
             packet[_TEXTURE, i], packet[_GLOSS, i] = solid.texture, solid.gloss
@@ -266,18 +267,18 @@ def _look_up_mesh_colours(table: Array, meshes: Array, eye: Eye, packet: Array) 
     k = next_owner(packet, table.shape[1])
     while k >= 0:
         solid = read_solid(table, k)
-        block = meshes[mesh_surface.block_start(solid) :]
-        for i in range(RAYS if solid.shape == MESH and mesh_surface.has_colours(block) else 0):
+        block = meshes[surfaces.block_start(solid) :]
+        for i in range(RAYS if solid.shape == MESH and surfaces.has_colours(block) else 0):
             if packet[OWNER, i] == np.float32(k):
                 x, y, t, triangle = (
                     packet[X, i],
                     packet[Y, i],
                     packet[DEPTH, i],
-                    np.int64(packet[_TRIANGLE, i]),
+                    int(packet[_TRIANGLE, i]),
                 )
                 width = rays.footprint(eye, rays.direction(eye, x, y), t, vector_at(packet, _NORMAL, i))
                 point = rays.unit_point(solid, x, y, t)
-                _put(packet, COLOUR, i, mesh_surface.albedo(block, solid.half, triangle, point, width))
+                _put(packet, COLOUR, i, surfaces.albedo(block, solid.half, triangle, point, width))
         k = next_owner(packet, k)
 
 

@@ -14,7 +14,7 @@ from ...geometry.shapes import PosedObject
 from ..scene import MAX_LIGHTS, Scene
 from .atlas import load_textures
 from .compiler import inlined
-from .trees import NO_MESHES, load_models
+from .meshes.trees import NO_MESHES, load_models
 from .vectors import Matrix, Vector, matrix_at, vector_at
 
 CUBOID, CYLINDER, SPHERE, MESH = 0, 1, 2, 3

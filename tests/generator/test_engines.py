@@ -117,12 +117,14 @@ def test_textures_are_sent_once_in_each_life_of_blender_and_nothing_piles_up():
 
 
 @pytest.mark.parametrize("executable", [None, "blender"])
-def test_without_opengl_one_line_names_the_cure_and_cycles_still_works(executable, monkeypatch, tmp_path):
+def test_without_opengl_one_line_gives_the_hint_and_cycles_still_works(executable, monkeypatch, tmp_path):
     monkeypatch.setenv("__EGL_VENDOR_LIBRARY_FILENAMES", str(tmp_path / "none.json"))
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
     with BlenderProcess(executable, threads=1) as blender:
-        with pytest.raises(UserError, match=r"^Blender found no usable OpenGL.*apt install libegl1.*cycles$"):
+        with pytest.raises(
+            UserError, match=r"^Blender found no usable OpenGL.*apt install libegl1.*cycles.`$"
+        ):
             open_engine("workbench", blender)
         assert open_engine("cycles", blender).render(still_life(TINY))[0].std() > 10
 

@@ -1,5 +1,6 @@
 import pickle
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -136,6 +137,21 @@ def test_the_pieces_of_a_large_round_mesh_leave_none_of_its_surface_out():
         ).equations
         outside = np.minimum(outside, (points @ planes[:, :3].T + planes[:, 3]).max(axis=1))
     assert outside.max() < 5e-4
+
+
+def test_no_edge_pierces_a_face_in_a_pile_of_bowls_that_have_no_thickness(tmp_path):
+    bowl().export(tmp_path / "bowl.stl")
+    objects = labelled(sample_scene(extended("pile", objects={"meshes": tmp_path, "count": 12}), 0, 0))
+    for one, other in permutations(
+        [obj.model.triangles @ obj.rotation.T + obj.translation for obj in objects], 2
+    ):
+        normals = np.cross(other[:, 1] - other[:, 0], other[:, 2] - other[:, 0])
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
+        start, end = one[:, 0], one[:, 1]
+        before, after = (points @ normals.T - (other[:, 0] * normals).sum(axis=1) for points in (start, end))
+        edge, face = np.nonzero((before * after < 0) & (np.minimum(abs(before), abs(after)) > 7.5e-4))
+        crossings = start[edge] + (end - start)[edge] * (before / (before - after + 1e-30))[edge, face, None]
+        assert not (trimesh.triangles.points_to_barycentric(other[face], crossings) > 0).all(axis=1).any()
 
 
 def test_a_single_triangle_is_an_object_too(tmp_path):

@@ -105,7 +105,10 @@ def _model_surface(model, *size):
 
 
 def gaps(scene):
-    """For each labelled object, the least signed distance in metres from its surface to another body's."""
+    """For each labelled object, the least signed distance in metres from its surface to another body's.
+
+    It holds for meshes that face outwards and have a thickness.
+    """
     objects, surfaces = [body.obj for body in scene.bodies], {}
     for obj in filter(lambda obj: obj.id, objects):
         mesh = None if obj.model else object_mesh(obj)

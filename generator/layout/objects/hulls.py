@@ -194,7 +194,10 @@ def _best_cut(probes: _Probes, deepest: Array) -> tuple[Array, float]:
     """The normal and offset of a plane: through the deepest point along an axis, or across the middle."""
     probes = probes.take(slice(_PROBES_PER_TRIAL))
     normal, middle = _across(probes.points)
-    cuts = [(normal, middle), (normal, normal @ deepest), *zip(np.eye(3), deepest, strict=True)]
+    cuts: list[tuple[Array, float]] = [
+        (normal, middle),
+        *((axis, float(axis @ deepest)) for axis in (normal, *np.eye(3))),
+    ]
 
     def volume(cut: tuple[Array, float]) -> float:
         above = probes.points @ cut[0] > cut[1]

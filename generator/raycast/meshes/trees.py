@@ -19,9 +19,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...geometry.arrays import Array
-from ...geometry.mesh_model import MeshModel, MeshPart
-from .atlas import mip_maps
+from ....geometry.arrays import Array
+from ....geometry.mesh_model import MeshModel, MeshPart
+from ..atlas import mip_maps
 from .lanes import LANES
 
 BLOCK_STEP = 1024

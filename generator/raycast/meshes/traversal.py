@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...geometry.arrays import Array
-from ...geometry.intersect import Real, choose, larger, reciprocal
-from .compiler import called, inlined, stack_array
+from ....geometry.arrays import Array
+from ....geometry.intersect import Real, choose, larger, reciprocal
+from ..compiler import called, inlined, stack_array
+from ..vectors import ONE, ZERO, Vector
 from .lanes import (
     LANES,
     Lanes,
@@ -26,7 +27,6 @@ from .lanes import (
     store,
 )
 from .trees import HEADER, LEAF_ROWS, NODE_SIZE, NODES
-from .vectors import ONE, ZERO, Vector
 
 BATCH = 256
 # A batch has a row for each ray. `NUMBER` is the caller's own; the columns after it are worked out here.

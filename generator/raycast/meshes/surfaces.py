@@ -6,12 +6,13 @@ import math
 
 import numpy as np
 
-from ...geometry.arrays import Array
-from ...geometry.intersect import Real, larger, reciprocal, root, smaller
-from . import atlas, rays
-from .compiler import called, inlined
+from ....geometry.arrays import Array
+from ....geometry.intersect import Real, larger, reciprocal, root, smaller
+from .. import atlas, rays
+from ..compiler import called, inlined
+from ..tables import Solid
+from ..vectors import HALF, ONE, ZERO, Vector, along, cross, dot, either, mix, scaled
 from .lanes import LANES
-from .tables import Solid
 from .traversal import leaf_start
 from .trees import (
     BLOCK_STEP,
@@ -21,7 +22,6 @@ from .trees import (
     LEAVES,
     NORMAL_ROW,
 )
-from .vectors import HALF, ONE, ZERO, Vector, along, cross, dot, either, mix, scaled
 
 _TINY, _BYTE = np.float32(1e-30), np.float32(2 / 255)
 
