@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 FOLDERS := $(filter-out api,$(patsubst %/__init__.py,%,$(wildcard */__init__.py)))
 
-.PHONY: setup demo test test-blender43 bench lint types system
+.PHONY: setup demo test test-blender43 bench gpu-check lint types system
 
 setup: system .venv/.ready
 
@@ -25,6 +25,9 @@ build/blender43/run-blender:
 
 bench: setup
 	@$(BIN)/python benchmarks/speed.py
+
+gpu-check:
+	@$(BIN)/python benchmarks/gpu_check.py
 
 lint: .venv/.ready
 	$(BIN)/ruff check .
