@@ -18,6 +18,7 @@ from ....system.extras import require_extra
 
 _ADDRESS = re.compile(r"(?:\[([0-9a-fA-F:]+)\]|([\w.-]+)):([0-9]{1,5})")
 _CONNECT_SECONDS = 10
+_STATISTICS = "RAY_USAGE_STATS_ENABLED"
 
 
 @contextlib.contextmanager
@@ -27,7 +28,17 @@ def ray_session(address: str) -> Iterator[None]:
     A connection that the calling program has made is used, and left open.
     """
     require_extra("ray", "`ray=`")
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if _STATISTICS in os.environ:
+        yield from _join(address)
+        return
+    os.environ[_STATISTICS] = "0"
+    try:
+        yield from _join(address)
+    finally:
+        os.environ.pop(_STATISTICS, None)
+
+
+def _join(address: str) -> Iterator[None]:
     import ray
 
     address = address.strip()
