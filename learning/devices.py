@@ -17,6 +17,10 @@ _TOLERANCE = 0.05
 """Of the check's relative error. Rounding to bfloat16 makes under 0.01."""
 
 
+class DeviceError(UserError):
+    """A device that the user named does not work."""
+
+
 def choose_device(name: str | None) -> torch.device:
     """`cpu`, `cuda` or `cuda:N`; with no name, CUDA if there is one and it works."""
     if name is None:
@@ -43,7 +47,7 @@ def _default_device() -> torch.device:
 def fall_back(name: str | None, fault: str) -> torch.device:
     """The CPU in place of a GPU that has `fault`, with a note; an error if the user gave its `name`."""
     if name is not None:
-        raise UserError(f'the device {name} {fault}; use another, or `device="cpu"`')
+        raise DeviceError(f'the device {name} {fault}; use another, or `device="cpu"`')
     logger.warning("The GPU %s, so the CPU is used.", fault)
     return torch.device("cpu")
 

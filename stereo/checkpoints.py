@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from ..geometry.errors import UserError
-from ..learning.devices import choose_device
 from ..learning.weights import fill_network, read_weights, write_weights
 from .compact.matcher import CompactMatcher
 from .compact.network import CompactAANet
@@ -33,7 +32,7 @@ def load_network_matcher(path: Path | None, device: str | None) -> CompactMatche
 
         return load_published(path, device)
     network = load_compact(path)
-    return CompactMatcher(network, choose_device(device), hashlib.sha256(path.read_bytes()).hexdigest())
+    return CompactMatcher(network, device, hashlib.sha256(path.read_bytes()).hexdigest())
 
 
 def load_compact(path: Path) -> CompactAANet:

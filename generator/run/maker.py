@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
 
 from ...dataset.encoding import VIEWS, SampleEncoder, encode_jpegs, rounded_as_stored
 from ...dataset.folder import frame_path
 from ...dataset.images import decode_image
-from ...stereo.matcher import load_matcher
 from ...stereo.representations import sample_representation
 from ...system.tuning import keep_freed_memory
 from ..blender.process import BlenderProcess
@@ -16,15 +16,19 @@ from ..engines import open_engine
 from ..pipeline import Pipeline
 from .manifest import Tools
 from .settings import REPRESENTATION_KINDS, Job
+from .workers.shared_matcher import open_matcher
 
 
 class FrameMaker:
-    """Holds one worker's engine and matcher, and its Blender, which `stack` closes."""
+    """Holds one worker's engine and matcher, and its Blender, which `stack` closes.
 
-    def __init__(self, job: Job, stack: contextlib.ExitStack) -> None:
+    `on_wait` is called now and then while it waits for a shared matcher.
+    """
+
+    def __init__(self, job: Job, stack: contextlib.ExitStack, on_wait: Callable[[], None]) -> None:
         self._settings = settings = job.settings
         keep_freed_memory()
-        matcher = load_matcher(settings.matcher, job.weights, job.device) if settings.matches else None
+        matcher = open_matcher(job, stack, on_wait) if settings.matches else None
         blender = None
         if settings.needs_blender:
             blender = stack.enter_context(BlenderProcess(job.blender, threads=job.blender_threads))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +110,12 @@ class Job:
     blender_threads: int = 1
     gpu: str | None = None
     """The one GPU that the worker sees, as CUDA_VISIBLE_DEVICES names it."""
+    shared_matcher: str | None = None
+    """Workers on one computer that have the same name here share one matcher process."""
+
+    def sharing(self, name: str) -> Job:
+        """With this `shared_matcher`, on Linux. Elsewhere each worker keeps a matcher of its own."""
+        return replace(self, shared_matcher=name) if sys.platform == "linux" else self
 
     @property
     def wants_gpu(self) -> bool:

@@ -2,49 +2,74 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 import torch
 
 from ...geometry.arrays import Array
-from ...learning.devices import fastest_dtype
+from ...learning.devices import choose_device, describe_fault, fall_back, fastest_dtype
 from ..match import Match, check_pair
 from .network import STRIDE, CompactAANet
 from .peaks import enlarge
 from .refinement import from_cells
+from .volume import BIN
 
 MAX_VOLUME = 300_000_000
 """Width x height x range above which a pair is matched at a smaller size, to bound time and memory."""
 
 
-class CompactMatcher:
-    """Confidence is the network's estimate of the chance that a disparity is within 2 px."""
+def full_range(max_disparity: int) -> int:
+    """The largest range for which the network does the same work as for this one."""
+    return (max_disparity + BIN - 1) // (4 * BIN) * 4 * BIN + 3 * BIN
 
-    def __init__(self, network: CompactAANet, device: torch.device, fingerprint: str) -> None:
-        self.network, self.device, self.fingerprint = network.to(device).eval(), device, fingerprint
-        self.dtype, self.max_volume = fastest_dtype(device), MAX_VOLUME
+
+class CompactMatcher:
+    """Confidence is the network's estimate of the chance that a disparity is within 2 px.
+
+    With no `device` named, it moves to the CPU for good if the GPU runs out of memory.
+    """
+
+    def __init__(self, network: CompactAANet, device: str | None, fingerprint: str) -> None:
+        self.network, self.fingerprint, self.max_volume = network.eval(), fingerprint, MAX_VOLUME
+        self._named = device
+        self._move(choose_device(device))
+
+    def __call__(self, left: Array, right: Array, max_disparity: int) -> Match:
+        return self.match_batch([(left, right)], max_disparity)[0]
+
+    def match_batch(self, pairs: Sequence[tuple[Array, Array]], max_disparity: int) -> list[Match]:
+        """Match (left, right) pairs of one size in one pass of the network."""
+        max_disparity = min(check_pair(left, right, max_disparity) for left, right in pairs)
+        try:
+            return self._match(pairs, max_disparity)
+        except torch.OutOfMemoryError as error:
+            self._move(fall_back(self._named, describe_fault(error)))
+        return self._match(pairs, max_disparity)
+
+    def _move(self, device: torch.device) -> None:
+        self.network.to(device)
+        self.device, self.dtype = device, fastest_dtype(device)
 
     @torch.inference_mode()
-    def __call__(self, left: Array, right: Array, max_disparity: int) -> Match:
-        max_disparity = check_pair(left, right, max_disparity)
-        height, width = left.shape[:2]
+    def _match(self, pairs: Sequence[tuple[Array, Array]], max_disparity: int) -> list[Match]:
+        height, width = pairs[0][0].shape[:2]
         scale = min(1.0, (self.max_volume / (width * height * max(max_disparity, 128))) ** (1 / 3))
         rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
-        views = [self._prepare(view, rows, columns) for view in (left, right)]
-        _, choices = self.network(
-            views[0], views[1], int(max_disparity * columns / width + 0.999), self.dtype
-        )
+        left, right = (self._prepare(views, rows, columns) for views in zip(*pairs, strict=True))
+        _, choices = self.network(left, right, int(max_disparity * columns / width + 0.999), self.dtype)
         disparity = from_cells(choices.best())[..., :rows, :columns].clamp_min(0)
         confidence = from_cells(choices.sureness.float().sigmoid())[..., :rows, :columns]
         if scale < 1:
             disparity = enlarge(disparity, (height, width), 0.5) * (width / columns)
             confidence = torch.nn.functional.interpolate(confidence, (height, width), mode="nearest-exact")
-        return Match(*(np.ascontiguousarray(x[0, 0].cpu().numpy()) for x in (disparity, confidence)))
+        maps = (np.ascontiguousarray(x[:, 0].cpu().numpy()) for x in (disparity, confidence))
+        return [Match(*both) for both in zip(*maps, strict=True)]
 
-    def _prepare(self, view: Array, rows: int, columns: int) -> torch.Tensor:
-        if view.shape[:2] != (rows, columns):
-            view = cv2.resize(view, (columns, rows), interpolation=cv2.INTER_AREA)
+    def _prepare(self, views: Sequence[Array], rows: int, columns: int) -> torch.Tensor:
+        if views[0].shape[:2] != (rows, columns):
+            views = [cv2.resize(view, (columns, rows), interpolation=cv2.INTER_AREA) for view in views]
         below, beside = (max(-side % STRIDE, 2 * STRIDE - side) for side in (rows, columns))
-        return torch.from_numpy(cv2.copyMakeBorder(view, 0, below, 0, beside, cv2.BORDER_REPLICATE))[None].to(
-            self.device
-        )
+        padded = [cv2.copyMakeBorder(view, 0, below, 0, beside, cv2.BORDER_REPLICATE) for view in views]
+        return torch.from_numpy(np.stack(padded)).to(self.device)

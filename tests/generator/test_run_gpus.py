@@ -37,19 +37,26 @@ def spread(job=JOB, workers=None):
     return Counter(job.gpu for job in resources.plan_workers(job, workers, 1000))
 
 
-def test_every_core_works_and_each_gpu_takes_what_fits_on_it(server):
-    assert spread() == {"GPU-aaa": 27, "GPU-bbb": 27, "GPU-ccc": 2, "GPU-eee": 8}
+def matchers(job):
+    return {job.shared_matcher for job in resources.plan_workers(job, None, 1000)}
+
+
+def test_every_core_works_and_each_gpu_that_is_not_full_has_one_matcher(server):
+    assert spread() == {"GPU-aaa": 16, "GPU-bbb": 16, "GPU-ccc": 16, "GPU-eee": 16}
     assert spread(workers=3) == {"GPU-aaa": 1, "GPU-bbb": 1, "GPU-ccc": 1}
+    jobs = resources.plan_workers(JOB, None, 1000)
+    assert len({(job.gpu, job.shared_matcher) for job in jobs}) == len(matchers(JOB) - {None}) == 4
+    assert not matchers(JOB) & matchers(JOB)
 
 
 @pytest.mark.parametrize(
     ("visible", "expected"),
     [
-        ("1,2", {"1": 50, "2": 2}),
-        ("GPU-c", {"GPU-c": 2}),
-        ("3", {"3": 1}),
-        ("MIG-x", {"MIG-x": 8}),
-        ("2,9,0", {"2": 2}),
+        ("1,2", {"1": 32, "2": 32}),
+        ("GPU-c", {"GPU-c": 64}),
+        ("3", {"3": 64}),
+        ("MIG-x", {"MIG-x": 64}),
+        ("2,9,0", {"2": 64}),
         ("", {None: 64}),
         ("-1", {None: 64}),
     ],
@@ -60,13 +67,16 @@ def test_only_the_visible_gpus_are_used(server, monkeypatch, visible, expected):
 
 
 def test_a_named_device_is_kept(server):
-    assert spread(replace(JOB, device="cuda:2")) == {None: 2}
+    assert spread(replace(JOB, device="cuda:2")) == {None: 64}
+    assert len(matchers(replace(JOB, device="cuda:2")) - {None}) == 1
+    assert matchers(replace(JOB, device="cpu")) == {None}
     assert spread(replace(JOB, device="cpu")) == {None: 64}
 
 
-def test_gpus_limit_nothing_where_torch_cannot_use_them(server, monkeypatch):
+def test_no_matcher_is_shared_where_torch_cannot_use_the_gpus(server, monkeypatch):
     monkeypatch.setattr(importlib.metadata, "version", lambda name: "2.13.0+cpu")
     assert spread() == {None: 64}
+    assert matchers(JOB) == {None}
 
 
 def test_a_worker_sees_only_its_own_gpu():
@@ -88,4 +98,4 @@ def test_the_workers_of_a_ray_node_fit_on_it(cpus, gpus, gigabytes, workers):
     if gpus:
         assert int(1 / plan.gpus + 1e-9) * gpus >= plan.workers
     if workers is None and gigabytes > 2 * cpus:
-        assert plan.workers == min(cpus, 8 * gpus or cpus)
+        assert plan.workers == cpus

@@ -22,6 +22,7 @@ from support.run import (
     SMALL_OPTIONS,
     contents,
     living,
+    matcher_processes,
     own_files,
     primitivepose,
     started,
@@ -151,6 +152,28 @@ def test_ray_nodes_get_the_weights_and_render_with_blender_as_one_process_does(t
         result = primitivepose(*options, "--out", out, *more, cwd=tmp_path, env=environment)
         assert result.returncode == 0, result.stderr
     assert not disruptions.differences(tmp_path / "there", contents(tmp_path / "here"))
+
+
+@needs_ray
+def test_the_workers_of_a_ray_nodes_gpu_share_one_matcher_process(tmp_path, cluster):
+    node = cluster.add_node(gpus=1)
+    options = ["--n", 1_000_000, "--size", "112x64", "--engine", "raycast", "--ray", cluster.address]
+
+    def matchers():
+        return matcher_processes("HOME", cluster.environment["HOME"])
+
+    def connections():
+        return [len(found.net_connections("unix")) for found in matchers()]
+
+    try:
+        with disruptions.generating(tmp_path, [*options, "--workers", 2], env=cluster.environment) as run:
+            wait_until(lambda: connections() == [3])  # The listening socket and two workers.
+            wait_for_frames(run, tmp_path, 1)
+            run.terminate()
+            run.wait()
+        wait_until(lambda: not matchers())
+    finally:
+        kill_tree(node)
 
 
 @needs_ray

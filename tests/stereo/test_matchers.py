@@ -10,6 +10,7 @@ from primitivepose.generator.pipeline import make_sample
 from primitivepose.generator.preset import load_preset
 from primitivepose.geometry.errors import UserError
 from primitivepose.stereo.checkpoints import FORMAT, SHIPPED
+from primitivepose.stereo.compact.matcher import full_range
 from primitivepose.stereo.matcher import load_matcher
 
 
@@ -33,6 +34,31 @@ def wall(height, width, disparity):
 def test_every_disparity_of_the_range_is_reached(matcher, disparity, limit):
     found = matcher(*wall(70, 650, disparity), limit).disparity[:, disparity + 8 :]
     assert (np.abs(found - disparity) < 1).mean() > 0.95
+
+
+@pytest.mark.parametrize("limit", [12, 13, 28, 29])
+def test_a_batch_over_the_full_range_gives_each_pair_its_own_match(compact, limit):
+    pairs = [wall(40, 100, disparity) for disparity in (3, 11)]
+    for pair, match in zip(pairs, compact.match_batch(pairs, full_range(limit)), strict=True):
+        alone = compact(*pair, limit).disparity
+        assert np.array_equal(alone, compact(*pair, full_range(limit)).disparity)
+        assert np.median(np.abs(match.disparity - alone)) < 0.02
+
+
+def test_a_matcher_that_runs_out_of_memory_goes_on_unless_its_device_is_named(compact, caplog):
+    def short_of_memory(device):
+        def fail(*_):
+            hook.remove()
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2 GiB")
+
+        matcher = load_matcher(device=device)
+        hook = matcher.network.register_forward_pre_hook(fail)
+        return matcher(*wall(40, 100, 5), 20).disparity
+
+    assert np.array_equal(short_of_memory(None), compact(*wall(40, 100, 5), 20).disparity)
+    assert caplog.messages == ["The GPU runs out of memory, so the CPU is used."]
+    with pytest.raises(UserError, match="runs out of memory"):
+        short_of_memory("cpu")
 
 
 @pytest.mark.parametrize("size", [(1, 1), (5, 300), (201, 7), (33, 65)])

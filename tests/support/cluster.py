@@ -47,9 +47,9 @@ class LoopbackCluster:
         self._process.communicate()
         self._home.cleanup()
 
-    def add_node(self):
-        """The new node's raylet, below which all its workers run."""
-        print(file=self._process.stdin, flush=True)
+    def add_node(self, gpus=0):
+        """The new node's raylet, below which all its workers run. Its `gpus` are only declared."""
+        print(gpus, file=self._process.stdin, flush=True)
         self.address, pid = json.loads(self._process.stdout.readline())
         return psutil.Process(pid)
 
@@ -67,7 +67,7 @@ def kill_all(processes):
 
 
 def serve():
-    """Adds a node for each line of input."""
+    """Adds a node for each line of input, which gives its GPUs."""
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     from ray._private.accelerators import get_all_accelerator_resource_names
@@ -75,11 +75,12 @@ def serve():
 
     # A count that is given is not detected; detecting a TPU asks a metadata address.
     none = dict.fromkeys(get_all_accelerator_resource_names() - {"GPU"}, 0)
-    node = {"node_ip_address": "127.0.0.1", "num_cpus": 1, "num_gpus": 0, "resources": none}
+    node = {"node_ip_address": "127.0.0.1", "num_cpus": 1, "resources": none}
     checks = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500}
     head = {"include_dashboard": False, "no_monitor": True, "_system_config": checks}
     cluster = Cluster(shutdown_at_exit=False)
-    for _ in sys.stdin:
+    for line in sys.stdin:
+        node["num_gpus"] = int(line)
         added = cluster.add_node(**node, **({} if cluster.head_node else head), include_log_monitor=False)
         pid = added.all_processes["raylet"][0].process.pid
         print(json.dumps([cluster.address, pid]), file=replies, flush=True)

@@ -87,6 +87,16 @@ def living(processes):
     return found
 
 
+def matcher_processes(variable, value):
+    """The shared matchers that were started with this in their environment. They are nobody's children."""
+    found = []
+    for process in psutil.process_iter(["cmdline"]):
+        if any(word.endswith(".matcher_server") for word in process.info["cmdline"] or ()):
+            with contextlib.suppress(psutil.Error):
+                found += [process] if process.environ().get(variable) == value else []
+    return living(found)
+
+
 def own_files(folder):
     """Meshes in millimetres, `parts/` and `disc.ply`, and two reddish photographs in `photos/`."""
     import trimesh

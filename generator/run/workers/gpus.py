@@ -1,4 +1,4 @@
-"""Sharing this computer's NVIDIA GPUs among workers. The driver is asked, since torch is slow to import."""
+"""Which of this computer's NVIDIA GPUs a run uses. The driver is asked, since torch is slow to import."""
 
 from __future__ import annotations
 
@@ -6,27 +6,16 @@ import importlib.metadata
 import os
 import re
 import subprocess
-from collections.abc import Sequence
-
-WORKERS_ON_A_GPU = 8
-"""For a GPU whose free memory is not known."""
 
 _QUERY = ("nvidia-smi", "--query-gpu=index,uuid,memory.free", "--format=csv,noheader,nounits")
 _QUERY_SECONDS = 30
 
 
-def gpu_slots(device: str | None, need: int) -> Sequence[str | None]:
-    """A GPU's name once for each worker of `need` bytes that fits on it, the GPUs taking turns.
-
-    Empty if there is no GPU. The name is None where `device` picks the GPU already.
-    """
+def usable_gpus(need: int) -> list[str]:
+    """The names of those that have `need` bytes free or report no figure; failing that, of the emptiest."""
     free = _free_memory()
-    room = {name: WORKERS_ON_A_GPU if size is None else size // need for name, size in free.items()}
-    if chosen := re.fullmatch(r"cuda:([0-9]+)", device or ""):
-        number = int(chosen[1])
-        return [None] * max(list(room.values())[number], 1) if number < len(room) else []
-    slots = [name for turn in range(max(room.values(), default=0)) for name in room if turn < room[name]]
-    return slots or sorted(room, key=lambda name: -(free[name] or 0))[:1]
+    roomy = [name for name, size in free.items() if size is None or size >= need]
+    return roomy or sorted(free, key=lambda name: -(free[name] or 0))[:1]
 
 
 def _free_memory() -> dict[str, int | None]:

@@ -22,7 +22,7 @@ from .pool import Messages, Worker
 STALL_SECONDS = 60.0
 """A busy worker counts as hung when neither it nor its Blender has used the processor for this long."""
 
-_LIMIT_SECONDS = 3600.0
+LIMIT_SECONDS = 3600.0
 _EXIT_SECONDS = 3.0
 
 
@@ -77,18 +77,21 @@ class WorkerProcess(Worker):
             env=os.environ | WORKER_ENVIRONMENT | ({"CUDA_VISIBLE_DEVICES": job.gpu} if job.gpu else {}),
             process_group=0 if os.name == "posix" else None,  # Ctrl-C is for the parent to act on.
         )
-        self._watchdog = Watchdog(self.process.pid, _LIMIT_SECONDS, STALL_SECONDS)
+        self._watch_anew()
         threading.Thread(target=self._listen, args=(messages,), daemon=True).start()
         self._send(pickle.dumps(job))
 
     def give(self, index: int) -> None:
-        self._watchdog = Watchdog(self.process.pid, _LIMIT_SECONDS, STALL_SECONDS)
+        self._watch_anew()
         self._send(index)
 
     def kill_if_hung(self) -> None:
         if self._watchdog.hung():
             self._hung = True
             self.process.kill()
+
+    def _watch_anew(self) -> None:
+        self._watchdog = Watchdog(self.process.pid, LIMIT_SECONDS, STALL_SECONDS)
 
     def _exit_reason(self) -> str:
         status = self.process.wait()
@@ -110,7 +113,10 @@ class WorkerProcess(Worker):
         with contextlib.suppress(EOFError, pickle.UnpicklingError), self.process.stdout as replies:
             while True:
                 event, content = pickle.load(replies)
-                messages.put((self, event, content))
+                if event == "waiting":  # For the shared matcher, which the worker watches itself.
+                    self._watch_anew()
+                else:
+                    messages.put((self, event, content))
         messages.put((self, "failed", (self._exit_reason(), None)))
 
 

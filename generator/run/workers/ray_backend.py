@@ -6,6 +6,7 @@ import importlib.metadata
 import math
 import re
 import time
+import uuid
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future
 from typing import Any, NamedTuple
@@ -16,7 +17,6 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ....geometry.errors import UserError
 from ....system.wording import counted
 from ..settings import Job
-from .gpus import WORKERS_ON_A_GPU
 from .pool import ATTEMPTS, Messages, Worker
 from .ray_node import WorkerActor
 from .resources import worker_memory
@@ -34,19 +34,19 @@ class NodePlan(NamedTuple):
     memory: int
 
 
-class Slot(NamedTuple):
+class NodeSlot(NamedTuple):
     number: int
     node: str
 
 
 def plan_node(job: Job, resources: Mapping[str, float], workers: int | None) -> NodePlan:
-    """One worker for each of the node's CPUs, as far as its memory and GPUs go, or else `workers`."""
+    """One worker for each of the node's CPUs, as far as its memory goes, or else `workers`."""
     cpus, memory = resources.get("CPU", 0), resources.get("memory", 0)
     gpus = int(resources.get("GPU", 0)) if job.wants_gpu else 0
     if not cpus or (job.wants_gpu and job.device == "cuda" and not gpus):
         return NodePlan(0, 0, 0, 0)
     need = worker_memory(job)
-    workers = workers or max(int(min(cpus, memory // need, gpus * WORKERS_ON_A_GPU or cpus)), 1)
+    workers = workers or max(int(min(cpus, memory // need)), 1)
     # Ray fills one GPU before the next, so each worker takes the largest fraction that leaves room for all.
     gpu = _GRAIN // math.ceil(workers / gpus) / _GRAIN if gpus else 0
     return NodePlan(
@@ -65,9 +65,10 @@ class RayBackend:
             raise UserError(f"there is no weights file {job.weights}; check the path")
         self._weights = job.weights and ray.put(job.weights.read_bytes())
         self._shared_job = ray.put(job)  # Once for all actors, as it may hold meshes and photographs.
+        self._run = uuid.uuid4().hex
         self._names: dict[str, str] = {}
         self._plans: dict[str, NodePlan] = {}
-        self._closed: dict[Slot, str] = {}
+        self._closed: dict[NodeSlot, str] = {}
         self._survey()
         if not self._plans:
             lack = "a CPU and a GPU" if job.wants_gpu and job.device == "cuda" else "a CPU"
@@ -77,7 +78,7 @@ class RayBackend:
         nodes = len({slot.node for slot in self._slots})
         return f"workers {len(self._slots)} on {counted(nodes, 'node')}"
 
-    def slots(self) -> Collection[Slot]:
+    def slots(self) -> Collection[NodeSlot]:
         if time.monotonic() - self._surveyed > _SURVEY_SECONDS:
             before = self._plans.keys()
             self._survey()
@@ -88,7 +89,7 @@ class RayBackend:
                 self._report(f"{self._names[node]} has joined; {self}")
         return self._slots
 
-    def start(self, slot: Slot, messages: Messages) -> RayWorker:
+    def start(self, slot: NodeSlot, messages: Messages) -> RayWorker:
         plan = self._plans[slot.node]
         actor = self._actor.options(
             num_cpus=plan.cpus,
@@ -97,7 +98,7 @@ class RayBackend:
             scheduling_strategy=NodeAffinitySchedulingStrategy(slot.node, soft=False),
             max_restarts=ATTEMPTS - 1,
             max_task_retries=-1,
-        ).remote(self._shared_job, self._weights, self._version, bool(plan.gpus))
+        ).remote(self._shared_job, self._weights, self._version, self._run)
         return RayWorker(actor, slot, self._names[slot.node], messages)
 
     def end(self, workers: Collection[RayWorker]) -> None:
@@ -117,7 +118,7 @@ class RayBackend:
             if node["Alive"] and plan.workers:
                 self._plans[key] = plan
                 self._names[key] = f"node {node['NodeManagerHostname']} ({key[:8]})"
-        slots = sorted(Slot(n, node) for node, plan in self._plans.items() for n in range(plan.workers))
+        slots = sorted(NodeSlot(n, node) for node, plan in self._plans.items() for n in range(plan.workers))
         usable = [slot for slot in slots if slot not in self._closed]
         if slots and not usable:
             raise UserError(
@@ -130,9 +131,9 @@ class RayBackend:
 class RayWorker(Worker):
     """A `WorkerActor` as the pool sees it. Ray restarts a lost actor; `loss` is why it gave up, if it has."""
 
-    slot: Slot
+    slot: NodeSlot
 
-    def __init__(self, actor: Any, slot: Slot, name: str, messages: Messages) -> None:
+    def __init__(self, actor: Any, slot: NodeSlot, name: str, messages: Messages) -> None:
         super().__init__(slot, f"{name}: ")
         self.actor, self._messages = actor, messages
         self.has_made, self.loss = False, ""

@@ -10,21 +10,27 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import ray
+
 from ..settings import Job
 from .pool import TICK_SECONDS, Messages
 from .process import WorkerProcess
 
 
 class WorkerActor:
-    """The worker ends when the actor does. `weights` are the contents of `job.weights`."""
+    """The worker ends when the actor does. `weights` are the contents of `job.weights`.
 
-    def __init__(self, job: Job, weights: bytes | None, version: str, has_gpu: bool) -> None:
+    The workers of one `run` to which Ray gives the same GPU share a matcher.
+    """
+
+    def __init__(self, job: Job, weights: bytes | None, version: str, run: str) -> None:
         ours = importlib.metadata.version("primitivepose")
         if ours != version:
             reason = f"it has primitivepose {ours}, not {version}; install the same everywhere"
             self._first_event: tuple[str, Any] = "failed", (reason, "")
             return
-        self._messages, job = Messages(), job if has_gpu else replace(job, device="cpu")
+        self._messages, gpus = Messages(), ray.get_gpu_ids()
+        job = job.sharing(f"{run}-{gpus[0]}") if gpus else replace(job, device="cpu")
         with tempfile.TemporaryDirectory(prefix="primitivepose-") as folder:
             if job.weights is not None and weights is not None:
                 copy = Path(folder, job.weights.name)

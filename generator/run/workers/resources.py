@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import uuid
 from dataclasses import replace
 
 from ....geometry.camera import ZED2
 from ....system.machine import usable_cores, usable_memory
 from ...recipe import Recipe
 from ..settings import Job
-from .gpus import gpu_slots
+from .gpus import usable_gpus
 
 _MEGABYTE = 1 << 20
 _TRIANGLE_BYTES = 600
@@ -18,14 +19,23 @@ _TRIANGLE_BYTES = 600
 def plan_workers(job: Job, workers: int | None, most: int) -> list[Job]:
     """A job for each of `workers`, up to `most`.
 
-    By default there is one for each usable core, as far as the memory goes, and that of the GPUs.
+    By default there is one for each usable core, as far as the memory goes. The GPUs take them in turn.
     """
     cores = usable_cores()
-    slots = gpu_slots(job.device, gpu_memory(job)) if job.wants_gpu else []
-    workers = workers or min(cores, usable_memory() // worker_memory(job), len(slots) or cores)
+    workers = workers or min(cores, usable_memory() // worker_memory(job))
     workers = max(min(workers, most), 1)
     job = replace(job, blender_threads=max(cores // workers, 1))
-    return [replace(job, gpu=gpu) for gpu in itertools.islice(itertools.cycle(slots or [None]), workers)]
+    return list(itertools.islice(itertools.cycle(_jobs_by_gpu(job)), workers))
+
+
+def _jobs_by_gpu(job: Job) -> list[Job]:
+    if not job.wants_gpu:
+        return [job]
+    gpus = usable_gpus(gpu_memory(job)) if job.device in (None, "cuda") else []
+    if not gpus and job.device is None:
+        return [job]
+    jobs = [replace(job, gpu=gpu) for gpu in gpus] or [job]
+    return [each.sharing(uuid.uuid4().hex) for each in jobs]
 
 
 def worker_memory(job: Job) -> int:
@@ -47,8 +57,8 @@ def _own_files_memory(recipe: Recipe) -> int:
 
 
 def gpu_memory(job: Job) -> int:
-    """The same on a GPU: CUDA's context, Blender's, and the network with what torch keeps in reserve."""
-    return int((800 + 400 * job.settings.needs_blender + 2 * _network_megabytes(job)) * _MEGABYTE)
+    """What a matcher process needs on its GPU: CUDA's context, and a batch in the network."""
+    return int((800 + 4 * _network_megabytes(job)) * _MEGABYTE)
 
 
 def _network_megabytes(job: Job) -> float:

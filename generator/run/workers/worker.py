@@ -52,7 +52,7 @@ def _serve(requests: queue.SimpleQueue[Any], replies: IO[bytes], stack: contextl
     try:
         from ..maker import FrameMaker
 
-        maker = FrameMaker(pickle.loads(requests.get()), stack)
+        maker = FrameMaker(pickle.loads(requests.get()), stack, lambda: reply("waiting", None))
     except Exception as error:
         return reply("failed", _explain(error))
     reply("ready", maker.tools)
