@@ -42,9 +42,11 @@ class ProcessGroup:
 def join_process_group(device: str | None) -> Iterator[ProcessGroup]:
     """Under `torchrun` each process of a machine takes its own GPU."""
     rank, size = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+    if size > 1 and device in (None, "cuda") and torch.cuda.is_available():
+        device = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"  # Named, so that no process alone takes the CPU.
     where = choose_device(device)
-    if where.type == "cuda":
-        where = where if where.index is not None else choose_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
+    if where.type == "cuda" and where.index is None:
+        where = torch.device("cuda", torch.cuda.current_device())
     if size > 1:
         distributed.init_process_group("nccl" if where.type == "cuda" else "gloo")
     try:

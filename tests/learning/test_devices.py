@@ -5,6 +5,7 @@ import torch
 
 from primitivepose.geometry.errors import UserError
 from primitivepose.learning import devices
+from primitivepose.learning.process_group import join_process_group
 
 CPU = torch.device("cpu")
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device"
@@ -68,3 +69,11 @@ def test_a_faulty_gpu_gives_way_to_the_cpu_unless_it_is_named(gpu, caplog, effec
 def test_the_chosen_gpu_is_asked_about_bfloat16(gpu):
     assert devices.fastest_dtype(torch.device("cuda:0")) == torch.float32
     assert devices.fastest_dtype(torch.device("cuda:1")) == torch.bfloat16
+
+
+def test_under_torchrun_a_process_checks_only_its_own_gpu_and_never_takes_the_cpu(gpu, monkeypatch):
+    for name, value in {"RANK": "1", "LOCAL_RANK": "1", "WORLD_SIZE": "2"}.items():
+        monkeypatch.setenv(name, value)
+    gpu.append(torch.zeros_like)
+    with pytest.raises(UserError, match="the device cuda:1 gives other results"), join_process_group(None):
+        pass
