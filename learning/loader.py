@@ -21,7 +21,7 @@ def load_steps(make: Callable[[int], Any], first: int, workers: int, pin: bool =
     tensors, which `pin` puts in pinned memory.
     """
     loader = DataLoader(
-        _Steps(make),
+        _StepData(make),
         batch_size=None,
         sampler=itertools.count(first),
         num_workers=workers,
@@ -36,7 +36,7 @@ def load_steps(make: Callable[[int], Any], first: int, workers: int, pin: bool =
 
 
 @dataclass(frozen=True)
-class _Steps(Dataset[Any]):
+class _StepData(Dataset[Any]):
     """A user's mistake comes back as a value, to keep its plain message."""
 
     make: Callable[[int], Any]

@@ -36,7 +36,7 @@ SampleBatches = Callable[[int], Iterator[Sequence[Sample]]]
 
 
 @dataclass(frozen=True)
-class _Pairs:
+class _AugmentedBatch:
     """An augmented batch. As arrays it needs no shared memory, of which containers have little."""
 
     left: Array
@@ -78,7 +78,7 @@ def train_matcher(
         torch.default_generator.manual_seed(seed)
         network = (load_compact(start_from) if start_from else CompactAANet()).to(where)
 
-    def augmented(first: int) -> Iterator[_Pairs]:
+    def augmented(first: int) -> Iterator[_AugmentedBatch]:
         if workers:
             return load_steps(partial(_pairs_of_step, batches, seed), first, workers)
         return (_pairs(batch, seed, step) for step, batch in enumerate(batches(first), first))
@@ -102,11 +102,11 @@ def train_matcher(
     return reports
 
 
-def _pairs_of_step(batches: SampleBatches, seed: int, step: int) -> _Pairs:
+def _pairs_of_step(batches: SampleBatches, seed: int, step: int) -> _AugmentedBatch:
     return _pairs(next(batches(step)), seed, step)
 
 
-def _pairs(batch: Sequence[Sample], seed: int, step: int) -> _Pairs:
+def _pairs(batch: Sequence[Sample], seed: int, step: int) -> _AugmentedBatch:
     rng, rows = np.random.default_rng([seed, step]), []
     for sample in batch:
         if sample.left is None or sample.right is None or sample.depth is None:
@@ -123,10 +123,10 @@ def _pairs(batch: Sequence[Sample], seed: int, step: int) -> _Pairs:
             weight[sample.instances > 0] = _OBJECT_WEIGHT
         order = -1 if rng.random() < 0.1 else 1
         rows.append([x[::order] for x in (*augment(sample.left, sample.right, rng), truth, weight)])
-    return _Pairs(*(np.stack(column) for column in zip(*rows, strict=True)))
+    return _AugmentedBatch(*(np.stack(column) for column in zip(*rows, strict=True)))
 
 
-def _backward(network: CompactAANet, pairs: _Pairs, device: torch.device) -> dict[str, Tensor]:
+def _backward(network: CompactAANet, pairs: _AugmentedBatch, device: torch.device) -> dict[str, Tensor]:
     """Leaves one batch's gradients in the network, and returns its loss and bad-2."""
     left, right, truth, weight = (
         torch.from_numpy(x).to(device) for x in (pairs.left, pairs.right, pairs.truth, pairs.weight)

@@ -32,18 +32,18 @@ from .shared_matcher import Greeting, is_own_user
 _BATCH, _BATCH_PIXELS = 4, 2_000_000
 
 
-class _Request(NamedTuple):
+class _MatchRequest(NamedTuple):
     left: Array
     right: Array
     max_disparity: int
     answer: Future[Match]
 
 
-class _Server:
+class _MatcherServer:
     def __init__(self, listener: socket.socket) -> None:
         self._listener = listener
         self._greeting: Future[Greeting] = Future()
-        self._requests: SimpleQueue[_Request] = SimpleQueue()
+        self._requests: SimpleQueue[_MatchRequest] = SimpleQueue()
         self._workers: set[Connection] = set()
 
     def run(self, job: Job) -> None:
@@ -53,13 +53,13 @@ class _Server:
         except UserError as error:
             self._greeting.set_result(error)
         else:
-            self._greeting.set_result(matcher and matcher.fingerprint)
+            self._greeting.set_result(None if matcher is None else matcher.fingerprint)
             if matcher is not None:
                 self._match_forever(matcher)
         threading.Event().wait()  # Later workers get the same greeting.
 
     def _match_forever(self, matcher: Matcher) -> None:
-        waiting: list[_Request] = []
+        waiting: list[_MatchRequest] = []
         while True:
             while not waiting or not self._requests.empty():
                 waiting.append(self._requests.get())
@@ -82,7 +82,7 @@ class _Server:
                 threading.Thread(target=_reply, args=(worker, answer), daemon=True).start()
                 left, right, max_disparity = worker.recv()
                 answer = Future()
-                self._requests.put(_Request(left, right, max_disparity, answer))
+                self._requests.put(_MatchRequest(left, right, max_disparity, answer))
         self._workers.remove(worker)
         if not self._workers:
             os._exit(0)
@@ -103,7 +103,7 @@ def _open_matcher(job: Job) -> Matcher | None:
     recipe = job.settings.recipe
     camera = recipe.camera or rig_camera(recipe.preset.camera, None, None)
     blank = np.zeros((camera.height, camera.width, 3), np.uint8)
-    trial = _Request(blank, blank, dataset_disparity_range(recipe.preset, recipe.camera), Future())
+    trial = _MatchRequest(blank, blank, dataset_disparity_range(recipe.preset, recipe.camera), Future())
     try:
         matcher = load_matcher(job.settings.matcher, job.weights, str(device))
         _match_first(matcher, [trial])
@@ -113,7 +113,7 @@ def _open_matcher(job: Job) -> Matcher | None:
     return matcher
 
 
-def _match_first(matcher: Matcher, waiting: list[_Request]) -> list[_Request]:
+def _match_first(matcher: Matcher, waiting: list[_MatchRequest]) -> list[_MatchRequest]:
     """Answer the first request, with others that fit in its batch, and return the rest."""
     from ....stereo.compact.matcher import CompactMatcher, full_range
 
@@ -136,7 +136,7 @@ def main() -> None:
     if os.fork():  # It must outlast the worker that started it, whose children are killed with it.
         os._exit(0)
     try:
-        _Server(socket.socket(fileno=int(sys.argv[1]))).run(job)
+        _MatcherServer(socket.socket(fileno=int(sys.argv[1]))).run(job)
     except Exception as error:
         print(
             "The GPU's matcher stopped:", type(error).__name__, *str(error).splitlines()[:1], file=sys.stderr
