@@ -34,6 +34,7 @@ LINES = {
     "import": "{pair} --camera c.json --no-check --out {out}",
     "markers": "layout.yaml {pair} --camera c.json --out {out}",
     "stereo": "{pair}/a_left.png {pair}/a_right.png --matcher sgbm --no-check --out {out}/d.png",
+    "track": "{frames} --out {out}",
     "train": "detector --data {frames} --steps 1 --batch 1 --workers 0 --out {out}",
     "verify": "{frames}",
     "view": "{frames} --out {out}",

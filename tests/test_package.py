@@ -40,8 +40,8 @@ def test_the_wheel_lists_every_package():
 def test_the_required_libraries_are_those_that_the_source_imports():
     optional = BLENDERS_OWN.union(*EXTRAS.values())
     used = set().union(*map(libraries, MODULES)) - sys.stdlib_module_names - optional - {"primitivepose"}
-    providers = packages_distributions()
-    assert {canonicalize_name(providers[name][0]) for name in used} == {
+    providers = packages_distributions()  # It misses a library that is one compiled file.
+    assert {canonicalize_name(providers.get(name, [name])[0]) for name in used} == {
         canonicalize_name(requirement.name) for requirement in requirements()
     }
 
