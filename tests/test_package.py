@@ -38,7 +38,8 @@ def test_the_wheel_lists_every_package():
 
 
 def test_the_required_libraries_are_those_that_the_source_imports():
-    optional = BLENDERS_OWN.union(*EXTRAS.values())
+    with_extras = {"backports", "compression", "lz4", "rerun_bindings"}  # They come with rosbags and Rerun.
+    optional = BLENDERS_OWN.union(with_extras, *EXTRAS.values())
     used = set().union(*map(libraries, MODULES)) - sys.stdlib_module_names - optional - {"primitivepose"}
     providers = packages_distributions()  # It misses a library that is one compiled file.
     assert {canonicalize_name(providers.get(name, [name])[0]) for name in used} == {
