@@ -37,7 +37,17 @@ logger = logging.getLogger(__name__)
 def load_camera(
     source: CameraSource, size: Size | None = None, *, baseline: float | None = None, rescale: bool = False
 ) -> Camera:
-    """The rectified camera of `load_rig`. A named one takes any `size`, keeping its horizontal view."""
+    """The rectified camera of a calibration, in whatever form you have it.
+
+    Args:
+        source: As for `load_rig`.
+        size: (width, height) in pixels. A named camera takes any size, keeping its horizontal view.
+        baseline: The distance between the eyes in metres, in place of the source's.
+        rescale: The images were scaled, not cropped, from the calibration's size.
+
+    Returns:
+        The `Camera`, in pixels and metres.
+    """
     if size is not None and (named := _named(source)):
         scale = size[0] / named.width
         cx, cy = ((side - 1) / 2 for side in size)

@@ -67,6 +67,11 @@ def _check_fit(calibration: RigCalibration, size: Size) -> None:
                 f"the focal length is {fx:g}, too small for {size[0]}x{size[1]}; give it in pixels"
             )
         off = np.abs(np.array([cx, cy]) / size - 0.5)
+        if stated and off.min() > 0.1 and np.abs(np.array([cy, cx]) / size - 0.5).max() < 0.03:
+            raise UserError(
+                f"the principal point ({cx:.0f}, {cy:.0f}) belongs to images of {size[1]}x{size[0]}, not "
+                f"{size[0]}x{size[1]}; state the width first, and then the height"
+            )
         cropped = stated and not calibration.lenses  # A rectified camera may be cropped anyhow.
         if not cropped and (off.min() > 0.14 or off.max() > 0.3 if stated else off.max() > 0.12):
             raise UserError(

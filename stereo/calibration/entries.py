@@ -18,27 +18,30 @@ from .documents import Document
 Size = tuple[int, int]
 
 _ABSENT = ("null", "~", "None")
-_SIZE_KEYS = [(f"{start}width", f"{start}height") for start in ("", "image_", "image", "img_", "frame_")]
-_SIZE_KEYS += [("w", "h"), ("cols", "rows")]
+_SIZE_KEYS = [(f"{word}width", f"{word}height") for word in ("", "image_", "image", "img_", "im_", "frame_")]
+_SIZE_KEYS += [("w", "h"), ("cols", "rows"), ("width_px", "height_px")]
+_SIZE_KEYS += [("res_x", "res_y"), ("resolution_x", "resolution_y"), ("xres", "yres")]
 _SIZE_KEY = re.compile("(camera|image|img|im|frame)?_?(size|resolution)")
 
 _HARMLESS = re.compile(
     "name|comment|note|descri|date|time|stamp|serial|version|firmware|fps|freq|exposure|gain|temperature|"
-    "rms|err|reproj|std_?dev|flags|board|pattern|square|marker|points|fov|pose|world|extrinsic|objects|files|"
-    "header|sensor_?[whs]|pixel_?(size|pitch)|depth_?(scale|unit|factor|trunc)|"
+    "(?<!te)rms|err|reproj|std_?dev|flags|board|pattern|square|marker|points|fov|pose|world|extrinsic|"
+    "objects|files|header|sensor_?[whs]|pixel_?(size|pitch)|depth_?(scale|unit|factor|trunc)|"
     "(?<![a-z])(id|min|max|near|far|rate|ret|imu)(?![a-z])"
 )
+_NEVER_HARMLESS = re.compile("^(?!.*(err|std|comment|note)).*(distortion|radial|tangential|skew|baseline)")
+"""Such a word outweighs a harmless one, as in `extrinsics.baseline`."""
 _GEOMETRIC = re.compile(
     "dist|coef|radial|tangen|skew|focal|princip|cent(er|re)|intrinsic|baseline|offs|crop|roi|binn|scale|zoom|"
     "shift|flip|mirror|rotat|orient|transl|width|height|size|resol|matrix|lens|fisheye|"
-    r"(?<![a-z])([kps]\d|[fct][xyzuv]|pp[xy]|xi|bf|[bdfkt])(?![a-z])"
+    r"(down|sub)_?sampl|decimat|(?<![a-z])([kps]\d|[fct][xyzuv]|pp[xy]|xi|bf|[bdfkt])(?![a-z])"
 )
 _REPEATED = re.compile(
     r"focal|width|height|baseline|doffs|(?<![a-z])(f|[fct][xy]|pp[xy]|bf?|[kp][1-6])(?![a-z])"
 )
-_SWITCH = re.compile("flip|mirror|rotat|crop|fisheye")
+_SWITCH = re.compile("flip|mirror|upside|rotat|crop|fisheye")
 _LENS_MODEL = re.compile(
-    r"[\w.]*(fisheye|equi(distant)?|kannala\w*|kb[48]|omni|ftheta|fov|eucm|double_sphere)"
+    r"[\w.]*(fisheye|equi(distant)?|kannala\w*|kb[48]|omni|ftheta|fov|eucm|double_sphere|equirectangular|orthographic)"
 )
 
 
@@ -167,15 +170,15 @@ def _bears_on_geometry(name: str, value: Any, known: Array) -> bool:
     text = " ".join(_words(value)).lower()
     if _LENS_MODEL.fullmatch(text):
         return True
-    if _HARMLESS.search(name):
+    if _HARMLESS.search(name) and not _NEVER_HARMLESS.search(name):
         return False
     try:
         values = np.array(text.split(), dtype=float)
     except ValueError:
-        if text == "true":
+        if text in ("true", "yes", "on", "horizontal", "vertical", "both"):
             return bool(_SWITCH.search(name))
         return text in ("mm", "cm", "in") or bool(_GEOMETRIC.search(name) and re.search(r"[\d?]", text))
-    neutral = (0, 1) if len(values) > 1 or re.search("scale|binn|zoom|aspect", name) else (0,)
+    neutral = (0, 1) if len(values) > 1 or re.search("scale|binn|zoom|aspect|sampl|decimat", name) else (0,)
     harmless = [*neutral, *(known if len(values) > 1 or _REPEATED.search(name) else ())]
     unknown = values[~np.isclose(values[:, None], harmless, rtol=5e-4, atol=1e-9).any(axis=1)]
     # A lone integer under a name that says nothing is a count or a serial number.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,8 @@ from .formats import kalibr, kitti, oak, opencv, pinhole, realsense, ros, zed
 from .model import Pinhole, RigCalibration, common_size, read_unit
 
 MAX_CHARACTERS = 2 << 20
+
+_POSE_BETWEEN = re.compile(r"\w*(depth|colou?r|rgb)_?(to|2)_?(depth|colou?r|rgb)\w*")
 
 _Test = Callable[[Entries], bool]
 
@@ -87,7 +90,12 @@ def read_calibration(parts: Sequence[Entries], request: Request) -> RigCalibrati
 
 def _format_of(entries: Entries) -> _Test | None:
     tests = pinhole.is_frame, *_RIGS, *_SPREAD, *_PINHOLES  # A frame file may have any other keys.
-    return next((test for test in tests if test(entries)), None)
+    test = next((test for test in tests if test(entries)), None)
+    if test is opencv.is_opencv and not opencv.holds_camera(entries):
+        sections = _camera_sections(entries)
+        if sections and not named_pair({name: name for name in sections}):
+            return None  # It has only the pose between its sections, such as `color` and `depth`.
+    return test
 
 
 def _camera_sections(entries: Entries) -> dict[str, Document]:
@@ -109,6 +117,9 @@ def _read_sections(entries: Entries, request: Request) -> RigCalibration:
     if not sections:
         raise UserError("it holds no calibration that is known; give the entries of a camera file")
     shared = {key: value for key, value in entries.document.items() if key not in sections}
+
+    if len(request.names) == 1 < len(sections):  # One camera alone needs no pose to another.
+        shared = {key: value for key, value in shared.items() if not _POSE_BETWEEN.fullmatch(key)}
 
     def read(name: str, names: tuple[str, ...] = ()) -> RigCalibration:
         with error_context(name):

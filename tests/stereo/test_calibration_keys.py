@@ -143,3 +143,37 @@ def test_an_added_key_is_passed_over_only_if_it_is_harmless(tmp_path, name):
         assert (
             outcome(tmp_path, shuffled([*documents[:-1], documents[-1] | {key: value}], rng), write) is None
         )
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"distortion_terms": [-0.2, 0.1, 0, 0]},
+        {"lens_terms": [-0.2, 0.1]},
+        {"extrinsics": {"baseline": 0.06}},
+        {"decimation": 2},
+        {"flip": "horizontal"},
+        {"model": "equirectangular"},
+        {"width": 240, "height": 320},
+    ],
+    ids=str,
+)
+def test_what_looks_harmless_and_is_not_is_refused(added):
+    with pytest.raises(UserError):
+        load_rig(PLAIN | added)
+    assert load_rig(PLAIN | {"decimation": 1, "distortion_error": [0.1, 0.2], "rms": 0.3}).camera.fx == 300.5
+
+
+@pytest.mark.parametrize("keys", [("im_width", "im_height"), ("res_x", "res_y"), ("xres", "yres")])
+def test_the_size_is_read_under_other_names(keys):
+    renamed = dict(zip([*keys, "fx", "fy", "cx", "cy"], PLAIN.values(), strict=True))
+    assert load_rig(renamed).camera == load_rig(PLAIN).camera
+
+
+@pytest.mark.parametrize("key", ["extrinsics", "depth_to_color"])
+def test_one_camera_is_chosen_from_a_file_with_the_pose_between_them(tmp_path, key):
+    pose = {"rotation": flat(np.eye(3)), "translation": [0.015, 0, 0]}
+    (tmp_path / "c.json").write_text(json.dumps({"color": PPX | {"fx": 400}, "depth": PPX, key: pose}))
+    assert load_rig(f"{tmp_path}/c.json:depth").camera == load_rig(PPX).camera
+    with pytest.raises(UserError, match="color, depth"):
+        load_rig(tmp_path / "c.json")
