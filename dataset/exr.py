@@ -17,7 +17,7 @@ _DEPTH_CHANNEL = re.compile(r"(^|\.)(depth|disparity)(\.|$)|^z$", re.IGNORECASE)
 
 
 def decode_exr(data: bytes, name: object) -> Array:
-    """(height, width): the channel named Z or depth, or the one map that all channels but alpha hold."""
+    """(height, width): the channel named Z or depth, or else the one map in it besides alpha and zeros."""
     require_extra("exr", f"reading {name}")
     import OpenEXR
 
@@ -29,6 +29,7 @@ def decode_exr(data: bytes, name: object) -> Array:
     if not channels:
         raise UserError(f"{name} is damaged; copy or save it again")
     names = [key for key in channels if key.rpartition(".")[2] != "A"] or list(channels)
+    names = [key for key in names if _DEPTH_CHANNEL.search(key) or channels[key].any()] or names
     first, *others = (channels[key] for key in list(filter(_DEPTH_CHANNEL.search, names)) or names)
     if not all(np.array_equal(first, other, equal_nan=True) for other in others):
         raise UserError(f"{name} has the channels {', '.join(channels)}; save the depth alone, or name it Z")

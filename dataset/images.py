@@ -187,17 +187,17 @@ def _no_measurements(name: object) -> UserError:
 
 def check_stored_pixels(path: Path, limit: int) -> None:
     """Refuse an image or map of over `limit` pixels by its header, as decoding it can take gigabytes."""
-    size = _stored_size(path)
+    size = stored_size(path)
     if size is not None and size[0] * size[1] > limit:
         raise UserError(f"{path} is {size[0]}x{size[1]}, over {limit // 10**6} megapixels; scale it down")
 
 
-def _stored_size(path: Path) -> tuple[int, int] | None:
-    """None for a file that is unreadable, which the decoder will say, or that is not compressed."""
+def stored_size(path: Path) -> tuple[int, int] | None:
+    """(width, height) by the header. None for a file that is unreadable or not compressed."""
     with suppress(OSError, ValueError, SyntaxError, EOFError), path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
         if header.startswith(b"\x93NUMPY"):
-            height, width = np.load(path, mmap_mode="r").shape[:2]
+            height, width = np.load(path, mmap_mode="r").squeeze().shape[:2]
             return width, height
         if header.startswith((b"II", b"MM")):
             from PIL.TiffImagePlugin import TiffImageFile

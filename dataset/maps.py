@@ -29,8 +29,8 @@ def decode_map(data: bytes, name: object, decode_image: ImageDecoder) -> Array:
         values = _decode_pfm(data, header, name)
     else:
         values = decode_image(data, name)
-    if values.shape[2:] == (1,):
-        values = values[..., 0]
+    if values.ndim > 2:  # Such as (height, width, 1), or a network's (1, 1, height, width).
+        values = values.squeeze()
     if values.ndim != 2:
         raise UserError(f"{name} has the shape {values.shape}; it must hold one number for each pixel")
     return values

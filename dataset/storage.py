@@ -12,7 +12,7 @@ from ..geometry.errors import UserError
 from ..system.files import commit_files
 from .encoding import SAMPLE_KINDS, SampleEncoder
 from .frame import NEGATIVE, Frame, read_frame
-from .images import read_image, read_integers, read_scaled
+from .images import read_image, read_integers, read_scaled, stored_size
 from .sample import Sample
 
 
@@ -34,6 +34,16 @@ def load_sample(path: Path | str, kinds: Collection[str] | None = None) -> Sampl
 def load_image(path: Path, frame: Frame, kind: str) -> Array:
     """One of the `files` of the frame stored at `path`, as `Sample` holds it; unknown kinds as RGB."""
     file, camera = path.parent / frame.files[kind], frame.camera
+
+    def check_size(width: int, height: int) -> None:
+        if (width, height) != (camera.width, camera.height):
+            raise UserError(
+                f"{file} is {width} x {height}, but the camera in {path.name} is "
+                f"{camera.width} x {camera.height}; give the image that belongs to this frame"
+            )
+
+    if (size := stored_size(file)) and size[0] * size[1] > camera.width * camera.height:
+        check_size(*size)  # Decoding it could take gigabytes.
     if kind == "depth":
         image = read_scaled(file, frame.depth_scale)
         image[image <= 0] = np.nan
@@ -45,11 +55,7 @@ def load_image(path: Path, frame: Frame, kind: str) -> Array:
         image = read_integers(file) / np.float32(255)
     else:
         image = read_image(file)
-    if image.shape[:2] != (camera.height, camera.width):
-        raise UserError(
-            f"{file} is {image.shape[1]} x {image.shape[0]}, but the camera in {path.name} is "
-            f"{camera.width} x {camera.height}; give the image that belongs to this frame"
-        )
+    check_size(image.shape[1], image.shape[0])
     if kind == "disparity" and NEGATIVE in frame.files:
         return np.where(np.isnan(image), -load_image(path, frame, NEGATIVE), image)
     return image

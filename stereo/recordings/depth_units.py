@@ -16,6 +16,7 @@ STATED_DEPTHS = (0.02, 100.0)
 
 _DEPTH_HINT = "give the metres in one unit, such as `scale=0.001` for millimetres or `scale=1` for metres"
 _DISPARITY_HINT = "give the pixels in one unit, such as `scale=0.0625` for SGBM"
+_SKY = 1.0  # Pixels: far away, a matcher gives disparities of either sign up to this.
 _HUGE = 1e6  # Metres.
 _FEW = 0.01  # The fraction of valid pixels under which a map is taken for empty, whatever they hold.
 
@@ -28,6 +29,8 @@ def depth_in_metres(depth: Array, scale: float | None = None, hint: str = _DEPTH
     """
     if scale is not None and not 0 < scale <= 1:
         raise UserError(f"the depth scale is {scale:g}; {hint}")
+    if _is_negative(depth):
+        raise UserError("the depth is negative, as from a camera that looks along -z; negate it")
     values = _valid_values(depth) * np.float32(scale or 1)
     known = values[np.isfinite(values)]
     nearly_empty = known.size < _FEW * values.size
@@ -56,7 +59,7 @@ def disparity_in_metres(disparity: Array, camera: Camera, scale: float | None = 
     """
     if scale is not None and not 0 < abs(scale) < np.inf:
         raise UserError(f"the disparity scale is {scale:g}; {_DISPARITY_HINT}")
-    floats, signed = disparity.dtype.kind == "f", _is_negative(disparity)
+    floats, signed = disparity.dtype.kind == "f", _is_negative(disparity, _SKY)
     if floats:
         values = np.where(np.isfinite(disparity), disparity, np.nan).astype(np.float32)
     else:
@@ -76,13 +79,21 @@ def disparity_in_metres(disparity: Array, camera: Camera, scale: float | None = 
         raise UserError(
             f"the disparity is larger than the image is wide, so it is not in pixels; {_DISPARITY_HINT}"
         )
-    return camera.disparity_to_depth(values).astype(np.float32, copy=False)
+    depth = camera.disparity_to_depth(values).astype(np.float32, copy=False)
+    sample = depth[::4, ::4]
+    known = sample[np.isfinite(sample)]
+    if scale is None and known.size > _FEW * sample.size and np.quantile(known, 0.1) > UNSTATED_DEPTHS[1]:
+        raise UserError(
+            f"the disparity puts nearly all beyond {UNSTATED_DEPTHS[1]:g} m, so it may be normalised, or be "
+            f"depth; {_DISPARITY_HINT}"
+        )
+    return depth
 
 
-def _is_negative(disparity: Array) -> bool:
-    """Whether nearly all values are below zero. The lowest may only be a mark for no value, such as -1."""
-    sample = disparity[::4, ::4]
-    sample = sample[np.isfinite(sample) & (sample != 0)]
+def _is_negative(values: Array, noise: float = 0) -> bool:
+    """Whether nearly all values beyond `noise` are negative. The lowest may be a mark for no value."""
+    sample = values[::4, ::4]
+    sample = sample[np.isfinite(sample) & ((sample > noise) | (sample < -noise))]
     sample = sample[sample > sample.min()] if sample.size else sample
     return bool(sample.size and (sample < 0).mean() > 0.95)
 

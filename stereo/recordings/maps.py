@@ -19,11 +19,13 @@ from .stamps import COLOUR_GAP, pair_by_stamp, split_stamp
 _MAP_SUFFIXES = (".png", ".npy", ".pfm", ".tif", ".tiff", ".pgm", ".exr")
 _MAP_WORDS = {"depth": re.compile("depth", re.IGNORECASE), "disparity": re.compile("disp", re.IGNORECASE)}
 _STREAM_WORD = re.compile(
-    r"(?<![a-z])(left|right|rgb|colou?r|gr[ae]y|ir|infra|im|img|image|mask|label|seg|instances|normals?|conf|"
-    r"confidence|depth|disp|disparity)(?![a-z])",
+    r"(?<![a-z])(left|right|rgb|colou?r|gr[ae]y|ir|infra|im|img|image|frame|mask|label|seg|instances|"
+    r"normals?|conf|confidence|depth|disp|disparity)(image)?(?![a-z])",
     re.IGNORECASE,
 )
-_PAIRED_WORD = re.compile(r"(?<![a-z])(aligned|depth|disp|disparity|left|rgb|colou?r|image|img)s?(?![a-z])")
+_PAIRED_WORD = re.compile(
+    r"(?<![a-z])((aligned|to|depth|disp|disparity|left|rgb|colou?r|image|img|frame|map|raw)s?)+(?![a-z])"
+)
 
 logger = logging.getLogger(__name__)
 

@@ -18,10 +18,11 @@ VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".m4v", ".webm", ".mpg", ".mpe
 SDK_SUFFIXES = (".svo", ".svo2")
 BAG_SUFFIXES = (".bag", ".active", ".mcap", ".db3", ".zstd")
 
-# What marks a left view, and what stands in its place for the right one. Surer marks come first.
+# What marks a left view, and the right one's last character (`left` becomes `right`). Surer marks come first.
 _MARKS = (
-    (r"left", "right"),
+    (r"left", "r"),
     (r"(?<![a-z])l(?![a-z])", "r"),
+    (r"left|(?<![a-z])l(?![a-z])", "r"),
     (r"(?<![a-z])(im|img|image|cam|camera)[_-]?l(?![a-z])", "r"),
     (r"(?<![a-z])(cam|camera)[_-]?0(?!\d)", "1"),
     (r"(?<![a-z])(infra|cam|camera)[_-]?1(?!\d)", "2"),
@@ -111,7 +112,13 @@ def lone_views(recordings: list[Recording]) -> set[Path]:
     for path, name in single.items():
         if rights := present.intersection(_NUMBER.sub("", right) for right in right_names(name)):
             halves |= rights | {series[path]}
-    return lone | {path for path in single if series[path] in halves}
+    # They also count where two folders differ by one, whatever their files are called.
+    folders = {path: name.casefold().rpartition("/")[0] + "/" for path, name in single.items()}
+    occupied = set(folders.values())
+    for folder in occupied:
+        if rights := occupied.intersection(right_names(folder)):
+            halves |= rights | {folder}
+    return lone | {path for path in single if {series[path], folders[path]} & halves}
 
 
 def find_files(source: Path, suffixes: tuple[str, ...], ignore: Path | None = None) -> list[Path]:
@@ -135,7 +142,8 @@ def _exchanged(stem: str, pattern: str, other: str) -> dict[str, str]:
         right = name = stem
         for match in chosen[::-1]:
             start, end = match.span()
-            right = right[: end - (len(match[0]) if other == "right" else 1)] + other + right[end:]
+            head = right[:start] + "right" if match[0].lower() == "left" else right[: end - 1] + other
+            right = head + right[end:]
             name = f"{name[:start]}\0{name[end:]}"
         name = re.sub(r"(?<![^/])\0[ _.-]*|[ _.-]*\0", "", name)
         names[right.casefold()] = "/".join(part for part in name.split("/") if part.strip(".")) or "frame"

@@ -14,19 +14,21 @@ STEREO_GAP = 0.02
 COLOUR_GAP = 0.05
 """The same for a depth image and the colour image that is drawn on."""
 
-_STAMP = re.compile(r"(?<![\d.])(\d+\.\d{3,}|\d{10}(?:\d{3}){0,3})(?!\.?\d)")
+_STAMP = re.compile(r"(?<![\d.])(\d+\.\d{3,}|\d{10}[_-]\d{9}|\d{10}(?:\d{3}){0,3})(?!\.?\d)")
 
 T = TypeVar("T")
 
 
 def split_stamp(name: str) -> tuple[str, float] | None:
-    """A name without its time stamp, and that in seconds. Integers are Unix time in s, ms, µs or ns."""
+    """A name without its time stamp, and that in seconds. Integers are Unix time in s, ms, µs or ns.
+
+    ROS's seconds and nanoseconds may stand apart, as in `1700000000_100000000`.
+    """
     if not (found := list(_STAMP.finditer(name))):
         return None
-    digits, (start, end) = found[-1][0], found[-1].span()
-    return name[:start] + name[end:], float(digits) if "." in digits else int(digits) / 10 ** (
-        len(digits) - 10
-    )
+    digits, (start, end) = re.sub("[_-]", "", found[-1][0]), found[-1].span()
+    seconds = float(digits) if "." in digits else int(digits) / 10 ** (len(digits) - 10)
+    return name[:start] + name[end:], seconds
 
 
 def allowed_gap(stamps: Sequence[float], limit: float) -> float:

@@ -1,5 +1,6 @@
 import json
 import os
+import tracemalloc
 from dataclasses import replace
 
 import cv2
@@ -82,6 +83,17 @@ def test_an_image_of_another_size_is_refused(tmp_path):
     write_image(tmp_path / "a_left.jpg", np.zeros((10, 20, 3), np.uint8))
     with pytest.raises(UserError, match=r"is 20 x 10, but the camera in a\.json is 96 x 64"):
         load_sample(tmp_path / "a.json")
+
+
+def test_a_huge_image_is_refused_before_it_is_decoded(tmp_path):
+    save_sample(tmp_path / "a.json", two_cubes())
+    write_image(tmp_path / "a_depth.png", np.zeros((3000, 3000), np.uint16))
+    tracemalloc.start()
+    with pytest.raises(UserError, match="is 3000 x 3000, but the camera"):
+        load_sample(tmp_path / "a.json", ["depth"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6
 
 
 def test_the_last_file_appears_only_after_the_others_are_on_the_disk(tmp_path, monkeypatch):

@@ -85,6 +85,20 @@ def test_negated_disparity_is_read_and_a_mark_for_no_value_is_not_taken_for_it()
     assert np.allclose(observation.depth[:8], DEPTH[:8]) and np.isnan(observation.depth[8:]).all()
 
 
+def test_a_networks_negated_output_is_read_with_its_batch_axes_and_a_noisy_sky():
+    negated = -DISPARITY
+    negated[:60] = np.random.default_rng(0).uniform(0, 0.3, (60, 320))
+    (observation,), _ = read(disparity=save("d.npy", negated[None, None]))
+    assert np.allclose(observation.depth[60:], DEPTH[60:])
+
+
+def test_maps_that_would_give_an_empty_scene_are_refused():
+    assert "normalised" in read(disparity=save("d.npy", DISPARITY / DISPARITY.max()))[1]
+    assert not read(disparity="d.npy", scale=1)[1]
+    assert "negate it" in read(depth=save("z.npy", -DEPTH))[1]
+    assert not read(depth=save("z.npy", np.full_like(DEPTH, -1)))[1]
+
+
 def test_negative_disparity_that_the_camera_allows_needs_its_sign_stated():
     camera = replace(IDEAL, doffs=60.0)
     save("d.npy", camera.depth_to_disparity(DEPTH))
@@ -106,6 +120,7 @@ def test_a_renderers_background_is_no_value(background, unit):
         {"Z": DEPTH, "R": DEPTH * 0, "G": DEPTH * 2},
         {"R": DEPTH, "G": DEPTH, "B": DEPTH, "A": DEPTH * 0},
         {"ViewLayer.Depth.Z": DEPTH, "ViewLayer.Normal.Z": DEPTH * 0},
+        {"R": DEPTH, "G": DEPTH * 0, "B": DEPTH * 0},
         {"V": DEPTH.astype(np.float16)},
     ],
 )
@@ -141,6 +156,9 @@ def test_a_few_saturated_pixels_do_not_darken_a_10_bit_pair(tmp_path, hot):
         (["a/depth01.png", "a/depth02.png"], ["a/left01.png", "a/left02.png"]),
         (["a/depth_1.png", "a/depth_2.png"], ["b/rgb_1.png", "b/rgb_2.png"]),
         (["a/frame-1.depth.png", "a/frame-2.depth.png"], ["a/frame-1.color.jpg", "a/frame-2.color.jpg"]),
+        (["a/depth0.png", "a/depth1.png"], ["a/frame0.png", "a/frame1.png"]),
+        (["a/depthImage1.png", "a/depthImage2.png"], ["a/colorImage1.png", "a/colorImage2.png"]),
+        (["a/aligned_depth_to_color_1.png", "a/depth_map_2.png"], ["b/color_1.png", "b/color_2.png"]),
         (["a/1.png", "a/2.png"], ["a/1.jpg", "a/2.jpg"]),
         (["a/13.160407.png", "a/13.194330.png"], ["b/13.165304.png", "b/13.201214.png"]),
     ],
@@ -160,6 +178,8 @@ def test_maps_find_their_images(tmp_path, maps, images):
             ["left/1700000000.100.png", "left/1700000000.133.png"],
             ["right/1700000000.102.png", "right/1700000000.131.png"],
         ),
+        (["left/1700000000_100000000.png"], ["right/1700000000_101000000.png"]),
+        (["left/1_L.png"], ["right/1_R.png"]),
         (["cam0/1700000000100000000.png"], ["cam1/1700000000100400000.png"]),
     ],
 )
@@ -176,6 +196,9 @@ def test_views_pair_across_endings_and_by_the_nearest_stamp(tmp_path, lefts, rig
     [
         ["left/0001.png", "right/0002.png"],
         ["left/a.png", "right/b.png"],
+        ["left/image_raw/a.png", "right/image_raw/b.png"],
+        ["imageLeft/a.png", "imageRight/b.png"],
+        ["cam0/1.png", "cam1/2.png"],
         ["cam0/1700000000.100.png", "cam1/1700000000.190.png"],
     ],
 )
