@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.images import read_bytes, read_integers, read_scaled
-from ..dataset.maps import carried_scale
+from ..dataset.images import decode_measurements, read_bytes, read_integers, read_scaled
+from ..dataset.maps import carried_scale, decode_map
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from .inputs import Side
@@ -66,17 +66,18 @@ def evaluate_disparity(
     """Score one map against another, or a folder of maps against a data set.
 
     A folder's maps are named as the frames, such as `000/000123.pfm`, and a missing one is all bad.
-    `mask` is white where one map is scored. `scale` is pixels per unit of PNGs that carry none.
+    `mask` is white where one map is scored. `scale` is pixels per unit of integer maps that carry none.
     """
     truth, predicted = Path(truth), Path(predicted)
     if scale is not None and not 0 < scale < np.inf:
         raise UserError(f"the disparity scale is {scale}; give a number above zero, such as 0.00390625")
     if truth.suffix.lower() in MAP_SUFFIXES:
+        _refuse_unused_scale([truth, predicted], scale)
         true = _read_map(truth, scale)
         if mask is not None:
             scored = _sized(read_integers(mask), Path(mask), true)
             true = np.where((scored == scored.max()) & (scored > 0), true, np.nan)
-        return score_disparities([(true, _sized(_read_map(predicted, scale), predicted, true))])
+        return score_disparities([(true, _read_predicted(predicted, scale, true))])
     if mask is not None:
         raise UserError(f"a mask goes with one true map, and {truth} is not one; leave the mask out")
     side, files = Side(truth, "the truth"), {}
@@ -91,11 +92,12 @@ def evaluate_disparity(
         raise UserError(
             f"{predicted} holds no map named as a frame of {truth}, such as {next(iter(files))}.pfm"
         )
+    _refuse_unused_scale(filter(None, files.values()), scale)
 
     def maps() -> Iterator[tuple[Array, Array]]:
         for name, file in files.items():
             true = _true_disparity(side, name)
-            yield true, _sized(_read_map(file, scale), file, true) if file else true * np.nan
+            yield true, _read_predicted(file, scale, true) if file else true * np.nan
 
     return replace(score_disparities(maps()), missing_maps=missing)
 
@@ -124,9 +126,28 @@ def _true_disparity(truth: Side, name: str) -> Array:
 def _read_map(path: Path, scale: float | None) -> Array:
     """A PNG's own scale comes first, since one side may be ours and the other KITTI's."""
     own = carried_scale(read_bytes(path))
-    if own is None and scale is None and path.suffix.lower() == ".png":
+    if own is None and scale is None and _holds_integers(path):
         raise UserError(f"{path} has no scale; give its pixels per unit with `disparity_scale=`")
     return read_scaled(path, own or scale)
+
+
+def _read_predicted(path: Path, scale: float | None, truth: Array) -> Array:
+    values = _sized(_read_map(path, scale), path, truth)
+    positive = truth > 1
+    # A constant, such as -1, only marks the pixels that have no value.
+    negative = values[positive & (values < 0)]
+    if len(negative) > 0.5 * positive.sum() and np.median(negative) > negative.min():
+        raise UserError(f"{path} is negative where the truth is not, as RAFT-Stereo saves it; negate it")
+    return values
+
+
+def _holds_integers(path: Path) -> bool:
+    return decode_map(read_bytes(path), path, decode_measurements).dtype.kind != "f"
+
+
+def _refuse_unused_scale(paths: Iterable[Path], scale: float | None) -> None:
+    if scale is not None and not any(map(_holds_integers, paths)):
+        raise UserError("`disparity_scale=` is for integers, and these maps hold floats; store pixels")
 
 
 def _sized(image: Array, path: Path, truth: Array) -> Array:

@@ -202,9 +202,13 @@ def same_view(truth: Camera, other: Camera) -> bool:
 
 
 def refuse_other_camera(truth: Side, predicted: Side, name: str, true: Camera, camera: Camera) -> None:
-    if not same_view(true, camera):
+    other_baseline = (
+        true.baseline and camera.baseline and abs(camera.baseline / true.baseline - 1) > _CAMERA_SLACK
+    )
+    if other_baseline or not same_view(true, camera):
         cameras = (
             f"{c.width} x {c.height} with fx {c.fx:.1f}, fy {c.fy:.1f}, cx {c.cx:.1f}, cy {c.cy:.1f}"
+            + (f", baseline {c.baseline:.4g} m" if other_baseline else "")
             for c in (camera, true)
         )
         raise UserError(

@@ -82,3 +82,18 @@ def test_a_given_scale_is_only_for_the_png_that_carries_none(tmp_path):
         evaluate_disparity(tmp_path / "kitti.png", tmp_path / "ours.png", scale=1 / 256).end_point_error
         == 0.5
     )
+
+
+@pytest.mark.parametrize(
+    ("values", "scale", "cause"),
+    [
+        (np.int16([[160, 176, 192]]), None, "`disparity_scale=`"),
+        (np.float32([[160, 176, 192]]), 1 / 16, "hold floats"),
+        (np.float32([[-10, -11, -12]]), None, "negate it"),
+    ],
+)
+def test_a_map_that_is_not_in_pixels_is_refused(tmp_path, values, scale, cause):
+    np.save(tmp_path / "true.npy", np.float32([[10, 11, 12]]))
+    np.save(tmp_path / "found.npy", values)
+    with pytest.raises(UserError, match=cause):
+        evaluate_disparity(tmp_path / "true.npy", tmp_path / "found.npy", scale=scale)

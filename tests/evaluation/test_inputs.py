@@ -148,3 +148,12 @@ def test_another_camera_is_refused_but_a_resized_or_cropped_image_is_not():
         with pytest.raises(UserError, match="has another camera"):
             evaluate(FRAME, other)
         assert evaluate(FRAME, other, any_camera=True).mean_iou == pytest.approx(1)
+
+
+def test_another_baseline_is_refused_but_a_missing_one_is_not():
+    true, other, none = (
+        replace(FRAME, camera=replace(FRAME.camera, baseline=b)) for b in (0.12, 0.063, None)
+    )
+    with pytest.raises(UserError, match=r"baseline 0\.063"):
+        evaluate(true, other)
+    assert evaluate(true, none).mean_iou == pytest.approx(1)
