@@ -1,7 +1,8 @@
 """The one guard on what a command writes. Needs only NumPy, so it also runs inside Blender.
 
 A command never replaces an input, a file that a frame lists, or someone's work that it did not write itself:
-a frame file, a `dataset.json`, a set's model, a .blend, a `_gt.yml` or a 16-bit PNG. Others are replaced.
+a frame file, a `dataset.json`, a set's model, a .blend, a `_gt.yml`, a BOP table or a 16-bit PNG. Others are
+replaced.
 
 A command knows its own work by a checksum of what it wrote, so an edit makes the file someone else's. A frame
 file holds the checksum under `written_by`; any other file has it in a hidden receipt beside it.
@@ -11,6 +12,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -25,6 +27,7 @@ from .files import read_json
 from .folder import MANIFEST, RELEASED_DETECTION, WRITTEN_BY, find_frames, is_frame_file
 from .frame import Frame, frame_to_dict, frame_to_json, read_frame
 
+_BOP_TABLE = re.compile(r"(scene_(gt|camera)\w*|models_info|test_targets_bop\d+)\.json")
 _RELEASED_DETECTION_KEYS = {
     *("format", "camera", "world_to_camera", "files", "depth_scale", "disparity_scale", "objects"),
     *(RELEASED_DETECTION, "detection_origin"),
@@ -149,10 +152,10 @@ class OutputGuard:
             raise UserError(f"{path} belongs to the frame {frame}; write somewhere else")
         if self.owns(path):
             return
-        if kind := _kind_of_work(path):
-            raise self._not_own(path, kind)
         if (folder := self._input_folder_holding(path)) is not None:
             raise UserError(f"{path} is part of the input {folder}; write somewhere else")
+        if kind := _kind_of_work(path):
+            raise self._not_own(path, kind)
 
     def _refuse_input(self, path: Path) -> None:
         if path.is_dir():
@@ -224,7 +227,7 @@ def _kind_of_work(path: Path) -> str | None:
     name = real.name.lower()
     if name.endswith(".blend"):
         return "a Blender file"
-    if name.endswith("_gt.yml"):
+    if name.endswith("_gt.yml") or _BOP_TABLE.fullmatch(name):
         return "a file of labels"
     if name.endswith(".glb") and real.parent.name == "models" and (real.parent.parent / MANIFEST).is_file():
         return "a model of a set"

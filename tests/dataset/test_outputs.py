@@ -29,7 +29,7 @@ def write_released_detection(path, files):
     write_frame(path, replace(FRAME, files=files, extra={"detection": checksum, "detection_origin": "0"}))
 
 
-@pytest.mark.parametrize("name", ["scene.blend", "a_gt.yml", "depth.png"])
+@pytest.mark.parametrize("name", ["scene.blend", "a_gt.yml", "depth.png", "models_info.json"])
 def test_work_is_replaced_only_by_the_command_that_wrote_it_and_only_unedited(tmp_path, name):
     path, guard = tmp_path / name, OutputGuard("view")
     guard.write(path, DEPTH_PNG)
