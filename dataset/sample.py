@@ -10,11 +10,16 @@ from .frame import Frame
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Every image is (height, width, ...) in the left camera, except `right`; an absent one is None.
+    """A frame with its images. All but `right` are the left camera's; an absent one is None.
 
-    `left` and `right` are RGB uint8. `disparity` (the matcher's, pixels) and `depth` (z, metres) are
-    float32 with NaN for no value. `instances` is uint16 with 0 for no object. `confidence` (the
-    matcher's) is float32 from 0 to 1.
+    Args:
+        frame: The camera and the objects.
+        left: RGB uint8 (height, width, 3).
+        right: The same for the right view.
+        disparity: The matcher's, in pixels: float32 (height, width), with NaN for no value.
+        depth: z in metres: float32 (height, width), with NaN for no value.
+        instances: Each pixel's object `id`: uint16 (height, width), with 0 for none.
+        confidence: The matcher's, from 0 to 1: float32 (height, width).
     """
 
     frame: Frame

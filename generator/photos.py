@@ -27,7 +27,7 @@ _THREADS = 4
 _TILE = (1.0, 1.6)  # A photograph's side on an object, in the object's longest sides.
 
 
-class Photo(NamedTuple):
+class TexturePhoto(NamedTuple):
     """The digest of the user's file, and its middle square at the size of a texture."""
 
     key: str
@@ -39,7 +39,7 @@ class Photo(NamedTuple):
         return f"{FOLDER}/{self.key}-{digest(self.jpeg)[:8]}.jpg"
 
 
-def load_photos(source: Path | str, out: Path | None = None) -> tuple[Photo, ...]:
+def load_photos(source: Path | str, out: Path | None = None) -> tuple[TexturePhoto, ...]:
     """The images at any depth of the folder `source`, or that one file, in an order that ignores their names.
 
     The copies in the set `out` spare decoding them again, and stand in if they have gone.
@@ -54,27 +54,27 @@ def load_photos(source: Path | str, out: Path | None = None) -> tuple[Photo, ...
     if len(files) > MAX_PHOTOS:
         raise UserError(f"{source} holds {len(files):,} images; give `textures=` at most {MAX_PHOTOS:,}")
 
-    def load(file: Path) -> Photo:
+    def load(file: Path) -> TexturePhoto:
         key = digest(read_bytes(file))
-        return copies.get(key) or Photo(key, _middle_square(file))
+        return copies.get(key) or TexturePhoto(key, _middle_square(file))
 
     with ThreadPoolExecutor(_THREADS) as threads:
         return tuple(sorted(set(threads.map(load, files))))
 
 
-def stored_photos(out: Path | None) -> tuple[Photo, ...]:
+def stored_photos(out: Path | None) -> tuple[TexturePhoto, ...]:
     """The intact copies in the set `out`."""
     files = sorted((out / FOLDER).glob("*-*.jpg")) if out else []
-    photos = ((file, Photo(file.name.partition("-")[0], read_bytes(file))) for file in files)
+    photos = ((file, TexturePhoto(file.name.partition("-")[0], read_bytes(file))) for file in files)
     return tuple(photo for file, photo in photos if photo.name == f"{FOLDER}/{file.name}")
 
 
-def with_photos(views: Sequence[Scene], photos: Sequence[Photo], rng: Generator) -> list[Scene]:
+def with_photos(views: Sequence[Scene], photos: Sequence[TexturePhoto], rng: Generator) -> list[Scene]:
     """The views of one arrangement, with a random photograph in place of each material's texture."""
     materials: dict[Material, Material] = {}
 
     @cache
-    def texture(photo: Photo) -> Texture:
+    def texture(photo: TexturePhoto) -> Texture:
         return Texture(photo.key, decode_image(photo.jpeg))
 
     @cache

@@ -16,7 +16,7 @@ from ..geometry.errors import UserError
 from ..stereo.rig import CameraSource, load_camera, load_rig
 from ..system.digests import digest
 from .mesh_sources import MeshPaths, load_meshes, model_files, with_meshes
-from .photos import Photo, load_photos, stored_photos
+from .photos import TexturePhoto, load_photos, stored_photos
 from .preset import Preset, load_preset
 from .sensor import DOT_PATTERNS
 
@@ -38,7 +38,7 @@ class Recipe:
     camera: Camera | None = None
     views: int = 1
     motion: str = "scattered"
-    photos: tuple[Photo, ...] = field(default=(), repr=False)
+    photos: tuple[TexturePhoto, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed <= MAX_SEED:

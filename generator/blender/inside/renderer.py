@@ -56,7 +56,7 @@ def fill_mesh(data: Any, mesh: Polygons) -> None:
         data.edges.foreach_set("use_edge_sharp", sharp)
 
 
-class Slot:
+class ObjectSlot:
     """An object of the pool, with its own mesh and material."""
 
     def __init__(self, scene: Any) -> None:
@@ -110,7 +110,7 @@ class Renderer:
     def __init__(self) -> None:
         self.scene = bpy.data.scenes.new("primitivepose")
         self.scene.world = bpy.data.worlds.new("sky")
-        self.slots: list[Slot] = []
+        self.slots: list[ObjectSlot] = []
         self.cameras = [self.add_object(f"{self.scene.name}{eye}", bpy.data.cameras) for eye in _EYES]
         self.scene.camera = self.cameras[0]
         render = self.scene.render
@@ -130,8 +130,8 @@ class Renderer:
         self.scene.collection.objects.link(obj)
         return obj
 
-    def new_slot(self) -> Slot:
-        return Slot(self.scene)
+    def new_slot(self) -> ObjectSlot:
+        return ObjectSlot(self.scene)
 
     def plan(self, scene: Scene) -> list[Piece]:
         return plan_pieces(scene)
@@ -140,7 +140,7 @@ class Renderer:
         """Set the lights and the sky."""
         raise NotImplementedError
 
-    def set_gloss(self, slot: Slot, material: Material) -> None:
+    def set_gloss(self, slot: ObjectSlot, material: Material) -> None:
         """Set a slot's gloss."""
         raise NotImplementedError
 

@@ -14,7 +14,7 @@ import bpy
 from mathutils import Vector
 
 from ...scene import Material, Scene
-from .renderer import Renderer, Slot, node_tree, set_known
+from .renderer import ObjectSlot, Renderer, node_tree, set_known
 
 CYCLES_SAMPLES = 4
 _FILLS = 2
@@ -45,7 +45,7 @@ def _numbers(tree: Any, operation: str, *inputs: Any) -> Any:
     return _node(tree, "Math", *inputs, operation=operation, use_clamp=True).outputs[0]
 
 
-class _ShadedSlot(Slot):
+class _ShadedSlot(ObjectSlot):
     """`lighting` has the nodes that hold ambient and then each fill light's direction and colour."""
 
     def __init__(self, scene: Any) -> None:
@@ -88,10 +88,10 @@ class _Shaded(Renderer):
         self.sky = _node(tree, "Background", (0, 0, 0, 1), direct)
         _node(tree, "OutputWorld", self.sky.outputs[0])
 
-    def new_slot(self) -> Slot:
+    def new_slot(self) -> ObjectSlot:
         return _ShadedSlot(self.scene)
 
-    def set_gloss(self, slot: Slot, material: Material) -> None:
+    def set_gloss(self, slot: ObjectSlot, material: Material) -> None:
         assert isinstance(slot, _ShadedSlot)
         slot.gloss.default_value = material.gloss
 

@@ -10,7 +10,7 @@ import numpy as np
 from ....geometry.transforms import CV_TO_BLENDER
 from ...scene import Material, Scene
 from ..plan import Piece, has_models, plan_pieces, workbench_levels
-from .renderer import Renderer, Slot, set_known
+from .renderer import ObjectSlot, Renderer, set_known
 
 _REFLECTANCE = 0.05  # of every surface in Workbench, taken from its matt colour
 _HIGHLIGHT = 0.7  # of a light's colour; more would put a haze on matt surfaces
@@ -43,7 +43,7 @@ class Workbench(Renderer):
         # Before 4.0 a shadow volume's cap fights for depth with the surface that casts it, and speckles it.
         return plan_pieces(scene, cores=bpy.app.version < (4, 0))
 
-    def set_gloss(self, slot: Slot, material: Material) -> None:
+    def set_gloss(self, slot: ObjectSlot, material: Material) -> None:
         # A highlight of exponent 2 ** (11 - 10 * roughness) peaks at reflectance * (exponent / 8 + 1).
         exponent = max(8 * (material.gloss / (_REFLECTANCE * _HIGHLIGHT) - 1), 2)
         slot.material.roughness = ((11 - math.log2(exponent)) / 10) ** 2  # Workbench takes the root
