@@ -53,7 +53,7 @@ def find_inputs(
         return "frames", found
     if options.camera is None and first.is_dir():
         _refuse_other_formats(first)
-    recordings = find_recordings(first, out) if second is None else [_named_pair(first, second)]
+    recordings = _find_views(first, out) if second is None else [_named_pair(first, second)]
     _need_camera(options)
     return "views", recordings
 
@@ -94,6 +94,17 @@ def _find_frames(source: Path, options: ReadOptions, out: Path | None) -> list[R
         )
     root = source if source.is_dir() else source.parent
     return [Recording(path.relative_to(root).with_suffix("").as_posix(), (path,)) for path in paths]
+
+
+def _find_views(source: Path, out: Path | None) -> list[Recording]:
+    """The images and videos, without the views that `import` has made of them."""
+    found, guard = find_recordings(source, out), OutputGuard("import")
+    originals = [
+        one
+        for one in found
+        if not guard.owns(one.paths[0].with_name(f"{one.paths[0].stem.rpartition('_')[0]}.json"))
+    ]
+    return originals or found
 
 
 def _is_result(path: Path) -> bool:

@@ -252,3 +252,9 @@ def test_depth_files_are_imported_with_their_images(tmp_path):
     sample = load_sample(import_recordings("c.png", IDEAL, "out", depth="z.png", scale=0.001).written[0])
     assert np.array_equal(sample.depth, MILLIMETRES * np.float32(0.001))
     assert np.array_equal(sample.left, read_image("c.png"))
+
+
+def test_frames_imported_into_a_subfolder_are_not_imported_again(tmp_path):
+    write_pair(tmp_path / "in", PAIR)
+    assert len(import_recordings("in", IDEAL, "in/frames").written) == 1
+    assert len(import_recordings("in", IDEAL, "out").written) == 1
