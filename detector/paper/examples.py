@@ -24,7 +24,7 @@ TAUGHT_CELLS = 576
 
 _AROUND = np.array(sorted(((x, y) for x in (-1, 0, 1) for y in (-1, 0, 1)), key=lambda p: np.hypot(*p)))
 _MIN_VISIBLE = 0.1
-_NARROW_SHARE = 0.25
+_NARROW_FRACTION = 0.25
 _MIRROR = np.array([-1.0, 1.0, 1.0, 1.0])
 
 
@@ -34,11 +34,11 @@ def make_example(sample: Sample, rng: Generator, representation: str) -> Example
     if sample.disparity is not None:
         depth = frame.camera.disparity_to_depth(sample.disparity)
     if depth is None:
-        raise UserError("training needs frames with `disparity` or `depth`; generate them without --keep")
+        raise UserError("training needs frames with `disparity` or `depth`; generate them without `keep=`")
     view = virtual_view(depth, frame.camera)
     if rng.random() < 0.5:
         view, frame = view.mirrored(), mirrored_frame(frame)
-    if rng.random() < _NARROW_SHARE:
+    if rng.random() < _NARROW_FRACTION:
         view = view.narrowed(rng.uniform(0.4, 1.0))
     return network_input(view, representation) | targets(frame, view)
 

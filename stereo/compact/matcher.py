@@ -60,7 +60,7 @@ class CompactMatcher:
         left, right = (self._prepare(views, rows, columns) for views in zip(*pairs, strict=True))
         _, choices = self.network(left, right, int(max_disparity * columns / width + 0.999), self.dtype)
         disparity = from_cells(choices.best())[..., :rows, :columns].clamp_min(0)
-        confidence = from_cells(choices.sureness.float().sigmoid())[..., :rows, :columns]
+        confidence = from_cells(choices.confidence.float().sigmoid())[..., :rows, :columns]
         if scale < 1:
             disparity = enlarge(disparity, (height, width), 0.5) * (width / columns)
             confidence = torch.nn.functional.interpolate(confidence, (height, width), mode="nearest-exact")

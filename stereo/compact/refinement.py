@@ -20,11 +20,11 @@ CANDIDATES = 4
 
 
 class Choices(NamedTuple):
-    """`disparities` and `logits` are (candidates, batch, 4, H/2, W/2); `sureness`, a logit, is cells."""
+    """`disparities` and `logits` are (candidates, batch, 4, H/2, W/2); `confidence`, a logit, is cells."""
 
     disparities: Tensor
     logits: Tensor
-    sureness: Tensor
+    confidence: Tensor
 
     def best(self) -> Tensor:
         """The likeliest candidate, as cells."""
@@ -119,5 +119,5 @@ class Refinement(nn.Module):
         x = last(self.body(activate(x.add_(first(doubled(last(self.coarse_out(wide)))))))).flatten(1, 2)
         out = self.leave.weight.to(dtype).expand(batch, -1, -1).bmm(x.transpose(1, 2))
         out = out.view(batch, -1, 4, height, width).transpose(0, 1)
-        corrections, logits, sureness = out.split([CANDIDATES, CANDIDATES, 1])
-        return Choices(candidates + corrections, logits, sureness[0])
+        corrections, logits, confidence = out.split([CANDIDATES, CANDIDATES, 1])
+        return Choices(candidates + corrections, logits, confidence[0])

@@ -79,7 +79,8 @@ def load_published(path: Path | str, device: str | None = None) -> PublishedMatc
     """The matcher of an AANet or AANet+ checkpoint. No code in the file is run."""
     data = read_bytes(path)
     weights = _unpickle(data, path)
-    network = AANet(plus=any(key.startswith("feature_extractor.conv_start.") for key in weights))
+    with torch.random.fork_rng(devices=[]):
+        network = AANet(plus=any(key.startswith("feature_extractor.conv_start.") for key in weights))
     wanted = network.state_dict()
     for key in wanted:
         if key.endswith("num_batches_tracked"):

@@ -35,7 +35,7 @@ def matcher_loss(scores: Tensor, choices: Choices, truth: Tensor, weight: Tensor
         correctable = (credit + 0.05 * weight) * (errors < 4)
     selection = -(credit * log_choice).sum()
     correction = (correctable * errors).sum()
-    sureness = functional.binary_cross_entropy_with_logits(
-        choices.sureness.float(), 1 - wrong, weight, reduction="sum"
+    confidence = functional.binary_cross_entropy_with_logits(
+        choices.confidence.float(), 1 - wrong, weight, reduction="sum"
     )
-    return volume + selection + 0.6 * correction + 0.3 * sureness, (wrong * weight).sum()
+    return volume + selection + 0.6 * correction + 0.3 * confidence, (wrong * weight).sum()

@@ -113,7 +113,9 @@ def test_a_training_checkpoint_of_an_old_torch_loads(tmp_path, weights, matcher)
     data = buffer.getvalue().replace(b"X\x03\x00\x00\x00cpu", b"X\x06\x00\x00\x00cuda:0")
     assert b"cuda:0" in data
     (tmp_path / "a.pth").write_bytes(data)
+    random_state = torch.get_rng_state()
     loaded = load_published(tmp_path / "a.pth", "cpu")
+    assert torch.equal(torch.get_rng_state(), random_state)
     views = [view[:48, :48] for view in ideal_pair()]
     assert np.array_equal(loaded(*views).disparity, matcher(*views).disparity)
     assert loaded.fingerprint == hashlib.sha256(data).hexdigest()
