@@ -57,9 +57,7 @@ class TrackedFolder:
     def __init__(self, out: Path, reader: Reader, overlay: bool) -> None:
         if out.is_file() or (out.suffix.lower() == ".json" and not out.is_dir()):
             raise UserError(f"cannot write a recording to {out}; give `out=` a folder")
-        if reader.total == 1:
-            raise UserError("there is only one frame, and tracking needs several; use `detect` for it")
-        if any(map(_stands_alone, islice(reader.sources.values(), 1))):
+        if reader.total != 1 and any(map(_stands_alone, islice(reader.sources.values(), 1))):
             raise UserError(
                 "each of these generated frames is a scene of its own; use `detect`, or make a set with "
                 "`primitivepose generate --views 30 --motion handheld`"
@@ -91,6 +89,8 @@ class TrackedFolder:
         if scenes:
             self._remove_stale(set(written), [scene["scene"] for scene in scenes])
             self._write_listing(scenes)
+        if any(scene["frames"] == 1 for scene in scenes):
+            logger.warning("A scene of one frame has no objects, as each needs two detections; use `detect`.")
         if report.lost:
             logger.warning(
                 "The camera was lost in %d of %d frames, first in %s. Those have no pose and no objects.",

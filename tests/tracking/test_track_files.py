@@ -82,7 +82,6 @@ def test_a_second_run_replaces_its_own_frames_and_keeps_an_edited_one(tmp_path, 
         (walk, out, "edited"),
         (walk, walk, "input"),
         (unrelated, out, "scene of its own"),
-        (walk / "0.json", out, "one frame"),
     ):
         with pytest.raises(pp.UserError, match=cause):
             pp.track_files(source, out=place, detector=detector)
@@ -119,3 +118,12 @@ def test_a_live_tracker_takes_arrays_and_a_robots_pose(detector):
     assert all(pp.box_iou(obj, tracker.objects, obj.symmetry).max() > 0.8 for obj in OBJECTS)
     with pytest.raises(pp.UserError, match="same pixels"):
         tracker(image[::2], camera=CAMERA, depth=depth, scale=0.001)
+
+
+def test_one_frame_gives_a_pose_and_says_why_it_has_no_objects(tmp_path, detector, caplog):
+    report = pp.track_files(store(tmp_path) / "0.json", out=tmp_path / "out", detector=detector)
+    assert (len(report.written), report.lost, report.objects) == (
+        1,
+        [],
+        0,
+    ) and "two detections" in caplog.text
