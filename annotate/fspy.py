@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..dataset.files import read_json
-from ..dataset.photo_header import exif_orientation, photo_size
+from ..dataset.formats.photo_header import exif_orientation, photo_size
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.checks import STORED_SLACK, check_rotations, finite_array

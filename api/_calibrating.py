@@ -12,11 +12,11 @@ from .annotate.fspy import is_fspy, read_fspy
 from .annotate.rectangle import solve_rectangle
 from .annotate.solving.calibration import Calibration, checked_pixels, unit_camera
 from .annotate.vanishing import KnownLength, solve_vanishing
+from .dataset.formats.location import without_location
+from .dataset.formats.photo_header import photo_suffix
 from .dataset.frame import Frame
 from .dataset.images import encode_image, read_image
-from .dataset.location import without_location
 from .dataset.outputs import OutputGuard
-from .dataset.photo_header import photo_suffix
 from .geometry.arrays import Array
 from .geometry.errors import UserError
 from .geometry.units import UNITS

@@ -16,7 +16,7 @@ from primitivepose.generator.labels import label_scene
 from primitivepose.generator.preset import load_preset
 from primitivepose.generator.raycast.render import render_pair
 from primitivepose.generator.sampling import frame_rng, sample_scene
-from primitivepose.generator.sensor import apply_sensor
+from primitivepose.generator.sensors.imaging import apply_sensor
 from primitivepose.generator.stream import FrameStream
 
 SCENES = 40

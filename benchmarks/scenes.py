@@ -12,7 +12,7 @@ from primitivepose.generator.labels import label_scene
 from primitivepose.generator.preset import PRESETS, Preset, load_preset
 from primitivepose.generator.sampling import sample_scene, sample_views
 from primitivepose.generator.scene import Scene
-from primitivepose.generator.textures import BANK_SIZE, texture
+from primitivepose.generator.surfaces.textures import BANK_SIZE, texture
 
 
 def measure(name: str, preset: Preset, count: int, blender: BlenderProcess) -> list[Scene]:

@@ -8,11 +8,11 @@ import numpy as np
 
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
-from ..geometry.outlines import outline_and_front
+from ..geometry.drawing.lettering import HEIGHT, text_segments
+from ..geometry.drawing.outlines import outline_and_front
 from ..geometry.raycast import NEAR
 from ..geometry.shapes import PosedObject
 from .frame import Frame
-from .lettering import HEIGHT, text_segments
 
 Colour = tuple[int, int, int]
 

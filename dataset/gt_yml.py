@@ -22,8 +22,8 @@ from ..geometry.transforms import CV_TO_BLENDER, axis_rotation
 from ..geometry.visibility import measure_visibility, trace_instances
 from ..system.files import write_atomically
 from .files import read_text
+from .formats.photo_header import upright_size
 from .frame import MAX_ID, Frame
-from .photo_header import upright_size
 
 _FLIP = CV_TO_BLENDER[:3, :3]
 _CORNER_ORDER = [3, 2, 6, 7, 1, 0, 4, 5]  # the authors' order, as indices into `Box.corners()`

@@ -17,9 +17,9 @@ from ..geometry.arrays import Array
 from ..geometry.camera import MAX_SIDE
 from ..geometry.errors import UserError, describe_os_error
 from ..system.files import write_atomically
-from . import exr
-from .maps import SCALE_TEXT, carried_scale, decode_map, decode_scaled
-from .photo_header import check_photo, photo_size
+from .formats import exr
+from .formats.maps import SCALE_TEXT, carried_scale, decode_map, decode_scaled
+from .formats.photo_header import check_photo, photo_size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 MAX_FILE_BYTES = 1 << 30

@@ -57,7 +57,7 @@ def read_model(path: Path | str) -> MeshModel:
 
 @lru_cache(maxsize=_CACHED)
 def _read_model(path: Path, key: str, stamp: tuple[int, ...]) -> MeshModel:
-    from .mesh_files import decode_model
+    from .formats.mesh_files import decode_model
 
     hint = "restore it, or delete it and run `generate` again with the original mesh"
     if not stamp:

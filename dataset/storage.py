@@ -10,7 +10,7 @@ import numpy as np
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..system.files import commit_files
-from .encoding import SAMPLE_KINDS, SampleEncoder
+from .formats.encoding import SAMPLE_KINDS, SampleEncoder
 from .frame import NEGATIVE, Frame, read_frame
 from .images import read_image, read_integers, read_scaled, stored_size
 from .sample import Sample

@@ -15,9 +15,9 @@ import numpy as np
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..system.progress import OnProgress
-from .encoding import CHECKSUMS, SAMPLE_KINDS
 from .files import read_json
 from .folder import MANIFEST, damage_mark, frame_path, json_files, read_manifest
+from .formats.encoding import CHECKSUMS, SAMPLE_KINDS
 from .frame import Frame, read_frame
 from .images import read_bytes
 from .models import MODELS, model_files, read_model

@@ -23,7 +23,7 @@ from ..system.files import check_writable, write_atomically
 from .detector import check_threshold
 
 if TYPE_CHECKING:
-    from .voting.graph import OnnxGraph
+    from .voting.inference.graph import OnnxGraph
 
 OPSET = 18
 MAX_BOXES = 128
@@ -57,7 +57,7 @@ def export_onnx(
     import torch
     from onnxscript import optimizer
 
-    from .voting.graph import INPUTS, OUTPUTS
+    from .voting.inference.graph import INPUTS, OUTPUTS
 
     graph, example = onnx_graph(size, weights, boxes, threshold), _example(*size)
     tensors = tuple(map(torch.from_numpy, example))
@@ -96,7 +96,7 @@ def onnx_graph(
     """The torch module that is exported."""
     from ..learning.folding import fold_normalisation
     from .checkpoints import read_model
-    from .voting.graph import OnnxGraph
+    from .voting.inference.graph import OnnxGraph
     from .voting.model import VotingModel
 
     model = read_model(weights)

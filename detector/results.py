@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from ..dataset.draw import OVERLAY_SUFFIX, draw_objects, object_colour
-from ..dataset.encoding import encode_near_depth
+from ..dataset.formats.encoding import encode_near_depth
 from ..dataset.frame import Frame
 from ..dataset.images import IMAGE_SUFFIXES, encode_image, to_rgb
 from ..dataset.outputs import OutputGuard

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..dataset.formats.maps import carried_scale, decode_map
 from ..dataset.images import decode_measurements, read_bytes, read_integers, read_scaled
-from ..dataset.maps import carried_scale, decode_map
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from .inputs import Side

@@ -15,7 +15,7 @@ from .blender.process import BlenderProcess
 from .pipeline import Pipeline
 from .recipe import read_recipe
 from .scene import Scene
-from .textures import texture
+from .surfaces.textures import texture
 
 _TOLERANCE = 1e-5  # metres
 

@@ -142,7 +142,7 @@ def model_files(preset: Preset, unless_in: Path | None = None) -> dict[str, byte
     wanted = {name: m for name, m in models.items() if not (unless_in and (unless_in / name).exists())}
     if not wanted:
         return {}
-    from ..dataset.mesh_files import encode_model
+    from ..dataset.formats.mesh_files import encode_model
 
     return {name: encode_model(model) for name, model in wanted.items()}
 
@@ -187,7 +187,7 @@ def _only_gltf(source: MeshSource) -> bool:
 
 
 def _files(source: MeshSource) -> list[Path]:
-    from ..dataset.mesh_files import MESH_SUFFIXES
+    from ..dataset.formats.mesh_files import MESH_SUFFIXES
 
     path = Path(source.path).expanduser()
     if not path.is_dir():
@@ -226,7 +226,7 @@ _cached_models = lru_cache(maxsize=256)(_read_models)
 
 
 def _read_model(file: Path, source: MeshSource) -> MeshModel:
-    from ..dataset.mesh_files import extent, read_mesh, to_model
+    from ..dataset.formats.mesh_files import extent, read_mesh, to_model
 
     parts = read_mesh(file)
     length = float(np.ptp(extent(parts), axis=0).max())

@@ -16,15 +16,15 @@ from ..stereo.match import Match
 from ..stereo.matcher import Matcher
 from ..stereo.matching import match_between
 from .engines import Engine
-from .infrared import infrared_pair
 from .labels import label_scene
 from .layout.camera_paths import FRAME_RATE
-from .photos import with_photos
 from .preset import Preset
 from .recipe import Recipe
 from .sampling import dataset_disparity_range, frame_rng, sample_views
 from .scene import Scene
-from .sensor import DOT_PATTERNS, apply_sensor
+from .sensors.imaging import DOT_PATTERNS, apply_sensor
+from .sensors.infrared import infrared_pair
+from .surfaces.photos import with_photos
 
 if TYPE_CHECKING:
     from .blender.process import BlenderProcess

@@ -24,8 +24,8 @@ from ..geometry.errors import UserError
 from .layout.catalogue import KINDS
 from .mesh_sources import MeshSource, beside
 from .ranges import Count, Range, within
-from .sensor import Sensor
-from .textures import TEXTURE_KINDS
+from .sensors.imaging import Sensor
+from .surfaces.textures import TEXTURE_KINDS
 
 _FOLDER = Path(__file__).with_name("presets")
 PRESETS = tuple(sorted(path.stem for path in _FOLDER.glob("*.yaml")))

@@ -16,9 +16,9 @@ from ..geometry.errors import UserError
 from ..stereo.rig import CameraSource, load_camera, load_rig
 from ..system.digests import digest
 from .mesh_sources import MeshPaths, load_meshes, model_files, with_meshes
-from .photos import TexturePhoto, load_photos, stored_photos
 from .preset import Preset, load_preset
-from .sensor import DOT_PATTERNS
+from .sensors.imaging import DOT_PATTERNS
+from .surfaces.photos import TexturePhoto, load_photos, stored_photos
 
 MAX_SEED = 2**63 - 1
 MAX_VIEWS = 1000

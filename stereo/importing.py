@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dataset.encoding import encode_near_depth
+from ..dataset.formats.encoding import encode_near_depth
 from ..dataset.frame import Frame, read_frame
 from ..dataset.images import encode_image
 from ..dataset.outputs import OutputGuard

@@ -9,9 +9,9 @@ import pytest
 
 from primitivepose.dataset.files import MAX_TEXT_BYTES
 from primitivepose.dataset.folder import find_frames
+from primitivepose.dataset.formats.photo_header import check_photo
 from primitivepose.dataset.frame import MAX_ID, Frame, frame_to_dict, read_frame, write_frame
 from primitivepose.dataset.images import MAX_FILE_BYTES, encode_image, read_image, read_scaled
-from primitivepose.dataset.photo_header import check_photo
 from primitivepose.generator.preset import load_preset
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.errors import UserError

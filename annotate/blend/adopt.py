@@ -8,8 +8,8 @@ from typing import Any
 
 import bpy
 
-from ...dataset.location import without_location
-from ...dataset.photo_header import photo_suffix
+from ...dataset.formats.location import without_location
+from ...dataset.formats.photo_header import photo_suffix
 from ...geometry.errors import UserError
 from ..fspy import read_fspy
 from ..objects.resting import at_rest

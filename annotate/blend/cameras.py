@@ -11,7 +11,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ...geometry.camera import Camera
-from ...geometry.lens import set_lens, set_resolution
+from ...geometry.drawing.lens import set_lens, set_resolution
 from ...geometry.transforms import CV_TO_BLENDER, invert, nearest_rotation, rigid
 from ..viewpoint import Viewpoint
 from . import KEY

@@ -9,9 +9,9 @@ from pathlib import Path
 import bpy
 import numpy as np
 
+from ...dataset.formats.maps import decode_scaled
+from ...dataset.formats.photo_header import check_photo
 from ...dataset.frame import NEGATIVE, Frame
-from ...dataset.maps import decode_scaled
-from ...dataset.photo_header import check_photo
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError, describe_os_error
 from ..depth.cloud import Cloud

@@ -11,11 +11,11 @@ import numpy as np
 
 from ...dataset.draw import OVERLAY_SUFFIX, draw_objects
 from ...dataset.folder import WRITTEN_BY, is_frame_file
+from ...dataset.formats.location import without_location
+from ...dataset.formats.photo_header import photo_suffix
 from ...dataset.frame import Frame, read_frame
 from ...dataset.gt_yml import gt_yml_text
-from ...dataset.location import without_location
 from ...dataset.outputs import OutputGuard
-from ...dataset.photo_header import photo_suffix
 from ...geometry.errors import UserError
 from ...geometry.support import Support
 from ...geometry.symmetry import canonical

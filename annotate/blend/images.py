@@ -10,7 +10,7 @@ from typing import Any
 import bpy
 import numpy as np
 
-from ...dataset.photo_header import check_photo, exif_orientation, upright_size
+from ...dataset.formats.photo_header import check_photo, exif_orientation, upright_size
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 

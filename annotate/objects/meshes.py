@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.arrays import Array
-from ...geometry.meshes import object_quads
+from ...geometry.drawing.meshes import object_quads
 from ...geometry.shapes import PosedObject, Primitive, PrimitiveShape
 
 _SIDES = 32

@@ -13,7 +13,7 @@ from ...annotate.blend.depth import PhotoCloud, loaded_cloud
 from ...annotate.blend.project import Photo
 from ...annotate.depth.side_views import SideView, points_near, side_views
 from ...geometry.arrays import Array
-from ...geometry.outlines import outline
+from ...geometry.drawing.outlines import outline
 from ...geometry.shapes import PosedObject
 from . import canvas
 from .view import split_screen

@@ -12,7 +12,7 @@ from ...annotate.blend.project import Photo
 from ...annotate.viewpoint import Viewpoint, ground_grid
 from ...dataset.draw import project_segments
 from ...geometry.arrays import Array
-from ...geometry.outlines import outline
+from ...geometry.drawing.outlines import outline
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import transform_points
 from ..operators.adjusting import Adjusting

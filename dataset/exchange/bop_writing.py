@@ -17,10 +17,10 @@ from ...geometry.camera import Camera
 from ...geometry.raycast import pixel_box
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import rigid
-from ..encoding import DEPTH_STEPS, encode_near_depth
 from ..folder import FRAMES_PER_FOLDER
+from ..formats.encoding import DEPTH_STEPS, encode_near_depth
+from ..formats.photo_header import photo_suffix
 from ..models import MODELS, model_file, read_model
-from ..photo_header import photo_suffix
 from .bop_models import MM, write_model
 from .jobs.writing import Item, JsonStream, Writer, put, to_json
 from .masks.files import mask_png

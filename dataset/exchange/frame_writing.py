@@ -14,7 +14,7 @@ import numpy as np
 from ...geometry.mesh_model import make_model
 from ...geometry.shapes import PosedObject
 from ...system.paths import relative_path
-from ..encoding import DEPTH_STEPS, image_ending
+from ..formats.encoding import DEPTH_STEPS, image_ending
 from ..frame import write_frame
 from ..images import write_scaled
 from ..models import MODEL_KEY, model_file, model_name
@@ -55,7 +55,7 @@ class FrameFileWriter(Writer):
         file = model_file(obj, item.path)
         if file is None and obj.triangles is not None:
             if (key := solid_key(obj)) not in self._models:
-                from ..mesh_files import encode_model
+                from ..formats.mesh_files import encode_model
 
                 corners = obj.triangles.reshape(-1, 3)
                 model = make_model(

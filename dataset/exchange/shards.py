@@ -12,10 +12,10 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..encoding import SAMPLE_KINDS
+from ..formats.encoding import SAMPLE_KINDS
+from ..formats.location import without_location
 from ..frame import NEGATIVE, frame_to_json
 from ..images import read_bytes
-from ..location import without_location
 from ..models import MODEL_KEY, model_file, read_model
 from .jobs.writing import Item, Writer, put, to_json
 

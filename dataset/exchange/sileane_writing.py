@@ -18,8 +18,8 @@ from ...geometry.errors import UserError
 from ...geometry.poses.space import EXTRA_KEY, PoseSpace
 from ...geometry.shapes import PosedObject
 from ...geometry.visibility import measure_visibility, trace_instances
-from ..encoding import DEPTH_STEPS
 from ..folder import FRAMES_PER_FOLDER
+from ..formats.encoding import DEPTH_STEPS
 from ..images import encode_image
 from .jobs.writing import Item, Writer, put, to_json
 from .models.ply import model_mesh, write_ply

@@ -20,11 +20,11 @@ from ...geometry.support import Support
 from ..model import Batch, Example
 from ..resampling import intrinsics_of, small_inverse, working_camera
 from .box_code import BOX, REVOLUTION, SPHERE
-from .depth_noise import add_depth_noise
 from .holes import close_holes
 from .roll import turn_image, turn_vectors, upright_turns
 from .support import Plane
 from .tensors import Boxes
+from .training.depth_noise import add_depth_noise
 
 MAX_OBJECTS = 255
 CROP_WIDTH, CROP_HEIGHT = 320, 256

@@ -12,15 +12,16 @@ from ...learning.optimiser import MuonOptimiser, Optimiser
 from ..backbone import MULTIPLE, Backbone, Layer
 from ..hints import Prompt
 from ..model import Batch, ExampleMaker, Model
-from . import inference, objective, prompts
 from .box_code import BoxCode
 from .examples import make_example
 from .fitting import Crops, Fit, FitFeatures, Fitter, corrected
-from .losses import FitLosses
+from .inference import detecting, prompts
 from .masks import MaskHead
 from .support import Patches, Plane, SupportNetwork
 from .surface import CHANNELS, Surface, measure
 from .tensors import Boxes
+from .training import objective
+from .training.losses import FitLosses
 from .votes import OUTPUTS, Votes, read_votes
 
 
@@ -66,7 +67,7 @@ class VotingModel(Model):
     def detect(
         self, depth: Array, camera: Camera, threshold: float | None = None, up: Array | None = None
     ) -> Sample:
-        return inference.detect(self, depth, camera, self.threshold if threshold is None else threshold, up)
+        return detecting.detect(self, depth, camera, self.threshold if threshold is None else threshold, up)
 
     @torch.inference_mode()
     def locate(self, depth: Array, camera: Camera, prompt: Prompt, up: Array | None = None) -> Sample:

@@ -15,7 +15,7 @@ from ...geometry.camera import ZED2
 from ...geometry.errors import UserError
 from ...geometry.mesh_model import MeshModel
 from ..scene import Body, Light, Material, Scene
-from ..textures import texture
+from ..surfaces.textures import texture
 from .plan import has_models, smoothstep, workbench_levels
 from .process import BlenderError, BlenderProcess
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...geometry.arrays import Array
-from ...geometry.meshes import SQUARE, cube_quads, cylinder_profile, revolve
+from ...geometry.drawing.meshes import SQUARE, cube_quads, cylinder_profile, revolve
 from ...geometry.shapes import Primitive
 
 TOLERANCE = 0.15

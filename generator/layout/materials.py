@@ -12,7 +12,7 @@ from numpy.random import Generator
 from ...geometry.arrays import Array
 from ..preset import LooksSection
 from ..scene import Colour, Light, Material
-from ..textures import TEXTURE_SIDE, pick_texture, texture
+from ..surfaces.textures import TEXTURE_SIDE, pick_texture, texture
 from .convex import sweep
 from .random_numbers import integer, log_uniform, uniform, weighted
 from .view import RigView

@@ -12,7 +12,7 @@ from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ...geometry.intersect import Real, choose, larger, smaller
 from ..scene import Texture
-from ..textures import BANK_SIZE, TEXTURE_SIDE, texture
+from ..surfaces.textures import BANK_SIZE, TEXTURE_SIDE, texture
 from .compiler import inlined
 from .vectors import HALF, ONE, ZERO, Vector, mix
 

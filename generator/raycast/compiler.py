@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
 from ...geometry import intersect
-from ..textures import TEXTURE_SIDE
+from ..surfaces.textures import TEXTURE_SIDE
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...dataset.encoding import image_ending
 from ...dataset.folder import DAMAGED, FRAMES_PER_FOLDER, frame_path
+from ...dataset.formats.encoding import image_ending
 from ...dataset.frame import NEGATIVE
 from ...system.files import PARTIAL
 from .settings import RunSettings, Shard

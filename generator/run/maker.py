@@ -6,8 +6,8 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...dataset.encoding import VIEWS, SampleEncoder, encode_jpegs, rounded_as_stored
 from ...dataset.folder import frame_path
+from ...dataset.formats.encoding import VIEWS, SampleEncoder, encode_jpegs, rounded_as_stored
 from ...dataset.images import decode_image
 from ...stereo.representations import sample_representation
 from ...system.tuning import keep_freed_memory

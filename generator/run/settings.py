@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ...dataset.encoding import SAMPLE_KINDS, VIEWS
+from ...dataset.formats.encoding import SAMPLE_KINDS, VIEWS
 from ...geometry.errors import UserError
 from ...stereo.match import is_published
 from ...stereo.matcher import MATCHERS

@@ -17,7 +17,7 @@ from ...geometry.shapes import PosedObject, Primitive, PrimitiveShape
 from ...geometry.transforms import axis_rotation
 from ..layout.random_numbers import log_uniform, uniform, weighted
 from ..scene import Body, Light, Material, Scene
-from ..textures import pick_texture
+from ..surfaces.textures import pick_texture
 
 _KINDS = {
     "plain": 2.5,

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
-from ...dataset.encoding import VIEWS
 from ...dataset.files import read_text
+from ...dataset.formats.encoding import VIEWS
 from ...dataset.frame import FORMAT, MAX_ID, frame_to_dict, read_frame
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from pathlib import Path
 
-from ...dataset.encoding import CHECKSUMS
 from ...dataset.files import read_json
 from ...dataset.folder import RELEASED_DETECTION, WRITTEN_BY
+from ...dataset.formats.encoding import CHECKSUMS
 from ...dataset.frame import NEGATIVE, frame_from_dict
 from ...dataset.images import check_stored_pixels
 from ...dataset.storage import load_image

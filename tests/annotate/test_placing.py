@@ -15,8 +15,8 @@ from primitivepose.annotate.objects.placing import (
 from primitivepose.annotate.objects.resting import at_rest, levelled, lowest, settle
 from primitivepose.annotate.viewpoint import Handles, Viewpoint, carry, ground_grid
 from primitivepose.geometry.camera import ZED2
+from primitivepose.geometry.drawing.outlines import outline
 from primitivepose.geometry.errors import UserError
-from primitivepose.geometry.outlines import outline
 from primitivepose.geometry.shapes import Primitive
 from primitivepose.geometry.transforms import axis_rotation, invert, orbit, transform_points
 from primitivepose.geometry.visibility import measure_visibility, trace_instances

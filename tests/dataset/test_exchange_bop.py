@@ -13,7 +13,7 @@ from primitivepose.dataset.exchange.models.ply import read_triangles, widest_spa
 from primitivepose.dataset.exchange.opening import open_frames
 from primitivepose.dataset.frame import Frame, write_frame
 from primitivepose.dataset.storage import load_image
-from primitivepose.geometry.meshes import object_mesh
+from primitivepose.geometry.drawing.meshes import object_mesh
 from primitivepose.geometry.shapes import PosedObject
 from primitivepose.geometry.visibility import trace_instances
 from support.exchange import CAMERA, MODELS, assert_same_solids, load, sample, scene, write_set

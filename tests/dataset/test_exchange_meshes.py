@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 import primitivepose as pp
 from primitivepose.dataset.exchange.masks.raster import rasterise
-from primitivepose.dataset.mesh_files import encode_model
+from primitivepose.dataset.formats.mesh_files import encode_model
 from primitivepose.dataset.models import model_name, with_models
 from primitivepose.dataset.outputs import OutputGuard
 from primitivepose.dataset.storage import load_image

@@ -8,8 +8,8 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 import primitivepose as pp
+from primitivepose.dataset.formats.location import without_location
 from primitivepose.dataset.images import decode_image, encode_image, encode_scaled
-from primitivepose.dataset.location import without_location
 from support.exchange import CAMERA, sample
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (CAMERA.height, CAMERA.width, 3), np.uint8)

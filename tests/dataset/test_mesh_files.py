@@ -5,8 +5,8 @@ import pytest
 import trimesh
 from PIL import Image
 
-from primitivepose.dataset import mesh_files
-from primitivepose.dataset.mesh_files import encode_model, read_mesh, to_model
+from primitivepose.dataset.formats import mesh_files
+from primitivepose.dataset.formats.mesh_files import encode_model, read_mesh, to_model
 from primitivepose.dataset.models import read_model
 from primitivepose.geometry.errors import UserError
 from support.meshes import bracket, painted_ball, printed_card

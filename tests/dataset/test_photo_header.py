@@ -3,8 +3,13 @@ import io
 import pytest
 from PIL import Image
 
+from primitivepose.dataset.formats.photo_header import (
+    exif_orientation,
+    photo_size,
+    photo_suffix,
+    upright_size,
+)
 from primitivepose.dataset.images import decode_image
-from primitivepose.dataset.photo_header import exif_orientation, photo_size, photo_suffix, upright_size
 from primitivepose.geometry.errors import UserError
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from primitivepose.dataset.encoding import rounded_as_stored
+from primitivepose.dataset.formats.encoding import rounded_as_stored
 from primitivepose.dataset.images import write_image
 from primitivepose.dataset.storage import load_sample, save_sample
 from primitivepose.geometry.errors import UserError

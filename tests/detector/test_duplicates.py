@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from primitivepose.detector.voting.postprocessing import non_maximum_suppression
+from primitivepose.detector.voting.inference.postprocessing import non_maximum_suppression
 
 
 def kept(*spans, good=None):

@@ -12,7 +12,7 @@ import torch
 from primitivepose.detector.checkpoints import new_model, save_model
 from primitivepose.detector.detector import Detector
 from primitivepose.detector.export import export_onnx, onnx_graph
-from primitivepose.detector.voting.postprocessing import SHAPES
+from primitivepose.detector.voting.inference.postprocessing import SHAPES
 from primitivepose.generator.raycast.render import render_views
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.errors import UserError

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 import primitivepose as pp
 from primitivepose.cli.main import build_app
 from primitivepose.detector.checkpoints import FIRST_FORMAT, SHIPPED, read_model
-from primitivepose.detector.voting import inference
+from primitivepose.detector.voting.inference import detecting
 from primitivepose.generator.labels import label_scene
 from primitivepose.generator.preset import load_preset
 from primitivepose.generator.sampling import sample_scene
@@ -174,7 +174,7 @@ def test_the_manuals_examples_run(truth):
 
 
 def test_reaching_the_limit_of_boxes_is_said(detector, truth, monkeypatch, caplog):
-    monkeypatch.setattr(inference, "MAX_BOXES", 3)
+    monkeypatch.setattr(detecting, "MAX_BOXES", 3)
     with caplog.at_level(logging.WARNING):
         assert len(segment(detector, truth).objects) <= 3
     assert "more than 3 objects" in caplog.text

@@ -7,13 +7,13 @@ from primitivepose.detector.resampling import resize_depth, small_inverse, worki
 from primitivepose.detector.voting.box_code import BOX, REVOLUTION, SPHERE, BoxCode
 from primitivepose.detector.voting.examples import augment, make_example
 from primitivepose.detector.voting.holes import close_holes
-from primitivepose.detector.voting.losses import FitLosses
+from primitivepose.detector.voting.inference.postprocessing import SHAPES, name_shapes
 from primitivepose.detector.voting.masks import paste_masks
-from primitivepose.detector.voting.postprocessing import SHAPES, name_shapes
 from primitivepose.detector.voting.roll import upright_turns
 from primitivepose.detector.voting.support import Plane, fit_plane, support_labels, to_patches
 from primitivepose.detector.voting.surface import measure
 from primitivepose.detector.voting.tensors import Boxes, gibbs_to_rotation, into
+from primitivepose.detector.voting.training.losses import FitLosses
 from primitivepose.detector.voting.votes import Votes, at_cells, choose_seeds, propose
 from primitivepose.generator.preset import load_preset
 from primitivepose.generator.training.random_frames import RandomFrames

@@ -12,7 +12,7 @@ from primitivepose.generator.labels import label_scene
 from primitivepose.generator.preset import load_preset
 from primitivepose.generator.sampling import sample_scene
 from primitivepose.generator.scene import Light
-from primitivepose.generator.textures import texture
+from primitivepose.generator.surfaces.textures import texture
 from primitivepose.geometry.errors import UserError
 from support import engines as measures
 from support.engines import AWKWARD, BLENDERS, still_life

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from primitivepose.generator.engines import open_engine
-from primitivepose.generator.infrared import projector_light
 from primitivepose.generator.pipeline import Pipeline
 from primitivepose.generator.preset import Preset
 from primitivepose.generator.recipe import make_recipe
 from primitivepose.generator.scene import Body, Light, Material, Scene
-from primitivepose.generator.sensor import DOT_PATTERNS
+from primitivepose.generator.sensors.imaging import DOT_PATTERNS
+from primitivepose.generator.sensors.infrared import projector_light
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.shapes import PosedObject
 from primitivepose.geometry.transforms import rigid

@@ -13,7 +13,7 @@ import pytest
 from primitivepose.generator.raycast import compiler
 from primitivepose.generator.raycast.render import render_pair, render_views
 from primitivepose.generator.scene import Body, Light, Material
-from primitivepose.generator.textures import BANK_SIZE, pick_texture, texture
+from primitivepose.generator.surfaces.textures import BANK_SIZE, pick_texture, texture
 from primitivepose.geometry import intersect
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.errors import UserError

@@ -9,11 +9,11 @@ import trimesh
 from primitivepose.dataset.images import write_image
 from primitivepose.dataset.storage import load_sample
 from primitivepose.dataset.verify import verify_folder
-from primitivepose.generator.photos import load_photos
 from primitivepose.generator.pipeline import Pipeline
 from primitivepose.generator.recipe import read_recipe
 from primitivepose.generator.run.generate import generate
 from primitivepose.generator.stream import FrameStream
+from primitivepose.generator.surfaces.photos import load_photos
 from primitivepose.geometry.errors import UserError
 from support.run import SMALL, contents, frame_files, generating, manifest, own_files, wait_for_frames
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from primitivepose.generator.sensor import Sensor, apply_sensor
-from primitivepose.generator.textures import TEXTURE_KINDS, pick_texture, texture
+from primitivepose.generator.sensors.imaging import Sensor, apply_sensor
+from primitivepose.generator.surfaces.textures import TEXTURE_KINDS, pick_texture, texture
 
 GREY = np.full((120, 200, 3), 100, np.uint8)
 

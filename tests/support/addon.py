@@ -21,7 +21,7 @@ from primitivepose.generator.preset import load_preset
 from primitivepose.generator.raycast.render import render_pair
 from primitivepose.generator.sampling import sample_scene
 from primitivepose.generator.scene import Body, Material
-from primitivepose.generator.textures import pick_texture
+from primitivepose.generator.surfaces.textures import pick_texture
 from primitivepose.geometry.camera import ZED2
 from primitivepose.geometry.shapes import PosedObject, Primitive
 from primitivepose.geometry.transforms import axis_rotation, invert, orbit, transform_points

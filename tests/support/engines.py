@@ -11,7 +11,7 @@ import numpy as np
 from primitivepose.generator.blender.engine import BlenderEngine
 from primitivepose.generator.labels import label_scene
 from primitivepose.generator.scene import Body, Light, Material, Scene
-from primitivepose.generator.textures import BANK_SIZE, pick_texture, texture
+from primitivepose.generator.surfaces.textures import BANK_SIZE, pick_texture, texture
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.mesh_model import MeshModel, MeshPart
 from primitivepose.geometry.shapes import PosedObject, Primitive

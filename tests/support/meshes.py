@@ -11,8 +11,8 @@ from PIL import Image
 from scipy.ndimage import binary_dilation
 from scipy.spatial import KDTree
 
-from primitivepose.dataset.mesh_files import read_mesh, to_model
-from primitivepose.geometry.meshes import object_mesh
+from primitivepose.dataset.formats.mesh_files import read_mesh, to_model
+from primitivepose.geometry.drawing.meshes import object_mesh
 
 from .scenes import signed_distance
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from primitivepose.generator.scene import Body, Light, Material, Scene
-from primitivepose.generator.textures import pick_texture
+from primitivepose.generator.surfaces.textures import pick_texture
 from primitivepose.geometry.camera import Camera
 from primitivepose.geometry.shapes import SHAPE_SYMMETRY, PosedObject, Primitive
 from primitivepose.geometry.transforms import orbit

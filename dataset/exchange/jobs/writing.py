@@ -15,13 +15,13 @@ import numpy as np
 
 from ....geometry.arrays import Array
 from ....geometry.raycast import Window, screen_window
-from ...encoding import CHECKSUMS
 from ...folder import WRITTEN_BY
+from ...formats.encoding import CHECKSUMS
+from ...formats.location import without_location
+from ...formats.photo_header import exif_orientation, photo_suffix
 from ...frame import Frame
 from ...images import encode_image, read_bytes
-from ...location import without_location
 from ...models import model_file, with_models
-from ...photo_header import exif_orientation, photo_suffix
 from ...storage import load_image
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ....geometry.arrays import Array
+from ....geometry.drawing.meshes import Mesh, object_mesh
 from ....geometry.mesh_model import MeshPart, distinct_rows, unit_vectors
-from ....geometry.meshes import Mesh, object_mesh
 from ....geometry.shapes import PosedObject
 from ...images import encode_image
 from ..jobs.writing import put
@@ -101,6 +101,6 @@ def write_ply(path: Path, model: ModelMesh) -> None:
 
 def read_triangles(path: Path) -> Array:
     """(n, 3, 3) in the file's unit, from a text or binary PLY file."""
-    from ...mesh_files import read_mesh
+    from ...formats.mesh_files import read_mesh
 
     return np.concatenate([part.vertices[part.faces] for part in read_mesh(path)])

@@ -12,8 +12,8 @@ import numpy as np
 
 from ....geometry.arrays import Array
 from ....geometry.camera import ZED2
+from ....geometry.drawing.meshes import own_parts
 from ....geometry.errors import UserError
-from ....geometry.meshes import own_parts
 from ....geometry.poses.groups import CUBE, SIDES
 from ....geometry.poses.space import EXTRA_KEY, PoseSpace
 from ....geometry.shapes import PosedObject, Symmetry

@@ -11,7 +11,7 @@ from mathutils import Matrix
 
 from ....geometry.arrays import Array
 from ....geometry.camera import Camera
-from ....geometry.lens import set_lens, set_resolution
+from ....geometry.drawing.lens import set_lens, set_resolution
 from ....geometry.shapes import PosedObject
 from ....geometry.transforms import CV_TO_BLENDER
 from .saving import label_box, open_on, saved_bytes

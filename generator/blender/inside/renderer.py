@@ -11,8 +11,8 @@ import numpy as np
 from mathutils import Matrix
 
 from ....geometry.arrays import Array
+from ....geometry.drawing.lens import set_lens, set_resolution
 from ....geometry.errors import UserError
-from ....geometry.lens import set_lens, set_resolution
 from ....geometry.transforms import CV_TO_BLENDER, invert, rigid
 from ...scene import Material, Scene, Texture
 from ..meshes import Polygons

@@ -11,21 +11,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ...dataset.sample import Sample
-from ...geometry.arrays import Array
-from ...geometry.camera import Camera
-from ...geometry.shapes import PosedObject
-from ..backbone import STRIDE
-from ..detections import points_of
-from ..hints import Prompt
-from ..resampling import working_camera
-from .inference import Voted, fit_boxes, to_sample, vote_upright
-from .masks import masks_at_cells
+from ....dataset.sample import Sample
+from ....geometry.arrays import Array
+from ....geometry.camera import Camera
+from ....geometry.shapes import PosedObject
+from ...backbone import STRIDE
+from ...detections import points_of
+from ...hints import Prompt
+from ...resampling import working_camera
+from ..masks import masks_at_cells
+from ..votes import Proposals, choose_seeds, propose, propose_from_masks
+from .detecting import Voted, fit_boxes, to_sample, vote_upright
 from .results import with_image_box
-from .votes import Proposals, choose_seeds, propose, propose_from_masks
 
 if TYPE_CHECKING:
-    from .model import VotingModel
+    from ..model import VotingModel
 
 _CANDIDATES = 8
 _HELD = 0.93

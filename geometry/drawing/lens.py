@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .camera import Camera
+from ..camera import Camera
 
 _SENSOR_WIDTH = 36.0  # millimetres
 

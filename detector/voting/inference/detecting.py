@@ -9,23 +9,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...dataset.frame import Frame
-from ...dataset.sample import Sample
-from ...geometry.arrays import Array
-from ...geometry.camera import Camera
-from ...geometry.support import Support
-from ..resampling import intrinsics_of, small_inverse, working_camera
-from .holes import close_holes
-from .masks import masks_at_cells, paste_masks
+from ....dataset.frame import Frame
+from ....dataset.sample import Sample
+from ....geometry.arrays import Array
+from ....geometry.camera import Camera
+from ....geometry.support import Support
+from ...resampling import intrinsics_of, small_inverse, working_camera
+from ..holes import close_holes
+from ..masks import masks_at_cells, paste_masks
+from ..roll import turn_image, turn_vectors, upright_turns
+from ..support import Plane, fit_plane, to_patches
+from ..surface import Surface
+from ..votes import Proposals, Votes, choose_seeds, propose
 from .postprocessing import name_shapes, non_maximum_suppression
 from .results import to_objects
-from .roll import turn_image, turn_vectors, upright_turns
-from .support import Plane, fit_plane, to_patches
-from .surface import Surface
-from .votes import Proposals, Votes, choose_seeds, propose
 
 if TYPE_CHECKING:
-    from .model import VotingModel
+    from ..model import VotingModel
 
 logger = logging.getLogger(__name__)
 

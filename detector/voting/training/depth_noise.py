@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..resampling import FARTHEST
-from .tensors import dilated, enlarged, gradients, padded
+from ...resampling import FARTHEST
+from ..tensors import dilated, enlarged, gradients, padded
 
 
 class _Random:

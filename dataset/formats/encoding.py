@@ -10,10 +10,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..geometry.arrays import Array
-from .frame import KINDS, NEGATIVE, Frame, frame_to_json
-from .images import encode_image, encode_scaled
-from .sample import Sample
+from ...geometry.arrays import Array
+from ..frame import KINDS, NEGATIVE, Frame, frame_to_json
+from ..images import encode_image, encode_scaled
+from ..sample import Sample
 
 SAMPLE_KINDS = (*KINDS, "confidence")
 VIEWS = ("left", "right")

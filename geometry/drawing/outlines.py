@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from .arrays import Array
-from .shapes import BOX_EDGES, CORNER_SIGNS, PosedObject
+from ..arrays import Array
+from ..shapes import BOX_EDGES, CORNER_SIGNS, PosedObject
 
 _EDGES = np.array(BOX_EDGES)
 _EDGE_FACES = CORNER_SIGNS[_EDGES].mean(axis=1)  # the signs of an edge's two faces; 0 along the edge

@@ -7,9 +7,9 @@ import re
 
 import numpy as np
 
-from ..geometry.arrays import Array
-from ..geometry.errors import UserError
-from ..system.extras import require_extra
+from ...geometry.arrays import Array
+from ...geometry.errors import UserError
+from ...system.extras import require_extra
 
 SIGNATURE = b"v/1\x01"
 

@@ -12,12 +12,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ..geometry.arrays import Array
-from ..geometry.camera import Camera
-from .labels import trace_depth
-from .raycast.render import render_views
-from .scene import Scene
-from .sensor import DOT_PATTERNS, DotPattern
+from ...geometry.arrays import Array
+from ...geometry.camera import Camera
+from ..labels import trace_depth
+from ..raycast.render import render_views
+from ..scene import Scene
+from .imaging import DOT_PATTERNS, DotPattern
 
 _AMBIENT = (0.25, 0.8)  # The fraction of the room's light that reaches the infrared.
 _POWER = (0.08, 0.5)  # A dot's peak on a white surface that faces the projector from 1 m; white is 1.

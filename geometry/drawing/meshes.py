@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array
-from .mesh_model import unit_vectors
-from .shapes import PosedObject, Primitive
+from ..arrays import Array
+from ..mesh_model import unit_vectors
+from ..shapes import PosedObject, Primitive
 
 SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
 """The order of the corners of each quad."""

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...geometry.arrays import Array
-from ...geometry.camera import Camera
-from ...geometry.shapes import CORNER_SIGNS, SHAPE_SYMMETRY, PosedObject
-from ...geometry.symmetry import canonical
-from ...geometry.transforms import nearest_rotation
-from ..resampling import NEAREST
+from ....geometry.arrays import Array
+from ....geometry.camera import Camera
+from ....geometry.shapes import CORNER_SIGNS, SHAPE_SYMMETRY, PosedObject
+from ....geometry.symmetry import canonical
+from ....geometry.transforms import nearest_rotation
+from ...resampling import NEAREST
 from .postprocessing import SHAPES
 
 _ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)

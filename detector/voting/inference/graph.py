@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...geometry.camera import Camera
-from ..resampling import small_inverse, working_camera
-from .holes import close_holes
-from .inference import find_boxes, find_support
-from .model import VotingModel
-from .roll import turn_image, turn_vectors, upright_turns
-from .tensors import chosen
+from ....geometry.camera import Camera
+from ...resampling import small_inverse, working_camera
+from ..holes import close_holes
+from ..model import VotingModel
+from ..roll import turn_image, turn_vectors, upright_turns
+from ..tensors import chosen
+from .detecting import find_boxes, find_support
 
 INPUTS = ("depth", "intrinsics")
 OUTPUTS = ("score", "translation", "rotation", "size", "shape")

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..geometry.arrays import Array
-from ..geometry.errors import UserError
+from ...geometry.arrays import Array
+from ...geometry.errors import UserError
 
 SCALE_TEXT = b"tEXtscale\0"
 """How the PNG chunk begins that names a map's scale."""

@@ -10,7 +10,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from ..geometry.arrays import Array
+from ...geometry.arrays import Array
 
 TEXTURE_SIDE = 256
 TEXTURE_KINDS = ("plain", "faint", "noise", "wood", "striped", "printed", "leaves")

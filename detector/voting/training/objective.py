@@ -8,17 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from ..model import Batch
-from .box_code import BoxCode
-from .examples import Augmented, augment
-from .fitting import sample
+from ...model import Batch
+from ..box_code import BoxCode
+from ..examples import Augmented, augment
+from ..fitting import sample
+from ..support import Plane, fit_plane, support_labels, to_patches
+from ..tensors import Boxes, gibbs_to_rotation, into, product
+from ..votes import Proposals, Votes, at_cells, choose_seeds, propose, propose_from_masks
 from .losses import Truth, mask_loss, proposal_slots, vote_losses
-from .support import Plane, fit_plane, support_labels, to_patches
-from .tensors import Boxes, gibbs_to_rotation, into, product
-from .votes import Proposals, Votes, at_cells, choose_seeds, propose, propose_from_masks
 
 if TYPE_CHECKING:
-    from .model import VotingModel
+    from ..model import VotingModel
 
 _PROPOSALS, _PROMPTS = 11, 1
 """For each image, the boxes to fit that come from votes, and those that come from a true mask."""

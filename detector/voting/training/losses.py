@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...geometry.poses.groups import CUBE
-from .box_code import BOX, REVOLUTION, SPHERE, BoxCode
-from .fitting import SYMMETRIES, Fit
-from .tensors import Boxes, cross, gibbs_to_rotation, into, product, take
-from .votes import Proposals, Votes
+from ....geometry.poses.groups import CUBE
+from ..box_code import BOX, REVOLUTION, SPHERE, BoxCode
+from ..fitting import SYMMETRIES, Fit
+from ..tensors import Boxes, cross, gibbs_to_rotation, into, product, take
+from ..votes import Proposals, Votes
 
 _LATTICE = 5
 

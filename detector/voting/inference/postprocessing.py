@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from ...geometry.shapes import PrimitiveShape
+from ....geometry.shapes import PrimitiveShape
 
 SHAPES: tuple[PrimitiveShape, ...] = ("cuboid", "cylinder", "sphere")
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from ..geometry.arrays import Array
-from .ranges import Range, within
+from ...geometry.arrays import Array
+from ..ranges import Range, within
 
 _NOISE_UNIT = 24
 _NOISE_POOL = 1 << 22

@@ -10,7 +10,7 @@ import re
 import struct
 import zlib
 
-from ..geometry.errors import UserError
+from ...geometry.errors import UserError
 from .photo_header import ORIENTATION_TAG, exif_orientation, photo_suffix, png_chunks, webp_chunks
 
 _JPEG_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # The others are part of the compressed pixels.

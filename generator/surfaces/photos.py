@@ -13,10 +13,10 @@ from typing import NamedTuple
 import cv2
 from numpy.random import Generator
 
-from ..dataset.images import IMAGE_SUFFIXES, decode_image, encode_image, read_bytes, read_image
-from ..geometry.errors import UserError
-from ..system.digests import digest
-from .scene import Body, Material, Scene, Texture
+from ...dataset.images import IMAGE_SUFFIXES, decode_image, encode_image, read_bytes, read_image
+from ...geometry.errors import UserError
+from ...system.digests import digest
+from ..scene import Body, Material, Scene, Texture
 from .textures import TEXTURE_SIDE
 
 MAX_PHOTOS = 20_000

@@ -12,10 +12,10 @@ import numpy as np
 import trimesh
 from PIL import Image
 
-from ..geometry.arrays import Array
-from ..geometry.errors import UserError
-from ..geometry.mesh_model import MeshModel, MeshPart, distinct_rows, weld
-from .images import read_bytes
+from ...geometry.arrays import Array
+from ...geometry.errors import UserError
+from ...geometry.mesh_model import MeshModel, MeshPart, distinct_rows, weld
+from ..images import read_bytes
 
 MESH_SUFFIXES = (".stl", ".obj", ".ply", ".glb")
 MAX_TRIANGLES = 5_000_000

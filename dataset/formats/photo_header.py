@@ -7,8 +7,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..geometry.camera import MAX_SIDE
-from ..geometry.errors import UserError
+from ...geometry.camera import MAX_SIDE
+from ...geometry.errors import UserError
 
 _SIGNATURES = {b"\x89PNG": ".png", b"\xff\xd8": ".jpg", b"BM": ".bmp", b"GIF8": ".gif", b"RIFF": ".webp"}
 _JPEG_FRAMES = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}

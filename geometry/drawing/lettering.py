@@ -7,7 +7,7 @@ import unicodedata
 
 import numpy as np
 
-from ..geometry.arrays import Array
+from ..arrays import Array
 
 HEIGHT, ADVANCE = 6, 5.5
 """Of a letter, and from one to the next, in the units of `text_segments`."""

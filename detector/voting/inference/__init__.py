@@ -1,0 +1,1 @@
+"""From a depth image to finished boxes and masks."""

@@ -1,0 +1,1 @@
+"""The textures of objects and rooms."""
