@@ -15,6 +15,7 @@ from ...geometry.errors import UserError
 from ...system.machine import usable_cores
 from ...system.processes import run_in_processes
 from ...system.progress import OnProgress
+from ..folder import find_frames
 from .bop_writing import MAX_MODELS, MODELS_PER_PART, BopWriter
 from .coco import CocoWriter
 from .frame_writing import FrameFileWriter
@@ -83,6 +84,8 @@ def convert(
         raise UserError(f"`split=` and `models_per_part=` are for BOP; leave them out for {to}")
     if to != "webdataset" and frames_per_shard != FRAMES_PER_SHARD:
         raise UserError(f"`frames_per_shard=` is for WebDataset; leave it out for {to}")
+    if to == "frames" and Path(source).resolve() in out.resolve().parents and find_frames(source):
+        raise UserError(f"frames in {out} would count as more frames of {source}; give an `out=` outside it")
     frames = open_frames(source, sensor=sensor)
     key = conversion_key(frames, to, split, models_per_part) if to in _RESUMABLE else None
     with staged(out, key) as (folder, journal_file), ExitStack() as files:

@@ -263,3 +263,8 @@ def test_an_option_of_another_format_is_refused(frames, tmp_path):
     for option in ({"split": "val"}, {"frames_per_shard": 5}, {"sensor": "xyz"}):
         with pytest.raises(UserError, match=f"`{next(iter(option))}=`.*leave"):
             convert(frames, tmp_path / "out", "coco", **option)
+
+
+def test_a_sets_frames_are_not_copied_into_the_set(frames):
+    with pytest.raises(UserError, match="would count as more frames"):
+        convert(frames, frames / "copy", "frames")
