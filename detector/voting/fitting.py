@@ -85,7 +85,7 @@ class Fitter(nn.Module):
         fine = self.embed(crops.maps, described[..., None, None])
         near = self.near(fine)
         far = self.far(near)
-        pooled = [self.extremes(fine).amax((2, 3)), far.amax((2, 3)), far.mean((2, 3)), self.whole(far)]
+        pooled = [_largest(self.extremes(fine)), _largest(far), far.mean((2, 3)), self.whole(far)]
         x = self.join(torch.cat([*pooled, described], 1))
         return self.out.forward(x + self.think(x)), FitFeatures(fine, near, far, crops.first_guess)
 
@@ -163,6 +163,11 @@ def corrected(boxes: Boxes, surface: Surface, output: Tensor) -> Fit:
     return Fit(
         Boxes(centre, product(boxes.rotation, gibbs_to_rotation(gibbs)), size), gibbs, score[..., 0], symmetry
     )
+
+
+def _largest(maps: Tensor) -> Tensor:
+    """Each channel's maximum. Not `amax`, whose gradient takes a seventh of a training step."""
+    return functional.max_pool2d(maps, maps.shape[2:]).flatten(1)
 
 
 def _scales(boxes: Boxes, surface: Surface) -> tuple[Tensor, Tensor]:

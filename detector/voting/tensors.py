@@ -1,4 +1,4 @@
-"""Small batched operations that the default detector's stages fraction."""
+"""Small batched operations that the default detector's stages share."""
 
 from __future__ import annotations
 
