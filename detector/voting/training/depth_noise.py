@@ -65,8 +65,8 @@ def _jitter_edges(inverse: Tensor, random: _Random) -> Tensor:
     grid = torch.stack(shifted, -1)[:, 0]
     moved = functional.grid_sample(inverse, grid, "nearest", "border", align_corners=True)
     nearer, farther = dilated(moved), -dilated(-moved)
-    drift = random.field(8) + random.uniform(-1.5, 2.0)
-    moved = torch.where(drift > 1.2, nearer, torch.where(drift < -1.8, farther, moved))
+    drift = random.field(8) + random.uniform(-2.0, 1.7)
+    moved = torch.where(drift > 1.4, nearer, torch.where(drift < -1.4, farther, moved))
     return torch.where(nearer - farther > 0.025 * inverse, moved, inverse)
 
 
