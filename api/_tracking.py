@@ -14,11 +14,13 @@ from .dataset.images import to_rgb
 from .dataset.sample import Sample
 from .detector.detections import Detections
 from .detector.detector import Detector
-from .detector.hints import Pose
-from .detector.running import detect_files
+from .detector.hints import Hints, Pose
+from .detector.results import ResultWriter
+from .detector.running import write_detections
 from .geometry.arrays import Array
 from .geometry.errors import UserError
 from .geometry.shapes import PosedObject
+from .stereo.recordings.observation import LOSSLESS_IMAGES
 from .stereo.recordings.options import ReadOptions
 from .stereo.recordings.reader import Reader
 from .stereo.recordings.ros.writing import check_bag, write_bag
@@ -177,21 +179,12 @@ def track_files(
         topics,
         base_frame,
     )
-    folder = TrackedFolder(out, Reader(source, right, options, out=out), overlay)
+    hints = Hints.of(pose, workspace, ignore, use_pose=not estimate_poses)
+    reader = Reader(source, right, options, out=out)
+    folder = TrackedFolder(out, reader, overlay)
     with locked_folder(out):
-        detected = detect_files(
-            source,
-            right,
-            out=folder.detections,
-            detector=detector,
-            overlay=False,
-            pose=pose,
-            use_pose=not estimate_poses,
-            workspace=workspace,
-            ignore=ignore,
-            on_progress=on_progress,
-            **vars(options),
-        )
+        with ResultWriter(reader, folder.detections, overlay=False, endings=LOSSLESS_IMAGES) as writer:
+            detected = write_detections(reader, detector, hints, writer, on_progress)
         report = folder.track(detected, estimate_poses, on_progress)
         shutil.rmtree(folder.detections, ignore_errors=True)
     if bag is not None and report.written:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..dataset.images import read_deep_image
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.checks import STORED_SLACK, check_rotations, finite_array
@@ -30,13 +32,18 @@ class Hints:
 
     @staticmethod
     def of(
-        pose: Pose | None, workspace: ArrayLike | None, ignore: Array | None, use_pose: bool = True
+        pose: Pose | None,
+        workspace: ArrayLike | None,
+        ignore: Array | Path | str | None,
+        use_pose: bool = True,
     ) -> Hints:
         if pose is not None and not use_pose:
             raise UserError("`use_pose=False` would leave `pose=` unused; give one of them")
         corners = None if workspace is None else finite_array(workspace, "workspace", 6).reshape(2, 3)
         if corners is not None and (corners[0] >= corners[1]).any():
             raise UserError("`workspace=` must be the lowest x, y and z and then the highest, in metres")
+        if isinstance(ignore, Path | str):
+            ignore = np.atleast_3d(read_deep_image(ignore)).any(axis=2)
         return Hints(None if pose is None else invert(_camera_to_world(pose)), corners, ignore, use_pose)
 
 

@@ -37,12 +37,14 @@ WORLD_BOXES = "world_boxes"
 class ResultWriter(ExitStack):
     """Writes the frame files for what `reader` gives into the folder `out`, or one into a .json file.
 
-    What is in the way is refused at once, before anything is written.
+    What is in the way is refused at once, before anything is written. `endings` name the images, by kind.
     """
 
-    def __init__(self, reader: Reader, out: Path, overlay: bool) -> None:
+    def __init__(
+        self, reader: Reader, out: Path, overlay: bool, endings: dict[str, str] = MADE_IMAGES
+    ) -> None:
         super().__init__()
-        self._out, self._overlay, self._locked = out, overlay, False
+        self._out, self._overlay, self._endings, self._locked = out, overlay, endings, False
         self._single = out.suffix.lower() == ".json" and not out.is_dir()
         if self._single and reader.total != 1:
             raise UserError(f"{out} can hold only one frame, and there are more; give `out=` a folder")
@@ -70,7 +72,7 @@ class ResultWriter(ExitStack):
         data = self._guard.own_frame(path) if origin else None
         if data is None or data.get(ORIGIN) != origin:
             return None
-        files, made = data["files"], _made_files(path, observation)
+        files, made = data["files"], self._made_files(path, observation)
         if not _input_files(path, observation).items() <= files.items():
             return None
         complete = all((path.parent / made[kind]).is_file() for kind in made.keys() & files.keys())
@@ -81,7 +83,7 @@ class ResultWriter(ExitStack):
         path, frame = self.path(observation.name), found.frame
         images = observation.unstored | {"depth": found.depth, "instances": found.instances}
         files, contents = _input_files(path, observation), {}
-        for kind, name in _made_files(path, observation).items():
+        for kind, name in self._made_files(path, observation).items():
             if (image := images[kind]) is None:
                 continue
             files[kind] = name
@@ -101,6 +103,10 @@ class ResultWriter(ExitStack):
         self._guard.write_frame(path, frame, contents, source=observation.source)
         if replaces and not self._overlay:
             _overlay_of(path).unlink(missing_ok=True)  # It shows the boxes of the earlier run.
+
+    def _made_files(self, path: Path, observation: Observation) -> dict[str, str]:
+        """The names, by kind, of the images that go beside the frame file at `path`."""
+        return {kind: path.stem + self._endings[kind] for kind in _made_kinds(observation)}
 
 
 def draw_detections(image: Array, frame: Frame, instances: Array | None = None) -> Array:
@@ -149,14 +155,12 @@ def _world_box(found: Detections, obj: PosedObject) -> dict[str, Any]:
     return {"id": obj.id, "position": position, "quaternion": quaternion, "size": obj.size.round(6).tolist()}
 
 
-def _made_files(path: Path, observation: Observation) -> dict[str, str]:
-    """The names, by kind, of the images that go beside the frame file at `path`."""
-    kinds = [*observation.unstored, *(["depth"] if observation.pair else []), "instances"]
-    return {kind: path.stem + MADE_IMAGES[kind] for kind in kinds}
+def _made_kinds(observation: Observation) -> list[str]:
+    return [*observation.unstored, *(["depth"] if observation.pair else []), "instances"]
 
 
 def _input_files(path: Path, observation: Observation) -> dict[str, str]:
-    made = _made_files(path, observation)
+    made = _made_kinds(observation)
     return {
         kind: relative_path(file, path.parent) for kind, file in observation.files.items() if kind not in made
     }

@@ -10,10 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ..dataset.images import read_deep_image
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from ..stereo import matching
@@ -123,19 +121,18 @@ def detect_files(
         topics,
         base_frame,
     )
-    mask = np.atleast_3d(read_deep_image(ignore)).any(axis=2) if isinstance(ignore, Path | str) else ignore
-    hints = Hints.of(pose, workspace, mask, use_pose)
+    hints = Hints.of(pose, workspace, ignore, use_pose)
     if bag is not None:
         check_bag(bag)
     reader = Reader(source, right, options, out=out)
-    with ResultWriter(reader, out, overlay) as writer, _each_note_once():
-        report = _run(reader, detector, hints, writer, on_progress)
+    with ResultWriter(reader, out, overlay) as writer:
+        report = write_detections(reader, detector, hints, writer, on_progress)
     if bag is not None and report.written:
         write_bag(report.written, bag)
     return report
 
 
-def _run(
+def write_detections(
     reader: Reader,
     detector: Detector | Callable[[], Detector],
     hints: Hints,
@@ -159,7 +156,7 @@ def _run(
         if on_progress is not None:
             on_progress(len(report.written) + len(report.failures) + len(report.skipped), reader.total)
 
-    with ThreadPoolExecutor(1) as ahead, ThreadPoolExecutor(_WRITERS) as behind:
+    with ThreadPoolExecutor(1) as ahead, ThreadPoolExecutor(_WRITERS) as behind, _each_note_once():
         reading = deque(ahead.submit(lambda: next(inputs, None)) for _ in range(_AHEAD))
         detector = detector if isinstance(detector, Detector) else detector()
         origins = Origins(detector, hints)

@@ -21,7 +21,10 @@ MADE_IMAGES = {
 }
 """The endings of the images that are written beside a result, where no file holds them yet."""
 
-OWN_ENDINGS = (OVERLAY_SUFFIX, *MADE_IMAGES.values())
+LOSSLESS_IMAGES = MADE_IMAGES | {"left": ".rectified-left.png"}
+"""For results that are tracked, since the tracker reads the left image again."""
+
+OWN_ENDINGS = (OVERLAY_SUFFIX, *MADE_IMAGES.values(), LOSSLESS_IMAGES["left"])
 
 logger = logging.getLogger(__name__)
 
