@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..learning.kernels.convolution import can_convolve, convolve
+
 STRIDE = 4
 """Output cell (i, j) is centred on input pixel (4i, 4j)."""
 
@@ -20,12 +22,16 @@ class Layer(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, kernel: int = 3, stride: int = 1, gain: float = 1.0):
         super().__init__()
-        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+        self.padding = kernel // 2, kernel // 2
+        self.conv = nn.Conv2d(inputs, outputs, kernel, stride, self.padding, bias=False)
         self.norm = nn.BatchNorm2d(outputs, momentum=0.03)
         nn.init.constant_(self.norm.weight, gain)
 
     def forward(self, x: Tensor, added: Tensor | None = None) -> Tensor:
-        x = self.norm(self.conv(x))
+        conv = self.conv
+        if conv.bias is not None and can_convolve(x):  # The normalisation is folded in.
+            return convolve(x, conv.weight, conv.bias, conv.stride, self.padding, added, slope=0)
+        x = self.norm(conv(x))
         return functional.relu_(x if added is None else x + added)
 
 

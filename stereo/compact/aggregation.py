@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...learning.kernels.products import matmul
 from .features import WIDTHS
-from .layers import Conv, SkipBlock, activate, doubled, first, last, mix_planes
+from .layers import Conv, SkipBlock, activate, add_doubled, first, last, mix_channels, mix_planes
 from .peaks import describe, moments
 from .volume import CHANNELS
 
@@ -35,8 +36,8 @@ class DeformableSampling(nn.Module):
         batch, height, width, count = costs.shape
         dy, dx, logits = self.head(guide).to(torch.float32, memory_format=torch.contiguous_format).chunk(3, 1)
         rows, columns, images = (torch.arange(n, device=costs.device) for n in (height, width, batch))
-        y = (dy + self.taps[0] + rows[:, None]).clamp(0, height - 1.001)
-        x = (dx + self.taps[1] + columns).clamp(0, width - 1.001)
+        y = (dy + self.taps[0] + rows[:, None]).clamp(0.0, height - 1.001)
+        x = (dx + self.taps[1] + columns).clamp(0.0, width - 1.001)
         top, side = y.detach().floor(), x.detach().floor()
         corner = (top * width + side).int() + (images * height * width).int()[:, None, None, None]
         weight = logits.softmax(1)
@@ -74,8 +75,10 @@ class LineAttention(nn.Module):
             weights = ((query @ key.transpose(2, 3)).float() * 0.5 - self.falloff[axis] * distance).softmax(
                 -1
             )
-            gathered = (weights.to(costs.dtype) @ costs.flatten(3)).view(costs.shape).transpose(2 - axis, 2)
-            volume = activate(mix(first(gathered.contiguous())).add_(volume))
+            gathered = (
+                matmul(weights.to(costs.dtype), costs.flatten(3)).view(costs.shape).transpose(2 - axis, 2)
+            )
+            volume = mix(first(gathered.contiguous()), volume, active=True)
         return volume
 
 
@@ -88,7 +91,7 @@ class Rise(nn.Module):
 
     def forward(self, fine: Tensor, coarse: Tensor) -> Tensor:
         projected = last(self.project(coarse)).flatten(3).unflatten(3, (-1, fine.shape[1]))
-        return fine + first(doubled(projected[:, :, :, : fine.shape[4]]))
+        return first(add_doubled(last(fine), projected[:, :, :, : fine.shape[4]]))
 
 
 class Gate(nn.Module):
@@ -99,10 +102,8 @@ class Gate(nn.Module):
         self.head = Conv(guide, width, 1, gain=0.3)
 
     def forward(self, volume: Tensor, guide: Tensor) -> Tensor:
-        gate = last(self.head(guide).sigmoid() * 2)
-        # A product with copies of the identity repeats the gate far faster than broadcasting does.
-        copies = torch.eye(gate.shape[-1], dtype=gate.dtype, device=gate.device).repeat(1, volume.shape[4])
-        return volume * first((gate @ copies).unflatten(3, (volume.shape[4], -1)))
+        """In place."""
+        return volume.mul_((self.head(guide).sigmoid() * 2)[..., None])
 
 
 class Aggregation(nn.Module):
@@ -138,17 +139,16 @@ class Aggregation(nn.Module):
         """Float32 scores (batch, h, w, bins) by rising disparity, and features (batch, 32, h, w) of them."""
         guide4, guide8, guide16 = guides
         v8 = mix_planes(torch.cat([part.movedim(4, 1) for part in parts], 1), self.enter.weight)
-        v8 = activate(self.within8(first(activate(v8))))
-        v16 = self.lines16(self.within16(activate(self.down16(v8))), guide16)
-        v32 = self.within32(activate(self.down32(v16)))
+        v8 = self.within8(first(activate(v8)), active=True)
+        v16 = self.lines16(self.within16(self.down16(v8, active=True)), guide16)
+        v32 = self.within32(self.down32(v16, active=True))
         v16 = self.after16(self.gate16(self.rise16(v16, v32), guide16))
         v8 = self.after8(self.gate8(self.rise8(v8, v16), guide8))
         folded = last(v8).flatten(3).unflatten(3, (-1, 32))
-        v4 = last(self.enter4(first(costs.unflatten(3, (-1, 8)))))
-        v4 = activate(v4.add_(doubled(last(self.rise4(first(folded))))))
-        prior = (folded @ self.prior.weight.T.to(v4.dtype)).flatten(3) + guess * self.trust
-        local = (v4 @ self.leave.weight.T.to(v4.dtype)).flatten(3)
-        scores = (doubled(prior) + local).flip(3).float()
+        v4 = last(self.enter4(first(costs.unflatten(3, (-1, 8))), self.rise4(first(folded)), active=True))
+        prior = mix_channels(folded, self.prior.weight).flatten(3) + guess * self.trust
+        local = mix_channels(v4, self.leave.weight).flatten(3)
+        scores = add_doubled(local, prior).flip(3).float()
         hints = mix_planes(describe(*moments(scores.detach()), v4.dtype), self.sampling_hints.weight)
-        context = activate(self.sampling_body(activate(self.sampling_guide(guide4).add_(first(hints)))))
+        context = self.sampling_body(self.sampling_guide(guide4, first(hints), active=True), active=True)
         return self.sampling(scores, context), context

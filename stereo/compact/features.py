@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .layers import Conv, SkipBlock, activate, doubled, first, last, mix_planes, unit_length
+from .layers import Conv, SkipBlock, add_doubled, first, last, unit_length
 
 WIDTHS = (16, 32, 48, 64)
 """Channels at 1/2, 1/4, 1/8 and 1/16 of the image's size."""
@@ -68,16 +68,12 @@ class Encoder(nn.Module):
         detail = grey.sub_(_box_blur(grey))
         contrast = detail.mul_(_box_blur(detail * detail).add_(1.0).rsqrt_())
         colour.sub_(level).mul_(3 / (level + 20))
-        pixels = first(
-            mix_planes(
-                torch.cat([contrast.to(dtype), colour.to(dtype)], 1), torch.eye(4, device=image.device)
-            )
-        )
-        patches = self.stem(pixels)
-        x2 = activate(self.body(patches))
-        x4 = activate(self.down4(x2))
-        x8 = self.block8(activate(self.down8(x4)))
-        fine = unit_length(last(self.fine(x2).add_(patches)))
+        planes = torch.cat([contrast.to(dtype), colour.to(dtype)], 1)
+        patches = self.stem(planes.contiguous(memory_format=torch.channels_last))
+        x2 = self.body(patches, active=True)
+        x4 = self.down4(x2, active=True)
+        x8 = self.block8(self.down8(x4, active=True))
+        fine = unit_length(last(self.fine(x2, patches)))
         return Features(contrast, colour, fine, unit_length(last(self.coarse(x8))), [x2, x4, x8])
 
 
@@ -93,6 +89,6 @@ class Guides(nn.Module):
     def forward(self, pyramid: list[Tensor]) -> list[Tensor]:
         guides = [self.down16(pyramid[2])]
         for i in (1, 0):
-            merged = first(doubled(last(self.lateral[i](guides[0])))).add(pyramid[i + 1])
-            guides.insert(0, activate(self.merge[i](merged)))
+            merged = first(add_doubled(last(pyramid[i + 1]), last(self.lateral[i](guides[0]))))
+            guides.insert(0, self.merge[i](merged, active=True))
         return guides

@@ -9,12 +9,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...learning.kernels.convolution import can_convolve, convolve
+from ...learning.kernels.products import matmul
+
 Sides = int | tuple[int, ...]
+
+_LEAK = 0.1
 
 
 def activate(x: Tensor) -> Tensor:
     """Leaky ReLU, in place. With a plain one and no normalisation, whole coarse scales die in training."""
-    return functional.leaky_relu_(x, 0.1)
+    return functional.leaky_relu_(x, _LEAK)
 
 
 class Conv(nn.Module):
@@ -25,23 +30,34 @@ class Conv(nn.Module):
         inputs: int,
         outputs: int,
         kernel: Sides = 3,
-        stride: Sides = 1,
+        stride: int = 1,
         dims: int = 2,
         gain: float = 1.0,
     ) -> None:
         super().__init__()
         sides = (kernel,) * dims if isinstance(kernel, int) else kernel
-        self.stride, self.padding = stride, tuple((side - 1) // 2 for side in sides)
+        self.stride, self.padding = (stride,) * len(sides), tuple((side - 1) // 2 for side in sides)
         deviation = gain * math.sqrt(1.5 / (inputs * math.prod(sides)))
         self.weight = nn.Parameter(torch.randn(outputs, inputs, *sides) * deviation)
         self.bias = nn.Parameter(torch.zeros(outputs))
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, added: Tensor | None = None, *, active: bool = False) -> Tensor:
+        """`added` has the output's size, or half its height and width. If `active`, the sum is activated."""
+        if can_convolve(x):
+            return convolve(
+                x, self.weight, self.bias, self.stride, self.padding, added, _LEAK if active else 1
+            )
+        x = self._in_torch(x)
+        if added is not None:
+            x = x.add_(added if added.shape == x.shape else first(doubled(last(added))))
+        return activate(x) if active else x
+
+    def _in_torch(self, x: Tensor) -> Tensor:
         layout = torch.channels_last if x.ndim == 4 else torch.channels_last_3d
         weight, bias = self.weight.to(x.dtype, memory_format=layout), self.bias.to(x.dtype)
         if x.ndim == 4:
             return functional.conv2d(x, weight, bias, self.stride, self.padding)
-        if weight.shape[4] > 1 or self.stride != 1:
+        if weight.shape[4] > 1 or self.stride[0] > 1:
             return functional.conv3d(x, weight, bias, self.stride, self.padding)
         # A kernel that is flat along the short last axis runs faster as a dilated one over long rows.
         depth, rows = x.shape[4], first(last(x).flatten(2, 3))
@@ -60,7 +76,7 @@ class SkipBlock(nn.Module):
         self.second = Conv(width, width, second, dims=dims, gain=0.2)
 
     def forward(self, x: Tensor) -> Tensor:
-        return activate(self.second(activate(self.first(x))).add_(x))
+        return self.second.forward(self.first(x, active=True), x, active=True)
 
 
 def last(x: Tensor) -> Tensor:
@@ -99,10 +115,27 @@ def doubled(x: Tensor) -> Tensor:
 def mix_planes(planes: Tensor, weight: Tensor) -> Tensor:
     """(batch, c, h, w) times `weight` (n, c), as (batch, h, w, n): far quicker than transposing first."""
     pixels = planes.flatten(2).transpose(1, 2)
-    return pixels.bmm(weight.T.to(planes.dtype).expand(len(planes), -1, -1)).unflatten(1, planes.shape[2:])
+    return matmul(pixels, weight.T.to(planes.dtype).expand(len(planes), -1, -1)).unflatten(
+        1, planes.shape[2:]
+    )
 
 
 def unit_length(x: Tensor) -> Tensor:
     """Vectors along the last axis scaled to length 1; very short ones stay short."""
-    count = x.shape[-1]
-    return x * ((x * x) @ x.new_ones(count, count)).add_(0.05).rsqrt_()
+    return x * (torch.linalg.vector_norm(x, dim=-1, keepdim=True).square() + 0.05).rsqrt()
+
+
+def mix_channels(x: Tensor, weight: Tensor) -> Tensor:
+    """(..., c) times `weight` (n, c). Few outputs are quicker side by side with those of the next entries."""
+    group = math.gcd(x.numel() // x.shape[-1], 16 // len(weight))
+    together = torch.kron(torch.eye(group, device=x.device), weight).to(x.dtype)
+    return matmul(x.reshape(-1, together.shape[1]), together.T).reshape(*x.shape[:-1], -1)
+
+
+def add_doubled(fine: Tensor, coarse: Tensor) -> Tensor:
+    """`fine + doubled(coarse)`."""
+    if torch.is_grad_enabled():  # The gradient of broadcasting is slow.
+        return fine + doubled(coarse)
+    batch, height, width = coarse.shape[:3]
+    blocks = fine.reshape(batch, height, 2, width, 2, -1) + coarse.reshape(batch, height, 1, width, 1, -1)
+    return blocks.view(fine.shape)

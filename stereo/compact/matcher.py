@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 import torch
+from torch import Tensor
 
 from ...geometry.arrays import Array
 from ...learning.devices import choose_device, describe_fault, fall_back, fastest_dtype
@@ -52,24 +53,45 @@ class CompactMatcher:
         self.network.to(device)
         self.device, self.dtype = device, fastest_dtype(device)
 
-    @torch.inference_mode()
-    def _match(self, pairs: Sequence[tuple[Array, Array]], max_disparity: int) -> list[Match]:
-        height, width = pairs[0][0].shape[:2]
+    def working_size(self, size: tuple[int, int], max_disparity: int) -> tuple[int, int]:
+        """The (height, width) at which views of this one are matched."""
+        height, width = size
         scale = min(1.0, (self.max_volume / (width * height * max(max_disparity, 128))) ** (1 / 3))
-        rows, columns = max(1, round(height * scale)), max(1, round(width * scale))
-        left, right = (self._prepare(views, rows, columns) for views in zip(*pairs, strict=True))
-        _, choices = self.network(left, right, int(max_disparity * columns / width + 0.999), self.dtype)
+        return max(1, round(height * scale)), max(1, round(width * scale))
+
+    def match_tensors(
+        self, left: Tensor, right: Tensor, size: tuple[int, int], max_disparity: int
+    ) -> tuple[Tensor, Tensor]:
+        """Disparity and confidence (batch, 1, *size), for uint8 (batch, *working size, 3)."""
+        (rows, columns), width = left.shape[1:3], size[1]
+        bounded = int(max_disparity * columns / width + 0.999)
+        _, choices = self.network(_padded(left), _padded(right), bounded, self.dtype)
         disparity = from_cells(choices.best())[..., :rows, :columns].clamp_min(0)
         confidence = from_cells(choices.confidence.float().sigmoid())[..., :rows, :columns]
-        if scale < 1:
-            disparity = enlarge(disparity, (height, width), 0.5) * (width / columns)
-            confidence = torch.nn.functional.interpolate(confidence, (height, width), mode="nearest-exact")
-        maps = (np.ascontiguousarray(x[:, 0].cpu().numpy()) for x in (disparity, confidence))
+        if (rows, columns) != size:
+            disparity = enlarge(disparity, size, 0.5) * (width / columns)
+            confidence = torch.nn.functional.interpolate(confidence, size, mode="nearest-exact")
+        return disparity, confidence
+
+    @torch.inference_mode()
+    def _match(self, pairs: Sequence[tuple[Array, Array]], max_disparity: int) -> list[Match]:
+        size = pairs[0][0].shape[0], pairs[0][0].shape[1]
+        working = self.working_size(size, max_disparity)
+        left, right = (self._prepare(views, *working) for views in zip(*pairs, strict=True))
+        both = self.match_tensors(left, right, size, max_disparity)
+        maps = (np.ascontiguousarray(x[:, 0].cpu().numpy()) for x in both)
         return [Match(*both) for both in zip(*maps, strict=True)]
 
-    def _prepare(self, views: Sequence[Array], rows: int, columns: int) -> torch.Tensor:
+    def _prepare(self, views: Sequence[Array], rows: int, columns: int) -> Tensor:
         if views[0].shape[:2] != (rows, columns):
             views = [cv2.resize(view, (columns, rows), interpolation=cv2.INTER_AREA) for view in views]
-        below, beside = (max(-side % STRIDE, 2 * STRIDE - side) for side in (rows, columns))
-        padded = [cv2.copyMakeBorder(view, 0, below, 0, beside, cv2.BORDER_REPLICATE) for view in views]
-        return torch.from_numpy(np.stack(padded)).to(self.device)
+        return torch.from_numpy(np.stack(views)).to(self.device)
+
+
+def _padded(views: Tensor) -> Tensor:
+    """(batch, H, W, 3) with the last row and column repeated to a size that the network takes."""
+    for axis in (1, 2):
+        side = views.shape[axis]
+        if more := max(-side % STRIDE, 2 * STRIDE - side):
+            views = torch.cat([views, views.narrow(axis, side - 1, 1).repeat_interleave(more, axis)], axis)
+    return views

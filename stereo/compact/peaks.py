@@ -13,21 +13,27 @@ def two_peaks(scores: Tensor) -> tuple[Tensor, Tensor]:
     """The disparity and the probability, each (batch, 2, h, w), of the two strongest peaks."""
     probability = scores.softmax(-1).movedim(-1, 1).contiguous()
     count = probability.shape[1]
-    numbers = torch.arange(count, dtype=torch.int32, device=scores.device)[:, None, None]
     around = torch.arange(-1, 2, device=scores.device)[:, None, None]
-    # Positive floats sort as their bits do, so a maximum finds the bin kept in the lowest bits.
-    mask = (1 << count.bit_length()) - 1
-    tagged = (probability.view(torch.int32) & ~mask).bitwise_or_(numbers)
     disparities, masses = [], []
     for _ in range(2):
-        bins = (tagged.amax(1, keepdim=True) & mask) + around
+        bins = _likeliest(probability) + around
         inside = bins.clamp(0, count - 1)
         below, middle, above = (probability.gather(1, inside) * (inside == bins) + 1e-12).unbind(1)
         masses.append(below + middle + above)
         disparities.append((bins[:, 1] + (above - below) / masses[-1]) * BIN)
         probability.scatter_(1, inside, 0.0)
-        tagged.scatter_(1, inside, 0)
     return torch.stack(disparities, 1), torch.stack(masses, 1)
+
+
+def _likeliest(probability: Tensor) -> Tensor:
+    """`argmax` along the second axis, which torch's own is slow at."""
+    if torch.compiler.is_exporting():  # ONNX cannot read a float's bits.
+        return probability.argmax(1, keepdim=True)
+    count = probability.shape[1]
+    numbers = torch.arange(count, dtype=torch.int32, device=probability.device)[:, None, None]
+    # Positive floats sort as their bits do, so a maximum finds the bin kept in the lowest bits.
+    mask = (1 << count.bit_length()) - 1
+    return (probability.view(torch.int32) & ~mask).bitwise_or_(numbers).amax(1, keepdim=True) & mask
 
 
 def moments(scores: Tensor) -> tuple[Tensor, Tensor]:

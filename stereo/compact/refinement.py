@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ...learning.kernels.products import dots_at, matmul
 from .features import WIDTHS, Features
-from .layers import Conv, activate, doubled, first, last, mix_planes
+from .layers import Conv, activate, first, last, mix_planes
 from .peaks import describe, enlarge, neighbours, squash, two_peaks
 
 CANDIDATES = 4
@@ -50,13 +51,9 @@ def _candidate_evidence(left: Features, right: Features, disparities: Tensor) ->
     device = disparities.device
     columns = (torch.arange(width, device=device) + 0.5 - disparities).clamp_(0, width - 1).long()
     places = columns + torch.arange(batch * height, device=device).view(batch, 1, height, 1) * width
-    # Summing four pixels' products in one matrix row is quicker than summing each on its own.
-    sums = torch.eye(4, dtype=left.fine.dtype, device=device).repeat_interleave(channels, 0) * 2
-    descriptors, products = right.fine.reshape(-1, channels), []
-    for candidate in places.unbind(1):
-        matched = descriptors.index_select(0, candidate.flatten()).view_as(left.fine)
-        products.append((matched.mul_(left.fine).view(-1, 4 * channels) @ sums).view(candidate.shape))
-    agreement = torch.stack(products, 1)
+    descriptors = (x.fine.reshape(-1, channels) for x in (left, right))
+    products = dots_at(*descriptors, places.transpose(0, 1).flatten(1))
+    agreement = products.mul_(2).view(-1, batch, height, width).transpose(0, 1)
     rows = [x.colour[..., ::2, :] + x.colour[..., 1::2, :] for x in (left, right)]
     ours, theirs = ((x[..., ::2] + x[..., 1::2])[:, :, None] for x in rows)
     shape = (batch, 3, *columns.shape[1:])
@@ -67,7 +64,7 @@ def _candidate_evidence(left: Features, right: Features, disparities: Tensor) ->
 def _pixel_evidence(left: Features, right: Features, disparity: Tensor) -> list[Tensor]:
     """How each pixel differs from the right view's at x - disparity, and which way it would fit better."""
     width = disparity.shape[-1]
-    x = (torch.arange(width, device=disparity.device) - disparity).clamp_(0, width - 1.001)
+    x = (torch.arange(width, device=disparity.device) - disparity).clamp_(0.0, width - 1.001)
     column = x.long()
     weight, following = x - column, column + 1
 
@@ -114,10 +111,10 @@ class Refinement(nn.Module):
             planes = torch.cat([part.to(dtype) for part in parts], 1)
             candidates = torch.stack([cells, *(x.expand_as(cells) for x in halves[:, 1:].split(1, 1))])
         batch, _, height, width = planes.shape
-        x = self.enter(first(mix_planes(planes, self.evidence.weight)) + left.pyramid[0])
-        wide = activate(self.coarse(activate(context + first(mix_planes(hints, self.hints.weight)))))
-        x = last(self.body(activate(x.add_(first(doubled(last(self.coarse_out(wide)))))))).flatten(1, 2)
-        out = self.leave.weight.to(dtype).expand(batch, -1, -1).bmm(x.transpose(1, 2))
+        wide = self.coarse(activate(first(mix_planes(hints, self.hints.weight)) + context), active=True)
+        x = first(mix_planes(planes, self.evidence.weight)).add_(left.pyramid[0])
+        x = last(self.body(self.enter(x, self.coarse_out(wide), active=True))).flatten(1, 2)
+        out = matmul(self.leave.weight.to(dtype).expand(batch, -1, -1), x.transpose(1, 2))
         out = out.view(batch, -1, 4, height, width).transpose(0, 1)
         corrections, logits, confidence = out.split([CANDIDATES, CANDIDATES, 1])
         return Choices(candidates + corrections, logits, confidence[0])

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ...learning.kernels.products import band_products
+from ...learning.kernels.running import can_run
 from .features import Features
 from .layers import block_sums
 
@@ -22,7 +24,7 @@ class _Band(torch.autograd.Function):
 
     @staticmethod
     def view(x: Tensor, count: int, step: int) -> Tensor:
-        return x.as_strided((*x.shape[:-1], count), (*x.stride()[:-2], x.stride(-2) + step, 1))
+        return x.flatten(-2).unfold(-1, count, x.shape[-1] + step)
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, count: int, step: int) -> Tensor:
@@ -46,6 +48,10 @@ def correlate(left: Tensor, right: Tensor, count: int) -> Tensor:
     padded = functional.pad(right, (0, 0, count - 1, channels // right.shape[3] - 1))
     padded = padded.flatten(2).unfold(2, channels, right.shape[3])
     step = right.shape[2] // width
+    if can_run(left):
+        return band_products(left.flatten(0, 1), padded.flatten(0, 1).mT, count, step).unflatten(
+            0, left.shape[:2]
+        )
     # Only a band of each row's products is wanted, so long rows are taken in blocks.
     block = width if width <= 2 * _BLOCK else _BLOCK
     bands = []
@@ -64,22 +70,29 @@ def cell_costs(left: Tensor, right: Tensor, count: int) -> Tensor:
 def sweep(score: Tensor) -> Tensor:
     """Semi-global aggregation of (steps, ..., bins) along its first axis, both ways; 0 is the best."""
     lanes = torch.stack([score, score.flip(0)], 1)
-    previous = lanes.new_full((*lanes.shape[1:-1], lanes.shape[-1] + 2), -1e3)
-    centre, below, above = previous[..., 1:-1], previous[..., :-2], previous[..., 2:]
-    centre.zero_()
-    for lane in lanes:
-        lane += torch.maximum(torch.maximum(below, above).sub_(0.1), centre).clamp_min_(-0.8)
-        torch.sub(lane, lane.amax(-1, keepdim=True), out=centre)
+    previous = torch.zeros_like(lanes[0])
+    if torch.compiler.is_exporting():  # One loop in the file, in place of hundreds of its steps.
+        lanes = torch._higher_order_ops.scan(_sweep_step, previous, lanes)[1]
+    else:
+        for lane in lanes:
+            previous, _ = _sweep_step(previous, lane, out=lane)
     total = lanes[:, 0] + lanes[:, 1].flip(0) - score
     return total - total.amax(-1, keepdim=True)
 
 
+def _sweep_step(previous: Tensor, lane: Tensor, out: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """What is carried to the next step, and this step's scores."""
+    wide = functional.pad(previous, (1, 1), value=-1e3)
+    best = torch.maximum(torch.maximum(wide[..., :-2], wide[..., 2:]).sub_(0.1), previous).clamp_min_(-0.8)
+    lane = lane + best if out is None else torch.add(lane, best, out=out)
+    return lane - lane.amax(-1, keepdim=True), lane
+
+
 def best_in_right_view(score: Tensor) -> Tensor:
     """For each entry of (batch, h, w, n), one pixel apart in disparity, the best at its right-view pixel."""
-    count = score.shape[3]
-    padded = functional.pad(score, (0, 0, 0, count), value=-1e3).contiguous()
-    diagonals = padded[..., -1:].as_strided(score.shape, (*padded.stride()[:3], count - 1))
-    return functional.pad(diagonals.amax(-1), (count - 1, 0)).unfold(2, count, 1)
+    width, count = score.shape[2:]
+    diagonals = _Band.view(functional.pad(score.flip(3).mT, (0, count - 1), value=-1e3), width, 1)
+    return functional.pad(diagonals.amax(2), (count - 1, 0)).unfold(2, count, 1)
 
 
 def build_volumes(left: Features, right: Features, bins: int) -> tuple[Tensor, list[Tensor], Tensor]:

@@ -1,0 +1,1 @@
+"""Convolutions compiled for the processor, with which both networks infer."""
