@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..dataset.frame import Frame
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
 from .boxes.matching import reaches
+from .boxes.pairing import frame_costs
 from .boxes.precision import Ranking
 from .boxes.scoring import IOU_THRESHOLDS, PredictionScores, TruthScores
 from .boxes.table_one import Split, table_one
@@ -96,9 +98,13 @@ class Evaluation:
     @cached_property
     def errors(self) -> dict[str, dict[str, float]]:
         """The `mean` and `median` of the `centre`, `size` and `rotation` errors of the matched boxes."""
-        found, errors = self.truth.match >= 0, {}
+        return self.errors_of(self.truth.match >= 0)
+
+    def errors_of(self, rows: Array) -> dict[str, dict[str, float]]:
+        """As `errors`, of the matched boxes that the mask `rows` of `truth` picks."""
+        errors = {}
         for kind in ("centre", "size", "rotation"):
-            values = getattr(self.truth, f"{kind}_error")[found] if found.any() else [np.nan]
+            values = getattr(self.truth, f"{kind}_error")[rows] if rows.any() else [np.nan]
             errors[kind] = {"mean": float(np.mean(values)), "median": float(np.median(values))}
         return errors
 
@@ -112,6 +118,17 @@ class Evaluation:
         """The mean IoU of each of `names`; NaN for a frame without objects."""
         boxes, total = self._frame_sums[:2]
         return total / np.where(boxes > 0, boxes, np.nan)
+
+    @cached_property
+    def frame_cost(self) -> Array:
+        """How badly each of `names` went; NaN for a frame without a predicted one.
+
+        A false box costs 1, and a true one (1 - IoU)² times the fraction of it that is not occluded.
+        """
+        false_boxes = np.bincount(self.predictions.frame, self.predictions.false, len(self.names))
+        costs = frame_costs(self.truth.frame, self.truth.iou, self.truth.occlusion, false_boxes)
+        missing = set(self.missing)
+        return np.where([name in missing for name in self.names], np.nan, costs)
 
     def precision_recall(self, threshold: float) -> tuple[Array, Array, Array]:
         """Recall, precision and the score at each distinct score, for one of IOU_THRESHOLDS."""
@@ -153,6 +170,11 @@ class Evaluation:
         draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES))
         figures = np.array([self._figures(weights) for weights in draws])
         return figures[~np.isnan(figures[:, 0])]
+
+
+def found_by_all(results: Iterable[Evaluation]) -> Array:
+    """A mask of the true boxes that every method matched. Errors compare fairly only on those."""
+    return np.all([result.truth.match >= 0 for result in results], axis=0)
 
 
 def _intervals(resampled: Array) -> dict[str, Interval]:

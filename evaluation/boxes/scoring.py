@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...geometry.arrays import Array
-from ...geometry.iou import may_meet, sliding_iou, unpack
-from ...system.machine import usable_cores
+from ...geometry.iou import unpack
 from .columns import ObjectColumns, rows_of
 from .differences import outlines, pose_errors, rectangle_iou
 from .matching import Pairs, reaches
+from .pairing import LEAST_IOU, pair_boxes, pair_ious
 
-IOU_THRESHOLDS = (0.25, 0.5, 0.75)
+IOU_THRESHOLDS = (LEAST_IOU, 0.5, 0.75)
 DEPTH_TOLERANCES = (0.0, 0.04, 0.08, 0.12, 0.16, 0.2)
 ROTATION_THRESHOLDS = (2, 5, 10, 15, 25, 40)
 PAPER_OCCLUSION = 0.9
 PAPER_IOU_2D = 0.5
-
-_PAIRS_PER_THREAD = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +54,7 @@ class PredictionScores:
 
     `iou` is with its matched truth box, else 0. `hit` (n, IOU_THRESHOLDS) marks the true positives of AP,
     and `ignored` those that are neither true nor false, since they find an object that is left out.
+    Whatever its score, a prediction is `false` if it is paired with no true box, not even one of those.
     """
 
     frame: Array
@@ -67,6 +65,7 @@ class PredictionScores:
     score: Array
     hit: Array
     ignored: Array
+    false: Array
 
 
 def score_boxes(
@@ -74,9 +73,10 @@ def score_boxes(
 ) -> tuple[TruthScores, PredictionScores]:
     """Score some frames, the first of which has the index `first` in the whole set."""
     pairs = Pairs(truth.frame, predicted.frame)
-    ious = pairs.measure(lambda i, j: _ious(truth, i, predicted, j))
+    ious = pair_ious(truth, predicted, pairs, DEPTH_TOLERANCES)
     demanded = truth.counted[pairs.truth]
-    match, iou = pairs.assign(ious[:, 0] * demanded)
+    partner, iou, false = pair_boxes(truth, pairs, ious[:, 0], len(predicted.frame))
+    match = np.where(truth.counted, partner, -1)
     centre, (_, rotation, size) = np.full(len(match), np.nan), _errors(truth, predicted, match)
     found = match >= 0
     offsets = unpack(truth.boxes[found])[1] - unpack(predicted.boxes[match[found]])[1]
@@ -112,6 +112,7 @@ def score_boxes(
         score=predicted.score,
         hit=np.column_stack(hits),
         ignored=np.column_stack(ignored),
+        false=false,
     )
 
 
@@ -129,24 +130,6 @@ def _described(objects: ObjectColumns, first: int) -> dict[str, Array]:
         "size": np.cbrt(size.prod(axis=1)),
         "distance": np.linalg.norm(centre, axis=1),
     }
-
-
-def _ious(truth: ObjectColumns, i: Array, predicted: ObjectColumns, j: Array) -> Array:
-    a, b = truth.boxes[i], predicted.boxes[j]
-    near = np.flatnonzero(may_meet(a, b, DEPTH_TOLERANCES[-1]))
-    ious = np.zeros((len(i), len(DEPTH_TOLERANCES)))
-
-    def fill(rows: Array) -> None:
-        ious[rows] = sliding_iou(a[rows], b[rows], DEPTH_TOLERANCES, truth.symmetry[i[rows]])
-
-    threads = len(near) // _PAIRS_PER_THREAD
-    if threads < 2 or (threads := min(threads, usable_cores())) < 2:
-        fill(near)
-    else:
-        fill(near[:1])  # Loads the kernel once, before the threads need it.
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, (near[1 + at :: threads] for at in range(threads))))
-    return ious
 
 
 def _ious_2d(truth: ObjectColumns, predicted: ObjectColumns, pairs: Pairs) -> Array:
