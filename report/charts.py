@@ -59,10 +59,10 @@ def round_step(span: float, max_steps: int) -> float:
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough * (1 - 1e-9))
 
 
-def number_axis(label: str, low: float, high: float, *, integer: bool = False) -> Axis:
+def number_axis(label: str, low: float, high: float, *, integer: bool = False, steps: int = 6) -> Axis:
     """With ticks at round numbers; only at `integer` ones for a count."""
     high = high if high > low else low + 1
-    step = max(round_step(high - low, 6), 1 if integer else 0)
+    step = max(round_step(high - low, steps), 1 if integer else 0)
     values = np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1) * step
     return Axis(label, low, high, [((value - low) / (high - low), _short(value)) for value in values])
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..dataset.frame import read_frame
+from ..dataset.frame import Frame, read_frame
 from ..dataset.images import encode_image
 from ..geometry.arrays import Array
 from ..geometry.errors import UserError
-from .listing import Listing, list_frames
+from .listing import Listing, choose, list_frames
 from .panels import BACKGROUND, comparison_panels, fitted, font, frame_panels
 
 SUFFIXES = (".jpg", ".jpeg", ".png")
@@ -45,7 +46,7 @@ def write_contact_sheet(
     listing = list_frames(folder, predicted)
     out = listing.root / "contact_sheet.jpg" if out is None else Path(out)
     listing.guard.check(out)
-    sheet = _draw_sheet(listing, [listing.paths[at] for at in listing.choose(n, start)], width)
+    sheet = _draw_sheet(listing, [listing.paths[at] for at in choose(len(listing.paths), n, start)], width)
     listing.guard.write(out, encode_image(sheet, out.suffix, 92))
     return out
 
@@ -62,8 +63,7 @@ def _draw_sheet(listing: Listing, paths: list[Path], width: int) -> Array:
         if listing.predicted is None:
             panels = frame_panels(path, frame, size)
         else:
-            file = listing.prediction(path)
-            panels = comparison_panels(path, frame, None if file is None else read_frame(file), size)
+            panels = comparison_panels(path, frame, _predictions(listing, path, frame), size)
         for column, (caption, panel) in enumerate(panels):
             left = _GAP + column * (width + _GAP)
             text = f"{listing.name(path)}: {caption}" if column == 0 else caption
@@ -73,3 +73,11 @@ def _draw_sheet(listing: Listing, paths: list[Path], width: int) -> Array:
             sheet.paste(panel, (left, top + _CAPTION))
         top += _CAPTION + size[1]
     return np.asarray(sheet)
+
+
+def _predictions(listing: Listing, path: Path, truth: Frame) -> Frame | None:
+    if (file := listing.prediction(path)) is None or listing.settings is None:
+        return None
+    frame = read_frame(file)
+    kept = listing.settings.kept(frame.objects, len(truth.objects))
+    return replace(frame, objects=tuple(frame.objects[at] for at in kept))

@@ -7,18 +7,21 @@ from typing import Any
 
 import jinja2
 
-from ..dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR
 from ..system.wording import counted
+from .legend import COLOURS
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    loader=jinja2.FileSystemLoader(
+        [Path(__file__).parent / name for name in ("templates", "gallery/templates")]
+    ),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
 )
 _TEMPLATES.filters["count"] = counted
-_TEMPLATES.globals |= {"truth_colour": f"rgb{TRUTH_COLOUR}", "predicted_colour": f"rgb{PREDICTED_COLOUR}"}
+_TEMPLATES.filters["tail"] = lambda text, most=60: text if len(text) <= most else f"…{text[1 - most :]}"
+_TEMPLATES.globals["colours"] = COLOURS
 
 
 def render_page(template: str, **values: Any) -> bytes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -11,17 +11,25 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..dataset.draw import PREDICTED_COLOUR, TRUTH_COLOUR, draw_objects, object_colour, project_segments
+from ..dataset.draw import (
+    PREDICTED_COLOUR,
+    TRUTH_COLOUR,
+    Colour,
+    draw_objects,
+    object_colour,
+    project_segments,
+)
 from ..dataset.frame import Frame
 from ..dataset.storage import load_image
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
 from ..geometry.raycast import Window, cast_object, screen_window
-from ..geometry.shapes import BOX_EDGES, Box
+from ..geometry.shapes import BOX_EDGES, Box, PosedObject
 from ..geometry.visibility import trace_instances
 from ..stereo.preview import colour_disparity
 from ..system.wording import counted
+from .legend import COLOURS
 
 BACKGROUND = (24, 24, 27)
 _BLANK = 48
@@ -65,19 +73,28 @@ def comparison_panels(
         camera = frame.camera.resized(*size)
         tops = [(_above(camera, one), one.score) for one in predicted.objects if one.score is not None]
         _write(alone, [(top, f"{score:.2f}") for top, score in tops if top is not None])
+    both = {"truth": frame.objects, "predicted": predicted.objects if predicted else ()}
     return [
         (f"truth, {counted(len(frame.objects), 'object')}{files.fault('left')}", Image.fromarray(truth)),
         (caption, alone),
-        ("both", Image.fromarray(draw_comparison(photo, frame, predicted))),
+        ("both", Image.fromarray(draw_outcomes(photo, frame.camera, both))),
     ]
 
 
-def draw_comparison(photo: Array, truth: Frame, predicted: Frame | None) -> Array:
-    """Truth in green and predictions in blue, on a dull copy of the image, whose colours may be theirs."""
-    canvas = draw_objects(_grey(photo) // 4 * 3, truth, colour=TRUTH_COLOUR, thickness=_LINE)
-    if predicted is None:
-        return canvas
-    return draw_objects(canvas, predicted, colour=PREDICTED_COLOUR, thickness=_LINE)
+def draw_outcomes(photo: Array, camera: Camera, boxes: Mapping[str, Sequence[PosedObject]]) -> Array:
+    """Boxes by their key in `COLOURS`, on a dull copy of the image, whose colours may be theirs.
+
+    The missed and the false ones are labelled as in the gallery.
+    """
+    canvas = _grey(photo) // 4 * 3
+    for outcome, objects in boxes.items():
+        canvas = draw_objects(canvas, Frame(camera, tuple(objects)), colour=COLOURS[outcome], thickness=_LINE)
+    image = Image.fromarray(canvas)
+    camera = camera.resized(*image.size)
+    for outcome, prefix in (("false", "P"), ("missed", "")):
+        tops = [(_above(camera, obj), f"{prefix}{obj.id} {outcome}") for obj in boxes.get(outcome, ())]
+        _write(image, [(top, text) for top, text in tops if top is not None], COLOURS[outcome], 1.3)
+    return np.asarray(image)
 
 
 def distance_panel(kind: str, values: Array) -> tuple[Array, str]:
@@ -156,11 +173,21 @@ def _font_size(width: int) -> int:
     return max(width // 48, 10)
 
 
-def _write(image: Image.Image, labels: Iterable[tuple[Array, str]]) -> None:
-    """Each text centred on its pixel."""
-    pen, letters = ImageDraw.Draw(image), font(_font_size(image.width))
+def _write(
+    image: Image.Image,
+    labels: Iterable[tuple[Array, str]],
+    colour: Colour = (255, 255, 255),
+    scale: float = 1,
+) -> None:
+    """Each text centred on its pixel, or a line or two lower where another is in its way."""
+    pen, letters = ImageDraw.Draw(image), font(round(scale * _font_size(image.width)))
+    taken: list[tuple[float, float, float]] = []
     for (x, y), text in labels:
-        pen.text((x, y), text, "white", letters, "mm", stroke_width=2, stroke_fill="black")
+        width, line = pen.textlength(text, letters), letters.getbbox("Pg")[3]
+        for _ in range(2):
+            y += line * any(abs(x - u) < (width + other) / 2 and abs(y - v) < line for u, v, other in taken)
+        taken.append((x, y, width))
+        pen.text((x, y), text, colour, letters, "mm", stroke_width=2, stroke_fill="black")
 
 
 def _occlusion(photo: Array, frame: Frame, instances: Array | None) -> Image.Image:

@@ -9,24 +9,20 @@ import numpy as np
 from ..evaluation.boxes.matching import reaches
 from ..evaluation.boxes.scoring import IOU_THRESHOLDS, ROTATION_THRESHOLDS
 from ..evaluation.boxes.table_one import mean
-from ..evaluation.results import Evaluation
+from ..evaluation.results import Evaluation, found_by_all
 from ..geometry.arrays import Array
 from ..system.wording import counted
 from .charts import Line, Plot, number_axis
+from .legend import PROPERTIES, Quantity
 
 _POINTS = 200
 _GROUPS, _MIN_GROUP_SIZE = 8, 10
 _OCCLUSION_EDGES = (1, 20, 40, 60, 80)  # per cent
-_PROPERTIES = {
-    "size": ("cube root of the volume, cm", 100),
-    "distance": ("from the camera, m", 1),
-    "occlusion": ("hidden fraction, %", 100),
-}
 _MEASURES = {
-    "iou": ("Mean IoU", 1),
-    "centre_error": ("Centre error, mm", 1000),
-    "size_error": ("Size error, mm", 1000),
-    "rotation_error": ("Rotation error, °", 1),
+    "iou": Quantity("Mean IoU", "", ""),
+    "centre_error": Quantity("Centre error", "", "mm", 1000),
+    "size_error": Quantity("Size error", "", "mm", 1000),
+    "rotation_error": Quantity("Rotation error", "", "°"),
 }
 
 
@@ -65,24 +61,30 @@ def precision_line(recall: Array, precision: Array) -> Line:
 
 
 def breakdowns(methods: Mapping[str, Evaluation]) -> dict[str, list[Plot]]:
-    """A row of plots for each property of the true boxes that is known."""
-    truth = next(iter(methods.values())).truth
+    """A row of plots for each property of the true boxes that is known.
+
+    The IoU is over all of them. The errors are over those that every method found.
+    """
+    truth, shared = next(iter(methods.values())).truth, found_by_all(methods.values())
     rows: dict[str, list[Plot]] = {}
-    for name, (label, scale) in _PROPERTIES.items():
-        values = getattr(truth, name) * scale
+    for name, quantity in PROPERTIES.items():
+        values = getattr(truth, name) * quantity.scale
         groups = _groups(values, _OCCLUSION_EDGES if name == "occlusion" else None)
         if not groups:
             continue
         middles = np.array([np.median(values[group]) for group in groups])
         margin = (np.ptp(middles) or middles[0] or 1) * 0.06
         span = (0, 100) if name == "occlusion" else (middles[0] - margin, middles[-1] + margin)
-        spans = [f"{name} {values[group].min():.3g} to {values[group].max():.3g}" for group in groups]
+        ends = [(values[group].min(), values[group].max()) for group in groups]
+        spans = [f"{name} {low:.3g} to {quantity.text(high)}" for low, high in ends]
         rows[name] = []
-        for measure, (title, _) in _MEASURES.items():
-            lines = [_line(one, method, measure, groups, middles, spans) for method, one in methods.items()]
+        for key, measure in _MEASURES.items():
+            used = groups if key == "iou" else [group[shared[group]] for group in groups]
+            lines = [_line(one, method, key, used, middles, spans) for method, one in methods.items()]
             peak = np.nanmax([0.01, *(y for line in lines for y in line.y)]) * 1.1
-            y = number_axis(title, 0, 1 if measure == "iou" else peak)
-            rows[name].append(Plot(title, number_axis(label, *span), y, lines))
+            title = f"{measure.title}, {measure.unit}".rstrip(", ")
+            y = number_axis(title, 0, 1 if key == "iou" else peak)
+            rows[name].append(Plot(title, number_axis(quantity.label, *span), y, lines))
     return rows
 
 
@@ -97,13 +99,15 @@ def _groups(values: Array, edges: tuple[float, ...] | None) -> list[Array]:
 
 
 def _line(
-    result: Evaluation, method: str, measure: str, groups: list[Array], middles: Array, spans: list[str]
+    result: Evaluation, method: str, key: str, groups: list[Array], middles: Array, spans: list[str]
 ) -> Line:
-    values = getattr(result.truth, measure) * _MEASURES[measure][1]
-    known = [values[group][np.isfinite(values[group])] for group in groups]
-    y = np.array([np.median(some) if len(some) and measure != "iou" else mean(some) for some in known])
+    measure = _MEASURES[key]
+    values = getattr(result.truth, key) * measure.scale
+    y = np.array(
+        [np.median(values[rows]) if len(rows) and key != "iou" else mean(values[rows]) for rows in groups]
+    )
     tooltips = [
-        f"{method}: {value:.3g} over {counted(len(some), 'object')} of {span}"
-        for value, some, span in zip(y, known, spans, strict=True)
+        f"{method}: {measure.title} {measure.text(value)} over {counted(len(rows), 'object')} of {span}"
+        for value, rows, span in zip(y, groups, spans, strict=True)
     ]
     return Line(middles, y, tooltips)

@@ -25,8 +25,14 @@ def register(app: typer.Typer) -> None:
         ],
         json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write all figures here.")] = None,
         html: Annotated[
-            Path | None, typer.Option(metavar="FILE", help="Write a page with curves and the worst frames.")
+            Path | None,
+            typer.Option(
+                metavar="FILE", help="Write a page with curves and the worst frames, and a gallery."
+            ),
         ] = None,
+        gallery: Annotated[
+            bool, typer.Option(help="With --html, write a gallery for each method into FILE_files.")
+        ] = True,
         cap: Annotated[
             bool, typer.Option("--cap", help="Keep a frame's 2n + 2 best predictions, for n true objects.")
         ] = False,
@@ -78,6 +84,8 @@ def register(app: typer.Typer) -> None:
         for option, out, wrong in (("--json", json, ".html"), ("--html", html, ".json")):
             if out is not None and out.suffix.lower() == wrong:
                 raise UserError(f"{option} is given {out}; end its name in .{option[2:]}")
+        if html is None and not gallery:
+            raise UserError("--no-gallery is for the page; give --html, or leave it out")
         guard = OutputGuard("evaluate", [truth, *predicted, mask])
         guard.check(json, html)
         if disparity or any(path.suffix.lower() in MAP_SUFFIXES for path in (truth, *predicted)):
@@ -115,8 +123,13 @@ def register(app: typer.Typer) -> None:
         print(as_flags(to_text(results)))
         if html is not None:
             from ...report.evaluation_page import write_evaluation_page
+            from ...system.machine import usable_cores
 
-            print(f"\n{write_evaluation_page(html, results)}")
+            with show_progress() as show:
+                write_evaluation_page(
+                    html, results, gallery=gallery, workers=usable_cores(), on_progress=show
+                )
+            print(f"\n{html}")
 
 
 def _score_maps(

@@ -40,16 +40,31 @@ def register(app: typer.Typer) -> None:
         ] = None,
         predicted: Annotated[
             Path | None,
-            typer.Option(metavar="DIR", help="Frames of the same names, to draw beside the truth."),
+            typer.Option(metavar="DIR", help="Frames of the same names, to pair with the truth."),
+        ] = None,
+        cap: Annotated[
+            bool, typer.Option("--cap", help="Keep a frame's 2n + 2 best predictions, for n true objects.")
+        ] = False,
+        min_score: Annotated[float | None, typer.Option(help="Drop predictions with a lower score.")] = None,
+        min_visible: Annotated[
+            float | None,
+            typer.Option(
+                help="A true object of which a smaller fraction shows is hidden.", show_default="0.1"
+            ),
         ] = None,
         n: Annotated[int, typer.Option("--n", "-n", help="How many frames the sheet shows.")] = 8,
         draw: Annotated[
-            int, typer.Option(help="How many of the gallery's frames also get disparity, depth and normals.")
-        ] = 24,
+            int | None,
+            typer.Option(
+                help="How many of the gallery's frames also get disparity, depth, normals, points and masks.",
+                show_default="all of up to 200, else 48",
+            ),
+        ] = None,
         start: Annotated[
             int | None,
             typer.Option(
-                help="Take those from this position on, from 0.", show_default="spread over the set"
+                help="Take those from this position on, from 0.",
+                show_default="spread over the set, or the worst",
             ),
         ] = None,
         width: Annotated[int, typer.Option(help="Of each image of the sheet, in pixels.")] = 640,
@@ -73,14 +88,18 @@ def register(app: typer.Typer) -> None:
             )
         if blender is not None and (out is None or out.suffix.lower() != ".blend"):
             raise UserError("--blender saves a .blend; name one with --out, or leave it out")
+        if min_visible is not None and product == "sheet":
+            raise UserError("--min-visible is for the gallery; leave it out, or give --out a .html")
         if out is not None and product == "3d":
             from ..._viewing import save_3d
 
-            if predicted is not None:
-                raise UserError("a 3D file shows one set of boxes; leave out --predicted")
+            if cap or (predicted, min_score, min_visible) != (None, None, None):
+                raise UserError("a 3D file shows one set of boxes; leave out --predicted and its options")
             print(save_3d(folder, out, start=start, blender=blender))
             return
-        listing = list_frames(folder, predicted)
+        listing = list_frames(
+            folder, predicted, cap=cap or None, min_score=min_score, min_visible=min_visible
+        )
         out = out or listing.root
         if product == "gallery":
             print(_write_gallery(listing, out, draw, start))
@@ -94,7 +113,7 @@ def register(app: typer.Typer) -> None:
                 print(f"gallery: {page.absolute().as_uri()}", file=sys.stderr)
 
 
-def _write_gallery(listing: Listing, out: Path, draw: int, start: int | None) -> Path:
+def _write_gallery(listing: Listing, out: Path, draw: int | None, start: int | None) -> Path:
     from ...report.gallery.page import write_gallery
     from ...system.machine import usable_cores
     from ..progress import show_progress

@@ -2,139 +2,136 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import io
+import json
 import math
-import os
 import zipfile
-from array import array
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from pydantic_core import from_json
 
-from ...dataset.files import read_text
-from ...dataset.formats.encoding import VIEWS
-from ...dataset.frame import FORMAT, MAX_ID, frame_to_dict, read_frame
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
-from ...system.digests import file_stamp
 from ...system.files import write_atomically
-from .store import Store, key_of
+from .labels import BOX, FALSE, MATCHED, MISSED, UNPAIRED, Labels, read_labels
+from .store import Store, as_text, key_of
+from .subject import Entry
+
+if TYPE_CHECKING:
+    from ...evaluation.settings import Settings
 
 FRAMES_PER_CHUNK = 250
 
-_VERSION = 2  # of a chunk's layout, which `templates/boxes.js` reads
-_COLUMNS = 16  # two rows of the rotation, translation, size, occlusion, score, id and the name's number
-_BOX = np.dtype([("rows", "<i2", 6), ("numbers", "<f4", 8), ("id", "<u2"), ("name", "<u4")])
-_CAMERA = ("width", "height", "fx", "fy", "cx", "cy")
-
-
-class Entry(NamedTuple):
-    name: str
-    file: str
-    prediction: str | None
-
-
-class _Labels(NamedTuple):
-    camera: list[float]
-    files: list[str | None]
-    elevation: float
-    boxes: array[float]
-
-
-def write_chunk(store: Store, entries: list[Entry]) -> tuple[str, dict[str, Array]]:
-    """The script's key, and the measures of these frames. Files that have not changed are not read again.
-
-    The measures are `count` (-1 for a damaged frame) and `elevation` for each frame, and `size`, `distance`
-    and `occlusion` for each object; NaN means unknown.
-    """
-    stamps = [
-        (entry.name, file_stamp(entry.file), entry.prediction and file_stamp(entry.prediction))
-        for entry in entries
+_VERSION = 3  # of a chunk's layout, which `templates/frames.js` reads, and of the pairing
+_STORED = np.dtype(
+    [
+        ("rows", "<i2", 6),
+        *((key, "<f4", 3) for key in ("centre", "size")),
+        *((key, "<f4") for key in ("occlusion", "score", "iou")),
+        *(("name", "<u4"), ("partner", "<i4"), ("id", "<u2"), ("shape", "u1"), ("outcome", "u1")),
     ]
-    key = key_of((_VERSION, stamps))
+)
+
+
+class Chunk(NamedTuple):
+    """The key of its script, the names of its objects, and its `measures`, in which NaN means unknown.
+
+    Each frame has its number of `objects` (NaN if it is damaged), `elevation`, `missed`, `false` and `cost`.
+    Each true object has its `size`, `distance`, `occlusion`, `iou` and `name`, an index in `names`.
+    """
+
+    key: str
+    names: list[str]
+    measures: dict[str, Array]
+
+
+def write_chunk(store: Store, entries: list[Entry], settings: Settings | None) -> Chunk:
+    """With `settings`, the predictions are paired. Files that have not changed are not read again."""
+    stamps = [
+        (one.path, one.name, one.truth.stamp(), one.prediction and one.prediction.stamp()) for one in entries
+    ]
+    key = key_of((_VERSION, settings, stamps))
     kept = store.folder / f"{key}.npz"
     with contextlib.suppress(OSError, ValueError, EOFError, zipfile.BadZipFile):
         if kept.with_suffix(".js").stat().st_size:
-            return key, dict(np.load(io.BytesIO(kept.read_bytes())))
-    script, measures = _pack(entries)
+            measures = dict(np.load(io.BytesIO(kept.read_bytes())))
+            return Chunk(key, json.loads(measures.pop("names").tobytes()), measures)
+    script, measures = _pack(entries, settings)
     store.add_script(script, key)
     buffer = io.BytesIO()
-    np.savez(buffer, **measures)
+    np.savez(buffer, names=np.frombuffer(json.dumps(script["names"]).encode(), np.uint8), **measures)
     write_atomically(kept, buffer.getvalue())
-    return key, measures
+    return Chunk(key, script["names"], measures)
 
 
-def _pack(entries: list[Entry]) -> tuple[dict[str, Any], dict[str, Array]]:
+def _pack(entries: list[Entry], settings: Settings | None) -> tuple[dict[str, Any], dict[str, Array]]:
+    if settings:
+        from .outcomes import judge, keep_scored  # Loads SciPy, which is slow.
     names: dict[str, int] = {}
-    truth, predicted = array("f"), array("f")
-    frames, counts, elevations = [], [], []
-    for entry in entries:
-        frame: dict[str, Any] = {"name": entry.name}
-        count, elevation = -1, math.nan
+    frames: list[dict[str, Any]] = []
+    read: dict[int, tuple[Labels, Labels | None]] = {}
+    for at, entry in enumerate(entries):
+        frames.append({"name": as_text(entry.name), "path": entry.path})
         try:
-            labels = _read(entry.file, names)
-            count, elevation = len(labels.boxes) // _COLUMNS, labels.elevation
-            frame |= {"camera": labels.camera, "files": labels.files, "truth": _append(truth, labels.boxes)}
-            if entry.prediction:
-                frame["predicted"] = _append(predicted, _read(entry.prediction, names).boxes)
+            truth = read_labels(entry.truth, names, checked=bool(settings))
+            read[at] = truth, None
+            if entry.prediction and settings:
+                read[at] = (
+                    truth,
+                    keep_scored(truth, read_labels(entry.prediction, names, checked=True), settings),
+                )
         except UserError as error:
-            frame["fault"] = str(error)
-        frames.append(frame)
-        counts.append(count)
-        elevations.append(elevation)
-    rows = np.array(truth).reshape(-1, _COLUMNS)
-    measures = {
-        "count": np.array(counts, np.int32),
-        "elevation": np.array(elevations, np.float32),
-        "size": rows[:, 9:12].max(axis=1),
-        "distance": np.hypot.reduce(rows[:, 6:9], axis=1),
-        "occlusion": rows[:, 12].copy(),
+            frames[at]["fault"] = str(error)
+    if settings:
+        judge(list(read.values()), settings.min_visible)
+    tables, ends = ([np.empty(0, BOX)], [np.empty(0, BOX)]), [0, 0]
+    for at, (truth, found) in read.items():
+        frames[at] |= {"camera": truth.camera, "views": truth.views, "up": truth.up or (found and found.up)}
+        for side, (key, labels) in enumerate((("truth", truth), ("predicted", found))):
+            if labels:
+                frames[at][key] = ends[side], len(labels.boxes)
+                tables[side].append(labels.boxes)
+                ends[side] += len(labels.boxes)
+    true_boxes, predicted_boxes = (np.concatenate([boxes.view(float) for boxes in table]).view(BOX) for table in tables)
+    script = {
+        "frames": frames,
+        "names": list(names),
+        "truth": _bytes(true_boxes),
+        "predicted": _bytes(predicted_boxes),
     }
-    script = {"frames": frames, "names": list(names), "truth": _text(truth), "predicted": _text(predicted)}
-    return script, measures
+    return script, _frame_measures(read, len(entries), paired=bool(settings)) | _object_measures(true_boxes)
 
 
-def _append(table: array[float], boxes: array[float]) -> tuple[int, int]:
-    """The first row and the number of rows that the boxes take in the table."""
-    span = len(table) // _COLUMNS, len(boxes) // _COLUMNS
-    table += boxes
-    return span
+def _frame_measures(
+    read: dict[int, tuple[Labels, Labels | None]], total: int, *, paired: bool
+) -> dict[str, Array]:
+    measures = {key: np.full(total, math.nan) for key in ("objects", "elevation", "missed", "false", "cost")}
+    for at, (truth, found) in read.items():
+        measures["objects"][at], measures["elevation"][at] = len(truth.boxes), truth.elevation
+        if paired and not (found and UNPAIRED in found.boxes["outcome"]):
+            measures["missed"][at] = np.count_nonzero(truth.boxes["outcome"] == MISSED)
+            measures["false"][at] = np.count_nonzero(found.boxes["outcome"] == FALSE) if found else 0
+            measures["cost"][at] = truth.cost
+    return measures
 
 
-def _text(table: array[float]) -> str:
-    rows = np.array(table).reshape(-1, _COLUMNS)
-    boxes = np.empty(len(rows), _BOX)
-    boxes["rows"] = np.rint(rows[:, :6].clip(-1, 1) * 32767)
-    boxes["numbers"], boxes["id"], boxes["name"] = rows[:, 6:14], rows[:, 14].clip(0, MAX_ID), rows[:, 15]
-    return base64.b64encode(boxes.tobytes()).decode()
+def _object_measures(boxes: Array) -> dict[str, Array]:
+    measures = {
+        "size": np.cbrt(boxes["size"].prod(axis=1)),
+        "distance": np.linalg.norm(boxes["centre"], axis=1),
+        "occlusion": boxes["occlusion"],
+        "iou": np.where(np.isin(boxes["outcome"], (MATCHED, MISSED)), boxes["iou"], math.nan),
+    }
+    with np.errstate(over="ignore"):
+        return {key: values.astype("f4") for key, values in measures.items()} | {
+            "name": boxes["name"].astype("u4")
+        }
 
 
-def _read(path: str, names: dict[str, int]) -> _Labels:
-    """Validation would take most of the time, so only a file that fails the quick read gets it."""
-    try:
-        return _labels(from_json(read_text(path), allow_inf_nan=False), names)
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
-        return _labels(frame_to_dict(read_frame(path)), names)
-
-
-def _labels(data: dict[str, Any], names: dict[str, int]) -> _Labels:
-    numbers: list[float] = []
-    for obj in data["objects"]:
-        first, second, _ = obj["rotation"]
-        numbers += first
-        numbers += second
-        numbers += obj["translation"]
-        numbers += obj["size"]
-        name = names.setdefault(str(obj["name"] or obj["shape"]), len(names))
-        numbers += (obj.get("occlusion", math.nan), obj.get("score", math.nan), obj["id"], name)
-    camera, files = data["camera"], data.get("files", {})
-    lens = array("d", [*(camera[key] for key in _CAMERA), camera.get("baseline", 0), camera.get("doffs", 0)])
-    if data["format"] != FORMAT or len(numbers) != _COLUMNS * len(data["objects"]) or min(lens[:4]) <= 0:
-        raise ValueError("not a plain frame")
-    pose = data.get("world_to_camera")
-    elevation = math.degrees(math.asin(min(max(-pose[2][2], -1), 1))) if pose else math.nan
-    shown = [os.fspath(files[kind]) if kind in files else None for kind in VIEWS]
-    return _Labels(lens.tolist(), shown, elevation, array("f", numbers))
+def _bytes(boxes: Array) -> bytes:
+    stored = np.empty(len(boxes), _STORED)
+    with np.errstate(all="ignore"):  # The quick read lets absurd numbers through.
+        for key in _STORED.names or ():
+            stored[key] = np.rint(boxes[key].clip(-1, 1) * 32767) if key == "rows" else boxes[key]
+    return stored.tobytes()

@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
-from collections.abc import Callable, Generator, Iterable
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from ...dataset.draw import object_colour
-from ...dataset.frame import read_frame
-from ...dataset.images import encode_image
-from ...geometry.arrays import Array
+from ...dataset.outputs import OutputGuard
 from ...geometry.errors import UserError
 from ...system.files import writing
 from ...system.paths import relative_path
 from ...system.processes import run_in_processes
 from ...system.progress import OnProgress
-from ..listing import Listing, list_frames
+from ..listing import Listing, choose, list_frames
 from ..pages import render_page
-from ..panels import fitted, scaled
-from .chunks import FRAMES_PER_CHUNK, Entry, write_chunk
-from .histograms import make_histograms
-from .images import KINDS, frame_images
-from .store import Store
+from .chunks import FRAMES_PER_CHUNK, Chunk, write_chunk
+from .drawing import draw_frame
+from .images import KINDS
+from .index import Index, make_index
+from .store import Store, as_text, files_in
+from .subject import Subject, of_listing
 
 MAX_DRAWN = 10_000
-_WIDTH = 960
+SMALL_SET = 200
+"""Up to so many frames, all are drawn by default."""
+
+_DRAWN = 48  # of a larger set
 _COLOURS = 144  # after which `object_colour` all but repeats
 _CHUNKS_PER_WORKER = 8  # Fewer do not repay starting it.
-
-_Drawn = dict[str, tuple[str | None, str]]
 
 
 def write_gallery(
@@ -41,110 +40,152 @@ def write_gallery(
     out: Path | str | None = None,
     *,
     predicted: Path | str | None = None,
-    draw: int = 24,
+    draw: int | None = None,
     start: int | None = None,
+    cap: bool = False,
+    min_score: float | None = None,
+    min_visible: float | None = None,
     workers: int = 1,
     on_progress: OnProgress | None = None,
     on_fault: Callable[[str], None] | None = None,
 ) -> Path:
-    """Write and return the page `out`, or else `gallery.html` in the folder, with `NAME_files` beside it.
+    """Write a page on which to browse a set of frames, and `NAME_files` beside it.
 
-    It has every frame's views and boxes, and those in the folder `predicted`. `draw` frames, spread evenly
-    or in a row from `start`, also get disparity, its error, depth and normals. Several `workers` are
-    processes. `on_fault` is given the cause of the first frame or image that the page cannot show.
+    Args:
+        folder: A folder of frames, or one frame file.
+        out: The .html file; by default `gallery.html` in the folder.
+        predicted: A folder of frames of the same names. Their boxes are paired with the true ones.
+        draw: How many frames also get disparity, depth, normals, points and masks: the worst or, without
+            predictions, some from all over the set. By default all of up to 200, and 48 of more.
+        start: Draw the frames in a row from this position, from 0. The worst 48 stay drawn too.
+        cap, min_score, min_visible: As in `evaluate`.
+        workers: How many processes read the frames.
+        on_progress: Called with the work done and its total.
+        on_fault: Called with the cause of the first frame or image that the page cannot show.
+
+    Returns:
+        The page.
     """
-    if not 0 <= draw <= MAX_DRAWN:
-        raise UserError(f"`draw=` is {draw}; use 0 to {MAX_DRAWN}")
-    listing = list_frames(folder, predicted)
+    listing = list_frames(folder, predicted, cap=cap or None, min_score=min_score, min_visible=min_visible)
     out = listing.root / "gallery.html" if out is None else Path(out)
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"cannot write a gallery as {out}; end its name in .html")
-    listing.guard.check(out)
-    chosen, store = listing.choose(draw, start), Store(out.with_name(f"{out.stem}_files"))
-    names = [listing.name(path) for path in listing.paths]
-    report, total = on_progress or (lambda *_: None), len(names)
-    with writing(out):
-        store.folder.mkdir(parents=True, exist_ok=True)
-        chunks = []
-        with contextlib.closing(_write_chunks(store, listing, names, workers)) as written:
-            for chunk in written:
-                chunks.append(chunk)
-                report(min(len(chunks) * FRAMES_PER_CHUNK, total - len(chosen)), total)
-        drawn = {}
-        with ThreadPoolExecutor(workers) as pool:
-            images = pool.map(partial(_draw, store), [listing.paths[at] for at in chosen])
-            for position, found in zip(chosen, images, strict=True):
-                drawn[position] = found
-                report(total - len(chosen) + len(drawn), total)
-        measures = {kind: np.concatenate([part[kind] for _, part in chunks]) for kind in chunks[0][1]}
-        histograms = make_histograms(measures)
-        masks = [base64.b64encode(one.masks.astype("<u4").tobytes()).decode() for one in histograms]
-        parts = {
-            "chunks": [key for key, _ in chunks],
-            "masks": [store.add_script(text) for text in masks],
-            "names": [store.add_script(names)],
-        }
-        made = {kind for found in drawn.values() for kind in found}
-        damaged = np.flatnonzero(measures["count"] < 0).tolist()
-        page = render_page(
-            "gallery.html",
-            title=listing.root.resolve().name,
-            objects=len(measures["size"]),
-            histograms=histograms,
-            kinds=[(kind, text) for kind, text in KINDS.items() if kind in made or kind == "left"],
-            data={
-                "total": total,
-                "perChunk": FRAMES_PER_CHUNK,
-                "root": relative_path(listing.root.resolve(), out.parent),
-                "store": store.folder.name,
-                "predicted": listing.predicted and listing.predicted.resolve().name,
-                "kinds": list(KINDS.items()),
-                "colours": [object_colour(number) for number in range(_COLOURS)],
-                "drawn": drawn,
-                "damaged": damaged,
-                **parts,
-            },
-        )
-        listing.guard.write(out, page)
-        used = {key for found in drawn.values() for key, _ in found.values() if key}
-        store.keep_only(used.union(*parts.values()))
-    if on_fault and (fault := _first_fault([listing.paths[at] for at in damaged[:1]], drawn.values())):
+    options: dict[str, Any] = {"draw": draw, "start": start, "workers": workers, "on_progress": on_progress}
+    fault = write_page(of_listing(listing), out, listing.guard, **options)
+    if on_fault and fault:
         on_fault(fault)
     return out
 
 
-def _first_fault(damaged: list[Path], drawn: Iterable[_Drawn]) -> str | None:
+def check_draw(draw: int | None) -> None:
+    if draw is not None and not 0 <= draw <= MAX_DRAWN:
+        raise UserError(f"`draw=` is {draw}; use 0 to {MAX_DRAWN}")
+
+
+def write_page(
+    subject: Subject,
+    out: Path,
+    guard: OutputGuard,
+    *,
+    draw: int | None,
+    start: int | None = None,
+    linked: Sequence[int] = (),
+    siblings: Mapping[str, Path] | None = None,
+    workers: int = 1,
+    on_progress: OnProgress | None = None,
+) -> str | None:
+    """As `write_gallery`; returns the first fault.
+
+    The frames at the positions `linked` are drawn too. `siblings` are the pages of all methods, by name.
+    """
+    check_draw(draw)
+    guard.check(out)
+    total, siblings = len(subject.names), siblings or {}
+    count = (total if total <= SMALL_SET else _DRAWN) if draw is None else draw
+    chosen = choose(total, count, start)
+    store = Store(_folder_of(out), next(map(_folder_of, siblings.values()), None))
+    report = on_progress or (lambda *_: None)
+    with writing(out):
+        store.folder.mkdir(parents=True, exist_ok=True)
+        chunks = _write_chunks(
+            store, subject, workers, lambda done: report(min(done, total - len(chosen)), total)
+        )
+        index = make_index(chunks, predicted=subject.settings is not None)
+        if index.worst is not None:
+            worst = index.worst[:count].tolist()
+            chosen = worst if start is None else chosen + worst[:_DRAWN]
+        chosen = sorted({*chosen, *linked})
+        drawn: dict[int, dict[str, Any]] = {}
+        with ThreadPoolExecutor(workers) as pool:
+            for found in pool.map(partial(draw_frame, store), map(subject.entry, chosen)):
+                drawn[chosen[len(drawn)]] = found
+                report(total - len(chosen) + len(drawn), total)
+        remembered = [key for found in drawn.values() for key in found.pop("keys")]
+        data = _data(subject, store, index) | {
+            "root": relative_path(subject.root.resolve(), out.parent),
+            "command": shlex.join(subject.command(out, draw)),
+            "chunks": [f"{chunk.key}.js" for chunk in chunks],
+            "drawn": drawn,
+        }
+        made = {kind for found in drawn.values() for kind in found["images"]}
+        page = render_page(
+            "gallery.html",
+            subject=subject,
+            index=index,
+            kinds=[(kind, text) for kind, text in KINDS.items() if kind in made or kind == "left"],
+            siblings={name: path.name for name, path in siblings.items()},
+            data=data,
+        )
+        guard.write(out, page)
+        store.keep_only([*files_in(data), *remembered])
+    return _first_fault(subject, index.damaged, drawn.values())
+
+
+def _data(subject: Subject, store: Store, index: Index) -> dict[str, Any]:
+    """What the page's scripts know as `DATA`. The long parts go to the store."""
+    return {
+        "total": len(subject.names),
+        "perChunk": FRAMES_PER_CHUNK,
+        "store": store.folder.name,
+        "predicted": subject.settings is not None,
+        "paired": index.worst is not None,
+        "kinds": list(KINDS.items()),
+        "colours": [object_colour(number) for number in range(_COLOURS)],
+        "damaged": index.damaged,
+        "names": store.add_script(list(map(as_text, subject.names))),
+        "columns": {key: store.add_script(column.script()) for key, column in index.columns.items()},
+        "ranges": {
+            one.key: {
+                "title": one.quantity.title,
+                "unit": one.quantity.suffix,
+                "of": one.counted,
+                "integer": one.integer,
+            }
+            for one in index.histograms
+        },
+    }
+
+
+def _folder_of(page: Path) -> Path:
+    return page.with_name(f"{page.stem}_files")
+
+
+def _write_chunks(store: Store, subject: Subject, workers: int, report: Callable[[int], None]) -> list[Chunk]:
+    positions = range(len(subject.names))
+    runs = [positions[first : first + FRAMES_PER_CHUNK] for first in positions[::FRAMES_PER_CHUNK]]
+    jobs = (partial(write_chunk, store, list(map(subject.entry, run)), subject.settings) for run in runs)
+    chunks = []
+    with contextlib.closing(run_in_processes(jobs, min(workers, len(runs) // _CHUNKS_PER_WORKER))) as written:
+        for chunk in written:
+            chunks.append(chunk)
+            report(len(chunks) * FRAMES_PER_CHUNK)
+    return chunks
+
+
+def _first_fault(subject: Subject, damaged: list[int], drawn: Iterable[dict[str, Any]]) -> str | None:
     try:
-        for path in damaged:
-            read_frame(path)
+        for at in damaged[:1]:
+            subject.entry(at).truth.read()
     except UserError as error:
         return str(error)
-    return next((note for found in drawn for key, note in found.values() if key is None), None)
-
-
-def _write_chunks(
-    store: Store, listing: Listing, names: list[str], workers: int
-) -> Generator[tuple[str, dict[str, Array]], None, None]:
-    def entries(first: int) -> list[Entry]:
-        run = slice(first, first + FRAMES_PER_CHUNK)
-        return [
-            Entry(name, str(path), None if (file := listing.prediction(path)) is None else str(file))
-            for name, path in zip(names[run], listing.paths[run], strict=True)
-        ]
-
-    firsts = range(0, len(names), FRAMES_PER_CHUNK)
-    jobs = (partial(write_chunk, store, entries(first)) for first in firsts)
-    return run_in_processes(jobs, min(workers, len(firsts) // _CHUNKS_PER_WORKER))
-
-
-def _draw(store: Store, path: Path) -> _Drawn:
-    """The key and the note of each image. A damaged frame file has none; its chunk tells the fault."""
-    found: _Drawn = {}
-    with contextlib.suppress(UserError):
-        frame = read_frame(path)
-        size = fitted(frame.camera, min(frame.camera.width, _WIDTH))
-        for kind, image, note in frame_images(path, frame):
-            found[kind] = None, note
-            if image is not None:
-                found[kind] = store.add_image(encode_image(scaled(image, size), ".jpg", 88)), note
-    return found
+    return next((note for found in drawn for file, note in found["images"].values() if file is None), None)

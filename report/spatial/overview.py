@@ -19,7 +19,7 @@ from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject
 from ...geometry.transforms import invert, rigid, transform_points
 from ...stereo.preview import colour_disparity
-from ..listing import Listing
+from ..listing import Listing, choose
 
 MAX_POINTS = 500_000
 _CLOUD_FRAMES = 12
@@ -47,7 +47,7 @@ class Overview(NamedTuple):
 
 def choose_scene(listing: Listing, start: int | None) -> list[Path]:
     """The frames of the scene round position `start`, which only a set of several scenes needs."""
-    paths, at = listing.paths, listing.choose(1, start)[0]
+    paths, at = listing.paths, choose(len(listing.paths), 1, start)[0]
     first = read_frame(paths[at])
     # Frames with poses and no `scene` are one arrangement, unless the generator made each on its own.
     is_part = first.scene is not None or (first.world_to_camera is not None and "seed" not in first.extra)

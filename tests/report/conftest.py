@@ -1,9 +1,9 @@
 import pytest
 
-from support.pages import chromium
+from support.pages import BROWSERS
 
 
-@pytest.fixture(scope="session")
-def browser():
-    with chromium() as opened:
+@pytest.fixture(scope="session", params=BROWSERS)
+def browser(request):
+    with BROWSERS[request.param]() as opened:
         yield opened

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +15,13 @@ from primitivepose.dataset.files import read_text
 from primitivepose.dataset.frame import Frame, frame_to_json, read_frame, write_frame
 from primitivepose.dataset.storage import save_sample
 from primitivepose.dataset.verify import verify_folder
+from primitivepose.geometry.drawing.outlines import outline
 from primitivepose.geometry.errors import UserError
-from primitivepose.geometry.shapes import BOX_EDGES
-from primitivepose.report.gallery import chunks
-from primitivepose.report.gallery.histograms import make_histograms
+from primitivepose.report.gallery import chunks, drawing, labels
 from primitivepose.report.gallery.images import KINDS, frame_images
+from primitivepose.report.gallery.index import make_histograms
 from primitivepose.report.gallery.page import write_gallery
+from primitivepose.report.legend import COLOURS
 from primitivepose.stereo.representations import read_representation
 from support.pages import MARKUP
 from support.run import primitivepose, two_cubes
@@ -29,43 +31,58 @@ CAMERA, CUBE = SAMPLE.frame.camera, SAMPLE.frame.objects[0]
 NAMES = "#frames figcaption span:first-child"
 
 
+def loaded_parts(browser):
+    return browser.get("window.eval('[...parts.keys()]')")
+
+
 def images(path):
     return {kind: (image, note) for kind, image, note in frame_images(path, read_frame(path))}
 
 
-def test_a_drawn_frame_shows_every_image_and_any_other_its_views(tmp_path, browser):
+def test_a_drawn_frame_shows_every_image_with_its_boxes_and_any_other_its_views(tmp_path, browser):
     for index in range(3):
         save_sample(tmp_path / "set" / f"{index}.json", SAMPLE)
     browser.open(write_gallery(tmp_path / "set", tmp_path / "far" / "away.html", draw=1, start=1))
     assert browser.each(NAMES) == ["0", "1", "2"]
     browser.click("#frames a")
-    assert browser.each("#images b") == ["Left", "Right"]
-    assert browser.each("#images img", "node.naturalWidth") == [96] * 2
-    assert "--start 0" in browser.each("#note")[0]
-    browser.type("#close", "ArrowRight")
-    assert browser.each("#images b") == list(KINDS.values())
-    assert browser.each("#images img", "node.naturalWidth") == [96] * len(KINDS)
+    assert browser.each("#tabs button") == ["Left", "Right", "From above", "From the side"]
+    assert browser.each("#note code")[0].endswith("--start 0")
+    with browser.moving():
+        browser.type("#close", "ArrowRight")
+    for kind in KINDS:
+        browser.click(f"#tabs [value={kind}]")
+        assert browser.each("#large img", "[node.alt, node.naturalWidth]") == [[f"1, {kind}", 96]]
+        assert len(browser.each("#large .front")) == 2
     assert browser.each("#objects tbody tr:first-child > *")[:2] == ["1 cube", "30.0 × 30.0 × 30.0"]
-    browser.type("#close", "Escape")
+    with browser.moving():
+        browser.type("#close", "Escape")
     browser.click("option[value=normals]")
     assert browser.each(NAMES) == ["1"]
     assert browser.errors() == []
 
 
-def test_the_browser_draws_each_edge_where_the_camera_sees_it(tmp_path, browser):
-    rng = np.random.default_rng(0)
+def test_the_browser_draws_each_outline_where_the_camera_sees_it(tmp_path, browser):
+    rng, shapes = np.random.default_rng(0), ["cuboid", "cylinder", "sphere"] * 2
     objects = tuple(
-        replace(CUBE, id=at + 1, rotation=rotation, size=rng.uniform(0.05, 0.5, 3))
+        replace(CUBE, id=at + 1, shape=shapes[at], rotation=rotation, size=rng.uniform(0.05, 0.5, 3))
         for at, rotation in enumerate(Rotation.random(6, random_state=0).as_matrix())
     )
     save_sample(tmp_path / "a.json", replace(SAMPLE, frame=Frame(CAMERA, objects)))
-    browser.open(write_gallery(tmp_path), "#frame=0")
-    paths = browser.each("#images g", "node.firstChild.getAttribute('d') + node.lastChild.getAttribute('d')")
-    eyes = [(CAMERA, 0), (CAMERA.right_eye(), CAMERA.baseline)]
-    expected = [eye.project(obj.corners() - (shift, 0, 0)) for eye, shift in eyes for obj in objects]
-    for path, corners in zip(paths, expected, strict=True):
-        drawn = np.array(re.findall(r"-?[\d.]+", path), float).reshape(12, 1, 2, 2)
-        assert np.abs(drawn - corners[np.array(BOX_EDGES)]).max(axis=(2, 3)).min(axis=0).max() < 0.1
+    page = write_gallery(tmp_path)
+    for view, camera, shift in ("left", CAMERA, 0), ("right", CAMERA.right_eye(), CAMERA.baseline):
+        browser.open(page, f"#frame=a&view={view}")
+        for row, obj in enumerate(objects):
+            paths = browser.each(f"#large [data-row='{row}'] :is(.front, .back)", "node.getAttribute('d')")
+            drawn = np.array(re.findall(r"-?[\d.]+", " ".join(paths)), float).reshape(-1, 2)
+            eye = np.array([shift, 0, 0])
+            expected = camera.project(outline(obj, eye).reshape(-1, 3) - eye)
+            if obj.shape == "sphere":  # Its ring may start anywhere.
+                assert [*drawn.min(0), *drawn.max(0)] == pytest.approx(
+                    [*expected.min(0), *expected.max(0)], abs=0.1
+                )
+            else:
+                gaps = np.linalg.norm(drawn[:, None] - expected, axis=2)
+                assert len(drawn) == len(expected) and max(gaps.min(0).max(), gaps.min(1).max()) < 0.1
 
 
 def test_a_large_set_opens_on_one_part_and_reaches_every_frame(tmp_path, browser):
@@ -75,14 +92,15 @@ def test_a_large_set_opens_on_one_part_and_reaches_every_frame(tmp_path, browser
     for index in range(n):
         (tmp_path / f"{index}.json").write_text(texts[index in rare])
     page = write_gallery(tmp_path, draw=0, workers=2)
-    assert page.stat().st_size < 50_000
+    assert page.stat().st_size < 100_000
     browser.open(page)
-    assert browser.get("parts.size") == 1
+    assert len(loaded_parts(browser)) == 1
     assert browser.each(NAMES) == [str(index) for index in range(24)]
-    assert browser.each("[data-text^=Distance]", "Number(node.dataset.count)") == [n, 2]
-    browser.click("[data-text^='Distance 9']")
+    bars = "[data-key=distance] .bar[tabindex]"
+    assert browser.each(bars, "Number(node.dataset.count)") == [n, 2]
+    browser.drag(f"{bars}[data-low='9']")
     assert browser.each(NAMES) == ["7", "2500"]
-    browser.click("#clear")
+    browser.click("#filters button")
     browser.click("#next")
     assert browser.each(NAMES)[0] == "24"
     browser.type("#find", "3999")
@@ -100,13 +118,14 @@ def test_names_stay_text_and_their_images_load(tmp_path, browser):
         save_sample(folder / f"{name}.json", replace(SAMPLE, frame=frame))
         write_frame(guesses / f"{name}.json", frame)
     save_sample(folder / os.fsdecode(b"z\xe9") / "a.json", SAMPLE)
-    browser.open(write_gallery(folder, tmp_path / f"{MARKUP}#.html", predicted=guesses, draw=0))
+    browser.open(write_gallery(folder, tmp_path / f"{MARKUP}#.html", predicted=guesses, draw=0), "#sort=name")
     assert browser.each("h1") == [folder.name]
-    assert browser.each(NAMES, "node.textContent.toWellFormed()") == [*names, "z\ufffd/a"]
+    assert browser.each(NAMES, "node.textContent") == [*names, "z\\udce9/a"]
     assert browser.each("#frames img", "node.naturalWidth") == [96] * 4
     browser.click("#frames a")
-    assert browser.each("#objects tbody th") == [f"1 </script>{MARKUP}"] * 2
-    assert browser.each("#tools label")[1] == guesses.name
+    assert browser.each("#objects tbody th") == [f"1 </script>{MARKUP}"]
+    assert browser.each("#suggestions option", "node.value") == [f"</script>{MARKUP}", "cube"]
+    assert browser.each("#method")[0].endswith(guesses.name[-39:])
     assert (browser.each("marquee"), browser.errors()) == ([], [])
 
 
@@ -119,14 +138,16 @@ def test_truth_is_green_predictions_are_blue_and_faults_are_named(tmp_path, brow
     faults = []
     page = write_gallery(tmp_path / "truth", predicted=tmp_path / "found", on_fault=faults.append)
     browser.open(page)
-    strokes = browser.each("#frames a:first-child g", "getComputedStyle(node).stroke")
-    assert strokes == [f"rgb{colour}" for colour in (TRUTH_COLOUR, TRUTH_COLOUR, PREDICTED_COLOUR)]
+    strokes = browser.each("#frames a:first-child .front", "getComputedStyle(node).stroke")
+    assert sorted(strokes) == sorted(
+        f"rgb{one}" for one in (TRUTH_COLOUR, COLOURS["missed"], PREDICTED_COLOUR)
+    )
     summaries = browser.each("#frames figcaption span:last-child")
-    assert summaries[:3] == ["2 objects, 1 predicted", "2 objects, no prediction file", "damaged"]
-    damaged, lost = browser.each("#frames .image span")
+    assert summaries[:3] == ["1 missed, IoU 0.50", "2 objects, no prediction file", "damaged"]
+    damaged, lost = browser.each("#frames .panel p")
     assert "c.json is not valid JSON" in damaged and "d_left.jpg" in lost and faults == [damaged]
     browser.click("#tools [name=truth]")
-    assert sum(browser.each("#frames g", "getComputedStyle(node).display !== 'none'")) == 1
+    assert sum(browser.each("#frames [data-side]", "getComputedStyle(node).display !== 'none'")) == 1
     browser.click("a.warning")
     assert browser.each(NAMES) == ["c"]
     shutil.rmtree(page.with_name("gallery_files"))
@@ -134,23 +155,31 @@ def test_truth_is_green_predictions_are_blue_and_faults_are_named(tmp_path, brow
     assert "is missing" in browser.each("#trouble")[0]
 
 
-def test_histograms_count_each_value_once_and_know_its_frame():
-    rng = np.random.default_rng(1)
-    for _ in range(30):
-        count = np.append(rng.integers(-1, 60, rng.integers(0, 9)), [3, 0])
-        owner = np.repeat(np.arange(len(count)), count.clip(min=0))
-        size = rng.lognormal(rng.uniform(-4, 1), rng.choice([0, 0.01, 2]), len(owner)).astype(np.float32)
-        size[0] = np.nan
-        measures = {"count": count, "elevation": count * np.nan, "size": size, "distance": size}
-        first, *_, occlusion, objects = make_histograms(
-            measures | {"occlusion": rng.random(len(owner)).round(1)}
-        )
-        assert sum(occlusion.counts) == len(owner) and sum(objects.counts) == (count >= 0).sum()
-        edges = np.linspace(first.x.low, first.x.high, len(first.counts) + 1)
-        bars = np.digitize(size[1:], edges - 1e-4 * np.diff(edges)[0]) - 1
-        assert first.counts == np.bincount(bars).tolist()
-        bits = [{1 << int(bar) for bar in bars[owner[1:] == frame]} for frame in range(len(count))]
-        assert first.masks.tolist() == list(map(sum, bits))
+def test_a_bar_counts_exactly_the_values_that_the_page_finds_in_its_range():
+    rng, unknown = np.random.default_rng(1), np.full(1, np.nan)
+    for _ in range(60):
+        n = rng.integers(2, 200)
+        distance = rng.lognormal(rng.uniform(-3, 3), rng.choice([0, 0.01, 2]), n).astype(np.float32)
+        distance[0] = np.nan
+        measures = {
+            "iou": rng.random(n).round(1).astype(np.float32),
+            "missed": rng.integers(0, rng.integers(1, 90), n).astype(float),
+            "distance": distance,
+            "elevation": rng.uniform(-90, 90, n),
+        }
+        histograms = make_histograms(defaultdict(lambda: unknown, measures))
+        assert [one.key for one in histograms] == list(measures)
+        for one in histograms:
+            values = np.append(one.column.values, np.nan)[one.column.codes]
+            assert values == pytest.approx(measures[one.key], rel=1.1e-3, abs=1.1e-5, nan_ok=True)
+            within = [
+                (values >= low) & (values <= high if one.integer else values < high)
+                for low, high, _ in one.bars
+            ]
+            assert [bar.total for bar in one.bars] == np.sum(within, axis=1).tolist()
+            assert np.array_equal(np.sum(within, axis=0), np.isfinite(values))
+        tenths = np.bincount(np.minimum(np.rint(measures["iou"] * 20), 19).astype(int), minlength=20)
+        assert [bar.total for bar in histograms[0].bars] == tenths.tolist()
 
 
 def test_the_medians_are_those_of_the_frame_however_it_was_saved(tmp_path):
@@ -163,7 +192,7 @@ def test_the_medians_are_those_of_the_frame_however_it_was_saved(tmp_path):
     for text in plain, "\ufeff" + plain.replace("\n", "\r\n"), json.dumps(sparse):
         (tmp_path / "a.json").write_text(text, encoding="utf-8")
         medians = re.findall("median ([^<]+)", write_gallery(tmp_path).read_text(encoding="utf-8"))
-        assert medians == ["0.4 m", "1.5 m", "35°", "25 %", "1"]
+        assert medians == ["20 cm", "1.5 m", "25 %", "35°", "1"]
 
 
 def test_the_error_and_the_normals_are_the_frames_own(tmp_path):
@@ -187,16 +216,36 @@ def test_a_second_run_reads_only_what_changed_and_clears_only_its_own_files(tmp_
     (parts / "notes.js").write_text("mine")
     read = []
     write_frame(tmp_path / f"{index}.json", Frame(CAMERA, (CUBE,)))
-    monkeypatch.setattr(chunks, "read_text", lambda path: read.append(Path(path).stem) or read_text(path))
+    monkeypatch.setattr(labels, "read_text", lambda path: read.append(Path(path).stem) or read_text(path))
     assert f"{2 * index + 1} objects" in write_gallery(tmp_path, draw=0).read_text(encoding="utf-8")
     assert read == [str(index)]
     assert len(list(parts.glob("*.npz"))) == 2 and (parts / "notes.js").exists()
+
+
+def test_a_frame_is_drawn_again_only_if_one_of_its_files_changed(tmp_path, monkeypatch):
+    for name in "ab":
+        save_sample(tmp_path / f"{name}.json", SAMPLE)
+    parts, drawn = write_gallery(tmp_path).with_name("gallery_files"), []
+    before = sorted(parts.glob("*.jpg"))
+    monkeypatch.setattr(
+        drawing, "frame_images", lambda path, frame: drawn.append(path.stem) or frame_images(path, frame)
+    )
+    write_gallery(tmp_path)
+    assert drawn == []
+    shutil.copy(tmp_path / "a_left.jpg", tmp_path / "b_left.jpg")
+    write_gallery(tmp_path)
+    assert drawn == ["b"]
+    before[0].unlink()
+    write_gallery(tmp_path)
+    assert sorted(parts.glob("*.jpg")) == before
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"draw": -1}, "`draw=` is -1"),
+        ({"min_score": 0.5}, "`min_score=` is for predictions"),
+        ({"predicted": ".", "min_visible": 2}, "`min_visible=` is 2"),
         ({"start": 1}, "`start=` is 1"),
         ({"out": "a.json"}, "html"),
         ({"out": "a.json/b.html"}, "cannot write to a.json"),

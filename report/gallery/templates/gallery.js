@@ -1,133 +1,43 @@
-// The page shows what its address says after the #, so every view can be bookmarked and gone back to.
+// The page of frames, its tools, and showing what the address says.
 
 const PER_PAGE = 24;
-const VIEWS = ["left", "right"];
-const $ = (id) => document.getElementById(id);
-const all = (selector) => document.querySelectorAll(selector);
-const state = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const shown = { filter: null, positions: [], page: null, request: 0 };
+const OPENED_HERE = "opened here"; // marks the step that opened a frame, so that closing it can go back
+const CLOSED = { frame: null, box: null, view: null };
+const shown = { filter: null, chosen: null, page: null, request: 0, pageAfterClosing: null };
 
-function link(changes) {
-  const entries = Object.entries({ ...state(), ...changes }).filter(([, value]) => value || value === 0);
-  return `#${new URLSearchParams(entries)}`;
-}
-
-function go(changes, how = "assign") {
-  location[how](link(changes));
-}
-
-function element(tag, properties, ...children) {
-  const node = Object.assign(document.createElement(tag), properties);
-  node.append(...children);
-  return node;
-}
-
-async function select({ kind, find, bar, damaged }) {
-  let positions = damaged ? DATA.damaged : Array.from({ length: DATA.total }, (_, at) => at);
-  if (kind && !VIEWS.includes(kind)) positions = positions.filter((at) => DATA.drawn[at]?.[kind]);
-  if (bar) {
-    const [histogram, bit] = bar.split(".");
-    const masks = bytes(await load(DATA.masks[histogram]));
-    positions = positions.filter((at) => (masks.getUint32(4 * at, true) >>> bit) & 1);
-  }
-  if (find) {
-    const plain = (text) => text.normalize().toLowerCase();
-    const names = await load(DATA.names[0]), wanted = plain(find);
-    positions = positions.filter((at) => plain(names[at]).includes(wanted));
-  }
-  return positions;
-}
-
-function image(frame, kind, boxes) {
-  const [width, height] = frame.camera ?? [7, 4];
-  const holder = element("div", { className: "image" });
-  holder.style.aspectRatio = width / height;
-  const say = (text) => holder.prepend(element("span", {}, text));
-  const [key, note] = frame.drawn?.[kind] ?? [];
-  const file = frame.files?.[VIEWS.indexOf(kind)];
-  // A frame with no views has its boxes on its disparity or depth.
-  const stored = key ?? (kind === "left" && !file && (frame.drawn?.disparity ?? frame.drawn?.depth)?.[0]);
-  const folder = frame.name.split("/").slice(0, -1);
-  const src = stored ? address(DATA.store, `${stored}.jpg`) : file && address(DATA.root, ...folder, file);
-  if (src) {
-    const image = element("img", { src, alt: `${frame.name}, ${kind}` });
-    image.onerror = () => {
-      image.remove();
-      say(note || `${file ?? kind} is missing, damaged or of a kind that browsers do not show`);
-    };
-    holder.append(image);
-  } else if (note || !frame.camera) say(note ?? frame.fault);
-  if (frame.camera && boxes && (kind !== "right" || frame.camera[6])) holder.append(overlay(frame, kind === "right"));
-  return holder;
-}
-
-function summary(frame) {
-  if (!frame.camera) return "damaged";
-  const objects = counted(frame.truth[1], "object");
-  if (!DATA.predicted) return objects;
-  if (frame.predicted) return `${objects}, ${frame.predicted[1]} predicted`;
-  return `${objects}, ${frame.fault ? "damaged" : "no"} prediction file`;
-}
-
-function card(frame, kind) {
+function card(frame, kind, matches) {
+  const panel = imagePanel(frame, kind);
+  panel.querySelectorAll("[data-row]").forEach((group) => group.classList.toggle("faded", !matches(frame, Number(group.dataset.row))));
   const caption = element("figcaption", {},
-    element("span", {}, frame.name.replace(/\.json$/i, "")),
-    element("span", { className: frame.fault ? "warning" : "soft" }, summary(frame)));
-  const href = link({ frame: frame.position });
-  return element("a", { className: "card", href }, element("figure", {}, image(frame, kind, true), caption));
+    element("span", {}, frame.name), element("span", { className: frame.fault ? "warning" : "soft" }, summary(frame)));
+  const changes = { ...CLOSED, frame: frame.name };
+  const onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go(changes, OPENED_HERE);
+  };
+  return element("a", { className: "card", href: link(changes), onclick }, element("figure", {}, panel, caption));
 }
 
-function objectTable(frame) {
-  const figure = (value, scale, digits) => (Number.isNaN(value) ? "" : (value * scale).toFixed(digits));
-  const titles = ["Object", "Size, cm", "Centre, m", "Distance, m", "Occlusion, %", "Score"];
-  const rows = frame.boxes.map((box, at) => {
-    const swatch = element("i", { className: "swatch", style: `background: ${box.colour}` });
-    const cells = [
-      box.size.map((side) => figure(side, 100, 1)).join(" × "), box.centre.map((part) => figure(part, 1, 3)).join(", "),
-      figure(Math.hypot(...box.centre), 1, 3), figure(box.occlusion, 100, 0), figure(box.score, 1, 2),
-    ];
-    const single = (on) => () =>
-      all("#images g").forEach((group) => group.classList.toggle("faded", on && group.dataset.box !== `${at}`));
-    return element("tr", { onmouseenter: single(true), onmouseleave: single(false) },
-      element("th", {}, swatch, `${box.id} ${box.name}`), ...cells.map((text) => element("td", {}, text)));
-  });
-  const head = element("thead", {}, element("tr", {}, ...titles.map((text) => element("th", {}, text))));
-  return element("table", {}, head, element("tbody", {}, ...rows));
-}
-
-function showDetail(frame) {
-  Object.assign($("name"), { textContent: frame.name, href: address(DATA.root, frame.name) });
-  const size = frame.camera ? `, ${frame.camera[0]} × ${frame.camera[1]}` : "";
-  $("summary").textContent = `Position ${frame.position}${size}, ${summary(frame)}`;
-  $("note").textContent = frame.fault ?? (frame.drawn ? "" :
-    `To draw this frame’s disparity, depth and normals, run “primitivepose view” again with --start ${frame.position}.`);
-  const kinds = DATA.kinds.filter(([kind], at) => frame.drawn?.[kind] || frame.files?.[at] || kind === "left");
-  $("images").replaceChildren(...kinds.map(([kind, title]) => {
-    const [key, note] = frame.drawn?.[kind] ?? [];
-    const caption = element("figcaption", {}, element("b", {}, title), " ", element("span", { className: "soft" }, key ? note : ""));
-    const panel = element("figure", { className: "card" }, image(frame, kind, VIEWS.includes(kind)), caption);
-    panel.firstChild.onclick = () => panel.classList.toggle("large") && panel.scrollIntoView({ block: "center" });
-    return panel;
-  }));
-  $("objects").replaceChildren(objectTable(frame));
-  $("objects").hidden = !frame.boxes.length;
-  const index = shown.positions.indexOf(frame.position);
-  for (const [id, other] of [["before", index - 1], ["after", index + 1]]) {
-    const changes = { frame: shown.positions[other], page: Math.floor(other / PER_PAGE) + 1 };
-    Object.assign($(id), { disabled: changes.frame === undefined, onclick: () => go(changes, "replace") });
+function markBars(key, low, high) {
+  for (const bar of all(`[data-key=${key}] .bar`)) {
+    bar.classList.toggle("chosen", Number(bar.dataset.low) >= low && Number(bar.dataset.high) <= high);
   }
-  if (!$("detail").open) $("detail").showModal();
 }
 
-function showTools({ kind = "left", find = "", bar, damaged }, page, pages) {
-  $("kind").value = kind;
-  if (document.activeElement !== $("find")) $("find").value = find;
-  all(".bar").forEach((one) => one.classList.toggle("chosen", one.dataset.bar === bar));
-  const filter = damaged ? "Damaged" : document.querySelector(".chosen")?.dataset.text;
-  Object.assign($("clear"), { hidden: !filter, textContent: `${filter} ×` });
-  const count = shown.positions.length, everything = counted(DATA.total, "frame");
-  const why = VIEWS.includes(kind) || Object.keys(DATA.drawn).length === DATA.total ? "" : "; --draw makes more of these";
+function showTools(now, page, pages) {
+  $("kind").value = now.kind ?? "left";
+  $("sort").value = now.sort ?? DEFAULT_ORDER;
+  for (const id of ["find", "object"]) if (document.activeElement !== $(id)) $(id).value = now[id] ?? "";
+  all(".bar").forEach((bar) => bar.classList.remove("chosen"));
+  const filters = ranges(now).map(({ key, title, low, high, unit }) => {
+    markBars(key, low, high);
+    return [key, `${title} ${low === high ? low : `${low} to ${high}`}${unit}`];
+  });
+  $("filters").replaceChildren(...[...filters, ...(now.damaged ? [["damaged", "Damaged"]] : [])].map(([key, text]) =>
+    element("button", { title: "Remove this filter", onclick: () => go({ [key]: null, page: null }) }, `${text} ×`)));
+  const count = shown.chosen.positions.length, everything = counted(DATA.total, "frame");
+  const why = VIEWS.includes($("kind").value) || Object.keys(DATA.drawn).length === DATA.total ? "" : " are drawn";
   $("status").textContent = count === DATA.total ? everything : `${count.toLocaleString("en")} of ${everything}${why}`;
   Object.assign($("page"), { value: page, max: pages });
   $("pages").textContent = `of ${pages.toLocaleString("en")}`;
@@ -135,47 +45,108 @@ function showTools({ kind = "left", find = "", bar, damaged }, page, pages) {
   Object.assign($("next"), { disabled: page === pages, onclick: () => go({ page: page + 1 }) });
 }
 
+function showSteps(frame) {
+  const { positions } = shown.chosen, index = positions.indexOf(frame.position);
+  for (const [id, other] of [["before", index - 1], ["after", index + 1]]) {
+    const step = async () => amend({ frame: (await frameAt(positions[other])).name, box: null, page: Math.floor(other / PER_PAGE) + 1 });
+    Object.assign($(id), { disabled: positions[other] === undefined, onclick: step });
+  }
+}
+
+async function frameNamed(name, near) {
+  const position = near.find((frame) => frame.name === name)?.position ?? (await load(DATA.names)).indexOf(name);
+  return position < 0 ? null : frameAt(position);
+}
+
 async function show() {
-  const now = state(), request = ++shown.request;
-  const filter = JSON.stringify([now.kind, now.find, now.bar, now.damaged]);
-  const positions = filter === shown.filter ? shown.positions : await select(now);
-  const pages = Math.max(Math.ceil(positions.length / PER_PAGE), 1);
-  const page = Math.min(Math.max(parseInt(now.page) || 1, 1), pages);
-  const frames = await Promise.all(positions.slice((page - 1) * PER_PAGE, page * PER_PAGE).map(frameAt));
-  const open = /^\d+$/.test(now.frame) && now.frame < DATA.total && (await frameAt(Number(now.frame)));
+  const { frame: name, box, view, page: wanted, ...filters } = state(), now = state();
+  const request = ++shown.request, filter = JSON.stringify(filters);
+  const chosen = filter === shown.filter ? shown.chosen : await choose(now);
+  const pages = Math.max(Math.ceil(chosen.positions.length / PER_PAGE), 1);
+  const page = Math.min(Math.max(parseInt(wanted) || 1, 1), pages);
+  const frames = await Promise.all([...chosen.positions.slice((page - 1) * PER_PAGE, page * PER_PAGE)].map(frameAt));
+  const frame = name && (await frameNamed(name, frames)), detail = frame && (await loadDetail(frame));
   if (request !== shown.request) return;
   if (filter !== shown.filter || page !== shown.page) {
-    $("frames").replaceChildren(...frames.map((frame) => card(frame, now.kind ?? "left")));
+    $("frames").replaceChildren(...frames.map((one) => card(one, now.kind ?? "left", chosen.matches)));
     scrollBy(0, Math.min($("frames").getBoundingClientRect().top - $("tools").offsetHeight, 0));
   }
-  Object.assign(shown, { filter, positions, page });
+  Object.assign(shown, { filter, chosen, page });
   showTools(now, page, pages);
-  if (open) showDetail(open);
-  else $("detail").close();
-  $("trouble").hidden = true;
+  if (detail) {
+    showDetail(detail, now);
+    showSteps(frame);
+  } else hideDetail();
+  Object.assign($("trouble"), { hidden: !name || Boolean(frame), textContent: `This set has no frame named ${name}.` });
   document.body.dataset.shows = location.hash;
 }
 
-onhashchange = () => show().catch((error) => Object.assign($("trouble"), { hidden: false, textContent: error.message }));
+function complain(error) {
+  hideDetail();
+  Object.assign($("trouble"), { hidden: false, textContent: error.message });
+}
+
+function refresh() {
+  show().catch(complain);
+}
+
+function closeFrame() {
+  if (history.state !== OPENED_HERE) return amend(CLOSED);
+  shown.pageAfterClosing = { page: state().page };
+  history.back();
+}
+
+// The range from one bar to another.
+function span(...bars) {
+  return [Math.min(...bars.map((bar) => bar.dataset.low)), Math.max(...bars.map((bar) => bar.dataset.high))];
+}
+
+function chooseBars(first, last) {
+  const { key } = first.closest("figure").dataset, range = span(first, last).join("..");
+  go({ [key]: state()[key] === range ? null : range, damaged: null, page: null });
+}
+
+onerror = (message) => complain({ message });
+onresize = () => opened.frame && refresh();
+onpopstate = () => {
+  const changes = shown.pageAfterClosing;
+  shown.pageAfterClosing = null;
+  changes ? amend(changes) : refresh();
+};
 onkeydown = (event) => {
-  if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("select, #find, #page")) return;
+  if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("select, input:not([type=checkbox])")) return;
   const buttons = $("detail").open ? ["before", "after"] : ["previous", "next"];
   $(buttons[["ArrowLeft", "ArrowRight"].indexOf(event.key)])?.click();
 };
-$("kind").onchange = () => go({ kind: $("kind").value, page: null });
-$("find").oninput = () => go({ find: $("find").value.trim(), page: null }, "replace");
+for (const id of ["kind", "sort"]) $(id).onchange = () => go({ [id]: $(id).value, page: null });
+for (const id of ["find", "object"]) $(id).oninput = () => amend({ [id]: $(id).value.trim(), page: null });
 $("page").onchange = () => go({ page: $("page").value });
-$("clear").onclick = () => go({ bar: null, damaged: null, page: null });
-$("close").onclick = $("detail").oncancel = () => go({ frame: null }, "replace");
-all(".bar").forEach((one) => {
-  one.onclick = () => go({ bar: one.matches(".chosen") ? null : one.dataset.bar, damaged: null, page: null });
-  one.onkeydown = (event) => void (event.key === "Enter" && one.onclick());
-});
-all("[type=checkbox]").forEach((box) => {
-  box.checked = true;
+$("close").onclick = $("detail").oncancel = closeFrame;
+for (const select of all("[name=method]")) {
+  const own = select.value;
+  select.onchange = () => {
+    location.assign(select.value + link({ box: null }));
+    select.value = own; // for when Back returns here
+  };
+}
+for (const first of all(".bar")) {
+  first.onkeydown = (event) => void (event.key === "Enter" && chooseBars(first, first));
+  first.onpointerdown = (event) => {
+    if (event.button) return;
+    const chart = first.closest("figure");
+    let last = first;
+    chart.onpointerover = ({ target }) => markBars(chart.dataset.key, ...span(first, (last = target.closest(".bar") ?? last)));
+    onpointerup = () => {
+      chart.onpointerover = onpointerup = null;
+      chooseBars(first, last);
+    };
+  };
+}
+for (const box of all("[type=checkbox]")) {
   box.onchange = () => {
     all(`[name=${box.name}]`).forEach((twin) => (twin.checked = box.checked));
     document.body.classList.toggle(`no-${box.name}`, !box.checked);
   };
-});
-onhashchange();
+}
+document.body.classList.add("no-masks", DATA.predicted ? "paired" : "plain");
+refresh();

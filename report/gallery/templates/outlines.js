@@ -1,62 +1,54 @@
-// A chunk's boxes, and drawing them over an image.
+// The lines by which a box is drawn: a cylinder's or a sphere's contour, or else its edges.
 
-const BOX_BYTES = 50;
-const NEAR = 0.001;
+const AXES = [0, 1, 2];
+const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+const cross = (a, b) => AXES.map((at) => a[(at + 1) % 3] * b[(at + 2) % 3] - a[(at + 2) % 3] * b[(at + 1) % 3]);
+const times = (a, factor) => a.map((value) => value * factor);
+const plus = (a, b, factor = 1) => a.map((value, at) => value + factor * b[at]);
+const unit = (a) => times(a, 1 / Math.hypot(...a));
 
-function readBox(chunk, side, row) {
-  const table = chunk.tables[side], start = row * BOX_BYTES;
-  const entry = (at) => table.getInt16(start + 2 * at, true) / 32767;
-  const number = (at) => table.getFloat32(start + 12 + 4 * at, true);
-  const a = [0, 1, 2].map(entry), b = [3, 4, 5].map(entry);
-  const c = [0, 1, 2].map((at) => a[(at + 1) % 3] * b[(at + 2) % 3] - a[(at + 2) % 3] * b[(at + 1) % 3]);
-  const id = table.getUint16(start + 44, true);
-  return {
-    side, id, rotation: [a, b, c], centre: [0, 1, 2].map(number), size: [3, 4, 5].map(number),
-    occlusion: number(6), score: number(7), name: chunk.names[table.getUint32(start + 46, true)],
-    colour: DATA.predicted ? `var(--${side})` : `rgb(${DATA.colours[id % DATA.colours.length]})`,
-  };
-}
+const onCircle = (angle, z = 0) => [Math.cos(angle), Math.sin(angle), z];
+const ring = (z) => Array.from({ length: 36 }, (_, at) => [at, at + 1].map((end) => onCircle((end * Math.PI) / 18, z)));
 
-// The outlines, as SVG paths, of the edges at the front of a box and of those at its back.
-function outlines(box, camera, right) {
-  const [, , fx, fy, cx, cy, baseline, doffs] = camera;
-  const centre = [box.centre[0] - (right ? baseline : 0), box.centre[1], box.centre[2]];
-  const sign = (corner, axis) => ((corner >> axis) & 1) * 2 - 1;
-  const sum = (term) => term(0) + term(1) + term(2);
-  const point = (corner) =>
-    box.rotation.map((row, at) => centre[at] + sum((axis) => (row[axis] * sign(corner, axis) * box.size[axis]) / 2));
-  const facesCamera = (corner, axis) =>
-    -sign(corner, axis) * sum((at) => box.rotation[at][axis] * centre[at]) > box.size[axis] / 2;
-  const pixel = (end, other) => {
-    const fraction = end[2] < NEAR ? (NEAR - end[2]) / (other[2] - end[2]) : 0;
-    const [x, y, z] = end.map((value, at) => value + fraction * (other[at] - value));
-    return `${((fx * x) / z + cx + (right ? doffs : 0)).toFixed(1)} ${((fy * y) / z + cy).toFixed(1)}`;
-  };
-  const paths = { front: "", back: "" };
-  for (let corner = 0; corner < 8; corner++) {
-    for (const axis of [0, 1, 2].filter((axis) => sign(corner, axis) < 0)) {
-      const from = point(corner), to = point(corner | (1 << axis));
-      const side = facesCamera(corner, (axis + 1) % 3) || facesCamera(corner, (axis + 2) % 3) ? "front" : "back";
-      if (Math.max(from[2], to[2]) > NEAR) paths[side] += `M${pixel(from, to)}L${pixel(to, from)}`;
-    }
+// For a box from -1 to 1, seen from `eye`: each segment's two ends, and whether it is at the front.
+const CONTOURS = {
+  box: (eye) => AXES.flatMap((axis) => [[-1, -1], [-1, 1], [1, -1], [1, 1]].map(([u, v]) => {
+    const end = (along) => AXES.map((at) => [along, u, v][(at - axis + 3) % 3]);
+    return [end(-1), end(1), u * eye[(axis + 1) % 3] > 1 || v * eye[(axis + 2) % 3] > 1];
+  })),
+  cylinder(eye) {
+    const spread = Math.acos(1 / Math.max(Math.hypot(eye[0], eye[1]), 1)), towards = Math.atan2(eye[1], eye[0]);
+    const rim = (z) => ring(z).map(([a, b]) => [a, b, z * eye[2] > 1 || dot(plus(a, b), [eye[0], eye[1], 0]) > 2]);
+    const wall = (angle) => [onCircle(angle, -1), onCircle(angle, 1), true];
+    return [...rim(1), ...rim(-1), wall(towards + spread), wall(towards - spread)];
+  },
+  sphere(eye) {
+    const near = 1 / Math.max(dot(eye, eye), 1), radius = Math.sqrt(1 - near);
+    const u = unit(cross(eye, Math.abs(unit(eye)[0]) < 0.5 ? [1, 0, 0] : [0, 1, 0])), v = unit(cross(eye, u));
+    const point = ([x, y]) => plus(plus(times(eye, near), u, radius * x), v, radius * y);
+    return ring(0).map((ends) => [...ends.map(point), true]);
+  },
+};
+
+// A view has an `eye` in the camera frame, and `project`s a segment to two points, or to none.
+// Returns SVG paths of the `front` and the `back`, their `bounds`, and their highest point, the `peak`.
+function outline(box, view) {
+  const offset = plus(view.eye, box.centre, -1), half = times(box.size, 0.5);
+  const eye = AXES.map((axis) => dot(offset, box.rotation.map((row) => row[axis])) / half[axis]);
+  const placed = (own) => box.rotation.map((row, at) => box.centre[at] + dot(row, own.map((value, axis) => value * half[axis])));
+  const paths = { front: "", back: "" }, points = [];
+  for (const [from, to, front] of CONTOURS[box.shape](eye)) {
+    const ends = view.project(placed(from), placed(to));
+    if (!ends.length || !ends.flat().every(Number.isFinite)) continue;
+    paths[front ? "front" : "back"] += `M${ends.map((end) => end.map((value) => value.toFixed(2)).join(" ")).join("L")}`;
+    points.push(...ends);
   }
-  return paths;
+  const peak = points.reduce((best, point) => (point[1] < best[1] ? point : best), points[0]);
+  return { ...paths, peak, bounds: union(points.map((point) => [...point, ...point])) };
 }
 
-function overlay(frame, right) {
-  const shape = (tag, attributes, ...children) => {
-    const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-    for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-    node.append(...children);
-    return node;
-  };
-  const groups = frame.boxes.map((box, at) => {
-    const { front, back } = outlines(box, frame.camera, right);
-    return shape("g", { class: box.side, "data-box": at, style: `stroke: ${box.colour}` },
-      shape("path", { class: "back", d: back }), shape("path", { class: "shade", d: front }), shape("path", { d: front }));
-  });
-  const [width, height] = frame.camera;
-  // The inner image clips the boxes where the outer one has another shape.
-  const clipped = shape("svg", { width, height, viewBox: `-0.5 -0.5 ${width} ${height}` }, ...groups);
-  return shape("svg", { viewBox: `0 0 ${width} ${height}` }, clipped);
+// Of rectangles [left, top, right, bottom], some of which may be null; null if all are.
+function union(rectangles) {
+  const grow = (a, b) => a.map((value, at) => (at < 2 ? Math.min : Math.max)(value, b[at]));
+  return rectangles.filter(Boolean).reduce((total, one) => (total ? grow(total, one) : one), null);
 }

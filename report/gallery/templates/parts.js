@@ -3,25 +3,25 @@
 const parts = new Map();
 const waiting = new Map();
 
-function receive(key, value) {
-  waiting.get(key)(value);
+function receive(name, value) {
+  waiting.get(name)(value);
 }
 
-function load(key) {
-  if (!parts.has(key)) {
+function load(name) {
+  if (!parts.has(name)) {
     if (parts.size > 100) parts.delete(parts.keys().next().value);
-    parts.set(key, new Promise((resolve, reject) => {
-      waiting.set(key, resolve);
+    parts.set(name, new Promise((resolve, reject) => {
+      waiting.set(name, resolve);
       const script = document.createElement("script");
-      script.src = address(DATA.store, `${key}.js`);
+      script.src = address(DATA.store, name);
       script.onload = script.onerror = () => {
         script.remove();
-        reject(new Error(`${DATA.store}/${key}.js is missing. Reload the page, or run “primitivepose view” again.`));
+        reject(new Error(`${DATA.store}/${name} is missing. Reload the page, or run “primitivepose view” again.`));
       };
       document.head.append(script);
     }));
   }
-  return parts.get(key);
+  return parts.get(name);
 }
 
 // Joins paths into an address on this disk or server, whatever characters they hold.
@@ -34,18 +34,15 @@ function address(...paths) {
 }
 
 function bytes(base64) {
+  if (Uint8Array.fromBase64) return Uint8Array.fromBase64(base64);
   const text = atob(base64), data = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) data[at] = text.charCodeAt(at);
-  return new DataView(data.buffer);
+  return data;
 }
 
-async function frameAt(position) {
-  const chunk = await load(DATA.chunks[Math.floor(position / DATA.perChunk)]);
-  const frame = chunk.frames[position % DATA.perChunk];
-  chunk.tables ??= { truth: bytes(chunk.truth), predicted: bytes(chunk.predicted) };
-  const boxes = ["truth", "predicted"].flatMap((side) => {
-    const [first, count] = frame[side] ?? [0, 0];
-    return Array.from({ length: count }, (_, at) => readBox(chunk, side, first + at));
-  });
-  return { ...frame, position, boxes, drawn: DATA.drawn[position] };
+// A column of the whole set: its distinct values in rising order, and each row's index among them.
+async function column(name) {
+  const part = await load(name), type = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array }[part.width];
+  if (typeof part.codes === "string") part.codes = new type(bytes(part.codes).buffer);
+  return part;
 }
