@@ -93,7 +93,9 @@ def _pack(entries: list[Entry], settings: Settings | None) -> tuple[dict[str, An
                 frames[at][key] = ends[side], len(labels.boxes)
                 tables[side].append(labels.boxes)
                 ends[side] += len(labels.boxes)
-    true_boxes, predicted_boxes = (np.concatenate([boxes.view(float) for boxes in table]).view(BOX) for table in tables)
+    true_boxes, predicted_boxes = (
+        np.concatenate([boxes.view(float) for boxes in table]).view(BOX) for table in tables
+    )
     script = {
         "frames": frames,
         "names": list(names),
