@@ -2,7 +2,7 @@ PYTHON ?= python3.11
 BIN := .venv/bin
 FOLDERS := $(filter-out api,$(patsubst %/__init__.py,%,$(wildcard */__init__.py)))
 
-.PHONY: setup demo test test-blender43 bench gpu-check lint types system
+.PHONY: setup demo test test-blender43 bench gpu-check lint types docs linked system
 
 setup: system .venv/.ready
 
@@ -12,7 +12,7 @@ demo: setup
 	$(BIN)/primitivepose detect build/demo --out build/demo-detected
 	$(BIN)/primitivepose view build/demo --predicted build/demo-detected
 
-test: setup lint types .venv-bpy5/.ready
+test: setup lint types docs .venv-bpy5/.ready
 	PRIMITIVEPOSE_TEST_BPY="$${PRIMITIVEPOSE_TEST_BPY:-$(CURDIR)/.venv-bpy5/bin/python}" \
 	  OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
@@ -33,12 +33,19 @@ lint: .venv/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy finds packages by folder name, so it is shown the folders under their installed names.
-types: .venv/.ready
-	@rm -rf build/types/primitivepose && mkdir -p build/types/primitivepose
-	@for file in api/*.py*; do ln -s ../../../$$file build/types/primitivepose; done
-	@for folder in $(FOLDERS); do ln -s ../../../$$folder build/types/primitivepose; done
-	cd build/types && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p primitivepose
+types: linked
+	cd build/linked && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p primitivepose
+
+docs: linked
+	$(BIN)/python docs/site/assemble.py
+	$(BIN)/python -m zensical build --clean --strict
+	@echo "Open build/site/index.html"
+
+# mypy and mkdocstrings find packages by folder name, so they are shown the folders under their installed names.
+linked: .venv/.ready
+	@rm -rf build/linked/primitivepose && mkdir -p build/linked/primitivepose
+	@for file in api/*.py*; do ln -s ../../../$$file build/linked/primitivepose; done
+	@for folder in $(FOLDERS); do ln -s ../../../$$folder build/linked/primitivepose; done
 
 system:
 	@sh requirements/install-system.sh

@@ -35,7 +35,10 @@ class MergedPoses(NamedTuple):
 def merge_poses(
     space: PoseSpace, poses: Poses, scores: ArrayLike | None = None, radius: float | None = None
 ) -> MergedPoses:
-    """Merge hypotheses for the poses of one object. The kernel's `radius` defaults to the threshold."""
+    """Merge hypotheses for the poses of one object. The kernel's `radius` defaults to the threshold.
+
+    `scores` are weights, so they cannot be negative.
+    """
     rotations, translations = split_list(poses)
     weights = as_weights(scores, len(rotations), "scores")
     reach = space.threshold if radius is None else positive(radius, "radius")

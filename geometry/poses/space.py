@@ -37,7 +37,12 @@ class PoseSpace:
     - `symmetries` (n, 3, 3): rotations that leave the object as it is. Their products are added.
     - `axes` (k, 3): axes of revolution. One makes a solid of revolution and two a sphere.
     - `diameter`: of the sphere about the centroid that holds the object.
-    - `threshold`: the distance up to which a pose is right. Either of these two gives the other.
+    - `threshold`: the distance up to which a pose is right. Either of these two gives the other:
+      it is a tenth of the diameter.
+
+    Λ is averaged over the symmetries, so the distance is a metric even for a scanned model that is only
+    nearly symmetric. A pose is a 4 x 4 or 3 x 4 matrix from the object's frame, or a `Box`. One that is
+    scaled, mirrored or not finite raises `UserError`.
     """
 
     def __init__(
@@ -87,7 +92,11 @@ class PoseSpace:
 
     @classmethod
     def of(cls, obj: PosedObject) -> PoseSpace:
-        """The space of an object of a frame: of its known model, else of its shape, size and `symmetry`."""
+        """The space of an object of a frame: of its known model, else of its shape, size and `symmetry`.
+
+        A known model is a `to_dict()` under `obj.extra["pose_space"]`. A composite counts only its outer
+        surface, and is reversible if that surface's centroid and skew along z are both zero.
+        """
         if EXTRA_KEY in obj.extra:
             return cls.from_dict(obj.extra[EXTRA_KEY])
         centroid, covariance, diameter, reversible = (row[0] for row in measure_surfaces([obj], _NODES))
@@ -172,7 +181,11 @@ class PoseSpace:
         return np.sqrt(squared)
 
     def representatives(self, poses: Poses) -> Array:
-        """(..., g, 12, 6 or 3) points. Two poses are as far apart as their nearest two."""
+        """(..., g, 12, 6 or 3) points. Two poses are as far apart as their nearest two.
+
+        Finite symmetries give a point of 12 numbers each. A solid of revolution has one point of 6, or two if
+        it is `reversible`, and a sphere has one of 3.
+        """
         rotations, translations = split(poses)
         return self.representatives_unchecked(rotations, translations, len(self.arms))
 
@@ -185,7 +198,8 @@ class PoseSpace:
     def average(self, poses: Poses, weights: ArrayLike | None = None) -> Array:
         """The pose (4, 4) with the least weighted sum of squared distances to a cluster of poses.
 
-        What the symmetry leaves free stays as near as it can to the first of the heaviest poses.
+        What the symmetry leaves free stays as near as it can to the first of the heaviest poses. Widely
+        scattered poses have several local means, and this is the one nearest to that pose.
         """
         rotations, translations = split_list(poses)
         if not len(rotations):

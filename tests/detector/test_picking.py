@@ -2,9 +2,7 @@
 
 import json
 import logging
-import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -162,15 +160,6 @@ def test_labels_and_masks_are_drawn_in_their_places_on_an_image_of_another_size(
         return scale * np.array([columns.min(), columns.max(), rows.max()])
 
     np.testing.assert_allclose(inked(2), inked(1), atol=30)
-
-
-def test_the_manuals_examples_run(truth):
-    matrix, page = invert(truth.frame.world_to_camera), Path(__file__).parents[2] / "docs/picking.md"
-    names = {"metres": truth.depth, "K": truth.frame.camera.matrix, "position": matrix[:3, 3]}
-    names["quaternion"] = Rotation.from_matrix(matrix[:3, :3]).as_quat()
-    for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
-        exec(example, names)
-    assert len(names["points"]) > 20 and names["box"].id == 1
 
 
 def test_reaching_the_limit_of_boxes_is_said(detector, truth, monkeypatch, caplog):

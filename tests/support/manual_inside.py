@@ -1,4 +1,4 @@
-"""The annotator's part of the whole loop. Runs inside Blender, with the add-on installed from its zip."""
+"""The annotator's part of the manual's pages. Runs inside Blender, with the add-on installed from its zip."""
 
 import bpy
 import numpy as np
@@ -7,7 +7,7 @@ from support.addon_inside import drag, fields, load, ops, using
 from support.addon_user import install_addon
 
 
-def annotate(folder, clicks):
+def draw_on_photos(folder, clicks):
     """Calibrate on the first frame, draw on the second, mark both as done and save scene.blend."""
     install_addon(folder / "primitivepose_annotate.zip")
     load(folder / "frames")
@@ -22,3 +22,13 @@ def annotate(folder, clicks):
                 drag(tool, pixel)
     ops.step(done=True)
     bpy.ops.wm.save_as_mainfile(filepath=str(folder / "scene.blend"))
+
+
+def correct_a_walk(folder):
+    """Delete the first box, mark all frames as done and save walk.blend."""
+    install_addon(folder / "primitivepose_annotate.zip")
+    load(folder / "tracked")
+    ops.next_object(by=1)
+    ops.delete()
+    ops.mark_done(ask=False)
+    bpy.ops.wm.save_as_mainfile(filepath=str(folder / "walk.blend"))
