@@ -48,15 +48,15 @@ def train_matcher(
     """Train the compact stereo matcher, and return the path of its weights. The same call resumes.
 
     Args:
-        out: the folder of the run.
-        steps: the step to stop at.
-        data: a folder of frames with both views and true depth; by default fresh scenes.
-        start_from: weights to fine-tune; by default random ones.
-        rate: the peak learning rate.
-        seed: sets the first weights and every batch.
-        workers: the processes that make the batches; by default one for each spare core.
+        out: The folder of the run. It gets matcher.safetensors and the run's state every 30 seconds.
+        steps: The step to stop at.
+        data: A folder of frames with both views and true depth; by default fresh scenes.
+        start_from: Weights to fine-tune; by default random ones.
+        rate: The peak learning rate.
+        seed: Sets the first weights and every batch.
+        workers: The processes that make the batches; by default one for each spare core.
         device: "cpu", "cuda" or "cuda:N"; by default CUDA if there is one.
-        on_progress: called at each checkpoint with the steps done and `steps`.
+        on_progress: Called at each checkpoint with the steps done and `steps`.
     """
     batches, source = partial(matcher_batches, seed), "generated"
     if data is not None:
@@ -101,25 +101,25 @@ def train_detector(
     """Train the detector, and return the path of its weights. The same call resumes.
 
     Args:
-        out: the folder of the run.
-        data: folders of labelled frames, each as "DIR" or "DIR:WEIGHT".
-        stream: scene presets to draw fresh frames from, each as "PRESET" or "PRESET:WEIGHT".
-        matched: the fraction of streamed frames that are rendered and matched; 0.2, or 0 with `data`.
-        validate: a folder of labelled frames, on which the mean IoU is taken before training and twenty times
+        out: The folder of the run.
+        data: Folders of labelled frames, each as "DIR" or "DIR:WEIGHT".
+        stream: Scene presets to draw fresh frames from, each as "PRESET" or "PRESET:WEIGHT".
+        matched: The fraction of streamed frames that are rendered and matched; 0.2, or 0 with `data`.
+        validate: A folder of labelled frames, on which the mean IoU is taken before training and twenty times
             during it. The weights with the best score are then kept, and theirs is the path returned.
-        steps: the step to stop at; 30,000 without `minutes`.
-        minutes: a budget of time, counted over resumes.
-        start_from: weights to fine-tune, or "shipped"; by default random ones.
-        preset: the model, "default" or "paper".
-        representation: the paper model's input, "disparity", "normals" or "scaled-normals".
-        batch: the examples in each process's step.
-        reuse: how often each example is used, on average.
-        rate: a factor on the model's learning rates.
-        seed: sets the first weights and every batch.
-        workers: the processes that make examples; by default one for each spare core.
+        steps: The step to stop at; 30,000 without `minutes`.
+        minutes: A budget of time, counted over resumes.
+        start_from: Weights to fine-tune, or "shipped"; by default random ones.
+        preset: The model, "default" or "paper".
+        representation: The paper model's input, "disparity", "normals" or "scaled-normals".
+        batch: The examples in each process's step.
+        reuse: How often each example is used, on average.
+        rate: A factor on the model's learning rates.
+        seed: Sets the first weights and every batch.
+        workers: The processes that make examples; by default one for each spare core.
         device: "cpu", "cuda" or "cuda:N"; by default CUDA if there is one.
-        save_every: the seconds between checkpoints.
-        on_progress: called at each checkpoint with the steps done and their total, if that is known.
+        save_every: The seconds between checkpoints.
+        on_progress: Called at each checkpoint with the steps done and their total, if that is known.
     """
     budget = detector_trainer.Budget(30_000 if steps is None and minutes is None else steps, minutes)
     first = None if start_from is None else SHIPPED if str(start_from) == "shipped" else Path(start_from)
