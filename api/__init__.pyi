@@ -19,6 +19,7 @@ from .dataset.storage import save_sample as save_sample
 from .dataset.torch_frames import StoredFrames as StoredFrames
 from .detector.detections import Detections as Detections
 from .detector.detector import Detector as Detector
+from .detector.export import export_onnx as export_onnx
 from .detector.results import draw_detections as draw_detections
 from .detector.running import detect_files as detect_files
 from .evaluation.run import compare as compare

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +31,6 @@ from ..stereo.rig import CameraSource
 from .detections import Detections
 from .hints import NO_HINTS, Hints, Pose, Prompt, pixel_mask, rectangle_mask
 
-_CONFIDENT, _CONFIDENT_FRACTION = 0.8, 0.02  # A confidence, and how much of a box's image must have it.
 _CLICK = 2  # Pixels round a click that count, since depth has small holes.
 _MAX_CAMERAS = 16  # How many cameras' rigs are remembered.
 
@@ -202,11 +203,7 @@ class Detector:
         if depth is None:
             raise UserError("a single photo has no depth; give a stereo pair or a depth image")
         found = self.model.detect(depth, frame.camera, self.threshold, _up(frame) if hints.use_pose else None)
-        wanted = [
-            obj
-            for obj in found.frame.objects
-            if _is_matched(obj, confidence) and _is_inside(obj, hints, frame)
-        ]
+        wanted = [obj for obj in _matched(found.frame.objects, confidence) if _is_inside(obj, hints, frame)]
         if hints.ignore is not None:
             wanted = _not_ignored(wanted, found, pixel_mask(hints.ignore, frame.camera, "ignore"))
         objects, instances = _renumbered(wanted, found.instances)
@@ -244,13 +241,15 @@ def _prompt(camera: Camera, mask: ArrayLike | None, box: ArrayLike | None, pixel
     return Prompt("pixel", rectangle_mask(finite_array(pixel, "pixel", 2) + near, camera))
 
 
-def _is_matched(obj: PosedObject, confidence: Array | None) -> bool:
-    """A matcher invents surfaces where it sees no texture, and is not confident of them."""
-    if obj.bbox is None or confidence is None:
-        return True
-    x0, y0, x1, y1 = (max(int(end), 0) for end in obj.bbox)
-    confident = confidence[y0 : y1 + 1, x0 : x1 + 1] > _CONFIDENT
-    return bool(confident.sum() >= _CONFIDENT_FRACTION * confident.size)
+def _matched(objects: Sequence[PosedObject], confidence: Array | None) -> Sequence[PosedObject]:
+    if confidence is None or not objects:
+        return objects
+    import torch
+
+    from .image_boxes import are_matched
+
+    boxes = torch.tensor([obj.bbox or (0, 0, -1, -1) for obj in objects])  # An empty box passes.
+    return list(compress(objects, are_matched(boxes, torch.from_numpy(confidence)).tolist()))
 
 
 def _is_inside(obj: PosedObject, hints: Hints, frame: Frame) -> bool:

@@ -2,47 +2,66 @@
 
 from __future__ import annotations
 
-import contextlib
-import logging
-import warnings
-from collections.abc import Iterator, Sequence
+import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
-from ..geometry.shapes import CORNER_SIGNS, PosedObject
-from ..geometry.transforms import orbit
-from ..geometry.visibility import trace_instances
-from ..stereo.matching import check_pixels
+from ..stereo.match import is_published
+from ..stereo.matcher import load_matcher
+from ..stereo.matching import check_pixels, choose_range
+from ..stereo.pair_check import Pair, measure_alignment
+from ..stereo.rig import CameraSource, load_rig
 from ..system.extras import require_extra
 from ..system.files import check_writable, write_atomically
 from .detector import check_threshold
+from .onnx.check import box_difference, example_depth, example_pair
 
 if TYPE_CHECKING:
-    from .voting.inference.graph import OnnxGraph
+    from ..stereo.compact.matcher import CompactMatcher
+    from .voting.model import VotingModel
 
-OPSET = 18
 MAX_BOXES = 128
 
-_TOLERANCE = 0.002  # Metres, and score.
+_TOLERANCE = 0.002  # Metres.
 
 
 def export_onnx(
     out: Path | str,
-    size: tuple[int, int],
+    size: tuple[int, int] | None = None,
     weights: Path | str | None = None,
     *,
+    camera: CameraSource | None = None,
+    masks: bool = False,
     boxes: int = 48,
     threshold: float | None = None,
+    matcher_weights: Path | str | None = None,
+    nearest: float | None = None,
+    rectified: bool = False,
 ) -> float:
-    """Write the graph for depth images of `size` (width, height), in float32, with room for `boxes`.
+    """Write one ONNX file, in float32, from a depth image or a rectified pair to boxes and masks.
 
-    It is first run in ONNX Runtime on a small scene. Returns the largest distance there, in metres, between
-    a corner of its boxes and of torch's.
+    It is first run in ONNX Runtime on a small scene.
+
+    Args:
+        out: The file to write.
+        size: (width, height) of the depth images, or of each view if the calibration does not say.
+        weights: A file from training. By default the shipped model.
+        camera: A stereo camera, as for `load_rig`. The file then takes its rectified views in place of
+            depth, and gives masks and depth too.
+        masks: A file from depth gives `instances` too.
+        boxes: How many rows each output has.
+        threshold: The lowest score to keep, from 0 to 1. By default the model's own.
+        matcher_weights: For pairs, a file from `train_matcher`.
+        nearest: For pairs, the nearest depth to match, in metres.
+        rectified: The views will be rectified as this package does it, if the calibration is of raw ones.
+
+    Returns:
+        The largest distance on that scene, in metres, between a corner of its boxes and of torch's.
     """
     out = Path(out)
     if out.suffix.lower() != ".onnx":
@@ -50,37 +69,33 @@ def export_onnx(
     if not 1 <= boxes <= MAX_BOXES:
         raise UserError(f"`boxes=` is {boxes}; give 1 to {MAX_BOXES}")
     check_threshold(threshold)
-    check_pixels(*size)
+    if camera is None and (matcher_weights is not None or nearest is not None or rectified):
+        raise UserError("`matcher_weights=`, `nearest=` and `rectified=True` are for pairs; give `camera=`")
+    if is_published(matcher_weights):
+        raise UserError("the published matchers cannot be exported; leave out `matcher_weights=`")
+    seen = _camera(camera, size, rectified)
+    reach = None if camera is None else _disparity_range(seen, nearest)
     check_writable(out.parent)
     require_extra("onnx", "exporting to ONNX")
     import onnxruntime
     import torch
-    from onnxscript import optimizer
 
-    from .voting.inference.graph import INPUTS, OUTPUTS
+    from .onnx.graph import DepthGraph, PairGraph
+    from .onnx.translation import to_onnx
 
-    graph, example = onnx_graph(size, weights, boxes, threshold), _example(*size)
-    tensors = tuple(map(torch.from_numpy, example))
-    with _quiet(), torch.no_grad():
-        program = torch.onnx.export(
-            graph,
-            tensors,
-            input_names=INPUTS,
-            output_names=OUTPUTS,
-            opset_version=OPSET,
-            optimize=False,
-            verbose=False,
-        )
-        expected = [output.numpy() for output in graph(*tensors)]
-    assert program is not None
-    # The exporter's whole optimiser would double the time, and gains nothing more in ONNX Runtime.
-    optimizer.fold_constants(program.model)
-    optimizer.remove_unused_nodes(program.model)
-    for node in program.model.graph.all_nodes():
-        node.metadata_props.clear()  # Stack traces, with the paths of this computer.
-    data = program.model_proto.SerializeToString()
+    graph: DepthGraph | PairGraph
+    graph = DepthGraph(_model(weights), seen, boxes, threshold, masks or reach is not None)
+    if reach is None:
+        example, metadata = example_depth(seen.width, seen.height), {}
+    else:
+        graph = PairGraph(graph, _matcher(matcher_weights), seen, *reach)
+        example = example_pair(seen, reach[1])
+        metadata = {"camera": json.dumps(asdict(seen)), "disparity_range": json.dumps(reach)}
+    tensors = [torch.from_numpy(array) for array in example]
+    expected = [output.numpy() for output in graph.eval().requires_grad_(False)(*tensors)]
+    data = to_onnx(graph, tensors, metadata)
     session = onnxruntime.InferenceSession(data, providers=["CPUExecutionProvider"])
-    difference = _difference(expected, session.run(None, dict(zip(INPUTS, example, strict=True))))
+    difference = box_difference(expected, session.run(None, dict(zip(graph.inputs, example, strict=True))))
     if not difference < _TOLERANCE:
         raise UserError(
             f"the exported boxes are {difference * 1000:.1f} mm from torch's, so nothing is written; "
@@ -90,13 +105,32 @@ def export_onnx(
     return difference
 
 
-def onnx_graph(
-    size: tuple[int, int], weights: Path | str | None = None, boxes: int = 48, threshold: float | None = None
-) -> OnnxGraph:
-    """The torch module that is exported."""
+def _camera(source: CameraSource | None, size: tuple[int, int] | None, rectified: bool) -> Camera:
+    """That of the rectified views; for depth, one that has only a size."""
+    if source is not None:
+        rig = load_rig(source, size)
+        if rig.camera.baseline is None:
+            raise UserError("the camera has no baseline; give a stereo camera, or for depth only `size=`")
+        if not rectified:
+            rig.check_rectified_camera()
+        camera = rig.stated or rig.camera
+    elif size is not None:
+        camera = Camera(*size, 1, 1, 0, 0)
+    else:
+        raise UserError("give `size=` for a file that takes depth, or `camera=` for one that takes a pair")
+    check_pixels(camera.width, camera.height)
+    return camera
+
+
+def _disparity_range(camera: Camera, nearest: float | None) -> tuple[int, int]:
+    """The one that `detect` searches in a pair that tells it nothing."""
+    blank = np.zeros((camera.height, camera.width, 3), np.uint8)
+    return choose_range(Pair(blank, blank, camera, measure_alignment(blank, blank), False), nearest=nearest)
+
+
+def _model(weights: Path | str | None) -> VotingModel:
     from ..learning.folding import fold_normalisation
     from .checkpoints import read_model
-    from .voting.inference.graph import OnnxGraph
     from .voting.model import VotingModel
 
     model = read_model(weights)
@@ -104,54 +138,15 @@ def onnx_graph(
         raise UserError(f"{weights} is of the {model.preset} preset; only the default one can be exported")
     fold_normalisation(model)
     model.float32_only = True
-    kept = model.threshold if threshold is None else threshold
-    return OnnxGraph(model, *size, boxes, kept).eval().requires_grad_(False)
+    return model
 
 
-def _example(width: int, height: int) -> tuple[Array, Array]:
-    """The depth and the intrinsics of three objects on a table."""
-    focal = 0.7 * max(width, height)
-    camera = Camera(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
-    solids = [
-        ("cuboid", (2.0, 2.0, 0.02), (0, 0, -0.01)),
-        ("cuboid", (0.12, 0.07, 0.05), (-0.1, 0, 0.025)),
-        ("cylinder", (0.07, 0.07, 0.12), (0.05, 0.08, 0.06)),
-        ("sphere", (0.08, 0.08, 0.08), (0.1, -0.07, 0.04)),
-    ]
-    pose = orbit(np.zeros(3), 0.7, 0.5, 0.8)
-    objects = [
-        PosedObject(
-            id=0,
-            name=shape,
-            shape=shape,  # type: ignore[arg-type]
-            symmetry="none",
-            size=np.array(size),
-            translation=np.array(centre),
-        ).transformed(pose)
-        for shape, size, centre in solids
-    ]
-    depth = np.nan_to_num(trace_instances(camera, objects)[0], posinf=0)
-    return depth.astype(np.float32), np.array([focal, focal, camera.cx, camera.cy], np.float32)
+def _matcher(weights: Path | str | None) -> CompactMatcher:
+    import torch
 
+    from ..stereo.compact.matcher import CompactMatcher
 
-def _difference(first: Sequence[Array], second: Sequence[Array]) -> float:
-    """How far the corners of the better boxes of `first` are from those of their likes in `second`."""
-    a, b = (
-        (CORNER_SIGNS * size[:, None] / 2) @ rotation.swapaxes(1, 2) + centre[:, None]
-        for _, centre, rotation, size, _ in (first, second)
-    )
-    better = a[first[0] > 0][:3]
-    apart = np.linalg.norm(better[:, None, :, None] - b[:, None], axis=4).min(3).max(2)
-    return float(apart.min(1).max(initial=0))
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """The exporter warns of libraries and operators that the graph does not use."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(before)
+    matcher = load_matcher(weights=weights, device="cpu")
+    assert isinstance(matcher, CompactMatcher)
+    matcher.dtype = torch.float32
+    return matcher

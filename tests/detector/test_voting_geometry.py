@@ -151,7 +151,8 @@ def test_a_coarse_mask_is_pasted_along_the_edge_of_the_depth():
     disc = np.hypot(x - 200, y - 140) < 100
     depth, grid = np.where(disc, 0.8, 1.0).astype(np.float32), np.s_[16:265:8, 76:325:8]
     logits = np.where(disc[grid], 4, -4).astype(np.float32)
-    instances = paste_masks(logits[None], depth[grid][None], [(76, 16, 324, 264)], depth, 400, 2)
+    arrays = logits[None], depth[grid][None], np.float32([(76, 16, 324, 264)]), depth
+    instances = paste_masks(*map(torch.from_numpy, arrays), 400, 2).numpy()
     assert ((instances == 1) != disc).sum() < 30
 
 

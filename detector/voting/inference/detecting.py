@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -50,6 +50,22 @@ class Found(NamedTuple):
     def rows(self, index: Tensor) -> Found:
         return Found(*(part[index] for part in self))
 
+    def turned_back(self, turns: int, small: Camera) -> Found:
+        """What was found after quarter `turns`, for the `small` camera as it is mounted."""
+        windows, sides = self.windows, (small.height, small.width)
+        for turn in range(turns, 0, -1):
+            (x0, y0, x1, y1), last = windows.unbind(1), sides[turn % 2] - 1
+            windows = torch.stack([last - y1, x0, last - y0, x1], 1)
+        centre, rotation = (turn_vectors(part, -turns, 1) for part in (self.centre, self.rotation))
+        logits, depth = (crop.rot90(-turns, (1, 2)) for crop in (self.logits, self.depth))
+        return self._replace(centre=centre, rotation=rotation, logits=logits, depth=depth, windows=windows)
+
+    def pasted(self, depth: Tensor, small: Camera, focal: Tensor | float) -> Tensor:
+        """The instance map of `depth` (height, width), which was seen at the size of `small` with `focal`."""
+        zoom = depth.shape[1] / small.width, depth.shape[0] / small.height
+        windows = (self.windows + 0.5) * self.windows.new_tensor(zoom * 2) - 0.5
+        return paste_masks(self.logits, self.depth, windows, depth, focal * max(zoom), max(zoom))
+
 
 class Voted(NamedTuple):
     """An image after the voting network, which saw it after quarter `turns`. `plane` is not turned."""
@@ -65,6 +81,8 @@ def detect(model: VotingModel, depth: Array, camera: Camera, threshold: float, u
         return Sample(Frame(camera), depth=depth, instances=np.zeros(depth.shape, np.uint16))
     voted = vote_upright(model, depth, camera, up)
     found = find_boxes(model, voted.surface, voted.votes, threshold)
+    if len(found.score) == MAX_BOXES:
+        logger.warning("There are more than %d objects in view; only the surest are given.", MAX_BOXES)
     return to_sample(found.rows(found.score > 0), voted, depth, camera)
 
 
@@ -84,16 +102,12 @@ def find_support(model: VotingModel, inverse: Tensor, intrinsics: Tensor, up: Te
     return fit_plane(patches, model.support_logits(patches).sigmoid(), up)
 
 
-def find_boxes(
-    model: VotingModel, surface: Surface, votes: Votes, threshold: float, count: int | None = None
-) -> Found:
-    """Best first; a score of zero is no box. With a `count` of rows, no shape depends on the values."""
-    seeds, strength = choose_seeds(votes, model.code, 8 * count if count else 3 * MAX_BOXES)
-    if count is None:
-        count = max(int((strength > _WEAKEST_SEED).sum()), 1)
-        if count > MAX_BOXES:
-            logger.warning("There are more than %d objects in view; only the surest are given.", MAX_BOXES)
-            count = MAX_BOXES
+def find_boxes(model: VotingModel, surface: Surface, votes: Votes, threshold: float) -> Found:
+    """Best first; a score of zero is no box."""
+    seeds, strength = choose_seeds(votes, model.code, 3 * MAX_BOXES)
+    count: Any = (strength > _WEAKEST_SEED).sum().clamp(1, MAX_BOXES).item()
+    torch._check(count >= 1)  # For export, where it is a symbol.
+    torch._check(count <= min(MAX_BOXES, seeds.shape[1]))
     found = fit_boxes(model, propose(votes, model.code, seeds[:, :count]), surface, votes)
     score, order = (found.score * (strength[0, :count] > _WEAKEST_SEED)).topk(count)
     found = found.rows(order)
@@ -114,15 +128,10 @@ def fit_boxes(model: VotingModel, proposals: Proposals, surface: Surface, votes:
 
 def to_sample(found: Found, voted: Voted, depth: Array, camera: Camera) -> Sample:
     """The frame with its objects and support, and the masks at the size of `depth`."""
-    centre, rotation = (turn_vectors(part, -voted.turns, 1) for part in (found.centre, found.rotation))
-    found = found._replace(centre=centre, rotation=rotation)
-    *boxes, logits, crop_depth, windows = (part.cpu().numpy() for part in found)
-    support = Support(voted.plane.up[0].double().cpu().numpy(), float(voted.plane.elevation))
     small = working_camera(camera)
-    zoom = np.array([camera.width / small.width, camera.height / small.height])
-    windows = (windows + 0.5) * np.tile(np.roll(zoom, voted.turns), 2) - 0.5
-    turned = paste_masks(
-        logits, crop_depth, windows, np.rot90(depth, voted.turns), small.fx * zoom.max(), zoom.max()
-    )
-    frame = Frame(camera, to_objects(boxes, camera, support.normal), support=support)
-    return Sample(frame, depth=depth, instances=np.ascontiguousarray(np.rot90(turned, -voted.turns)))
+    found = found.turned_back(voted.turns, small)
+    instances = found.pasted(torch.from_numpy(np.array(depth, np.float32)).to(found.depth), small, small.fx)
+    support = Support(voted.plane.up[0].double().cpu().numpy(), float(voted.plane.elevation))
+    objects = to_objects([part.cpu().numpy() for part in found[:5]], camera, support.normal)
+    frame = Frame(camera, objects, support=support)
+    return Sample(frame, depth=depth, instances=instances.cpu().numpy().astype(np.uint16))

@@ -22,7 +22,7 @@ from ...resampling import working_camera
 from ..masks import masks_at_cells
 from ..votes import Proposals, choose_seeds, propose, propose_from_masks
 from .detecting import Voted, fit_boxes, to_sample, vote_upright
-from .results import with_image_box
+from .results import with_image_boxes
 
 if TYPE_CHECKING:
     from ..model import VotingModel
@@ -38,8 +38,8 @@ def locate(model: VotingModel, depth: Array, camera: Camera, prompt: Prompt, up:
     if prompt.kind == "mask":
         found = fit_boxes(model, propose_from_masks(votes, model.code, region[:, None]), surface, votes)
         frame = to_sample(found, voted, depth, camera).frame
-        obj = with_image_box(_holding(frame.objects[0], points_of(depth, camera, prompt.region)), camera)
-        return Sample(replace(frame, objects=(obj,)), depth=depth, instances=prompt.region.astype(np.uint16))
+        held = with_image_boxes([_holding(frame.objects[0], points_of(depth, camera, prompt.region))], camera)
+        return Sample(replace(frame, objects=held), depth=depth, instances=prompt.region.astype(np.uint16))
     found = fit_boxes(model, _proposals_in(model, voted, region), surface, votes)
     masks = masks_at_cells(found.logits, found.windows, *votes.context.shape[2:])
     if prompt.kind == "box":

@@ -6,23 +6,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from ....geometry.arrays import Array
 from ....geometry.camera import Camera
-from ....geometry.shapes import CORNER_SIGNS, SHAPE_SYMMETRY, PosedObject
+from ....geometry.shapes import SHAPE_SYMMETRY, PosedObject
 from ....geometry.symmetry import canonical
 from ....geometry.transforms import nearest_rotation
-from ...resampling import NEAREST
+from ...image_boxes import image_boxes
 from .postprocessing import SHAPES
-
-_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-_CIRCLE = np.stack([np.cos(_ANGLES), np.sin(_ANGLES), np.zeros_like(_ANGLES)], 1)
-_OUTLINES = {
-    "cuboid": CORNER_SIGNS,
-    "cylinder": np.concatenate([_CIRCLE + np.array([0, 0, end]) for end in (-1, 1)]),
-    "sphere": np.concatenate([_CIRCLE * np.cos(a) + np.array([0, 0, np.sin(a)]) for a in _ANGLES[::2]]),
-}
-"""Points of each shape, with half sides of one, that span its silhouette."""
 
 
 def to_objects(boxes: Sequence[Array], camera: Camera, up: Array) -> tuple[PosedObject, ...]:
@@ -43,13 +35,16 @@ def to_objects(boxes: Sequence[Array], camera: Camera, up: Array) -> tuple[Posed
             translation=centre[i],
             score=float(score[i]),
         )
-        objects.append(with_image_box(canonical(obj, level), camera))
-    return tuple(objects)
+        objects.append(canonical(obj, level))
+    return with_image_boxes(objects, camera)
 
 
-def with_image_box(obj: PosedObject, camera: Camera) -> PosedObject:
-    points = (_OUTLINES[obj.shape] * obj.size / 2) @ obj.rotation.T + obj.translation
-    points[:, 2] = np.maximum(points[:, 2], NEAREST)
-    pixels = np.clip(camera.project(points), 0, (camera.width - 1, camera.height - 1)).round(1)
-    (x0, y0), (x1, y1) = pixels.min(0).tolist(), pixels.max(0).tolist()
-    return replace(obj, bbox=(x0, y0, x1, y1))
+def with_image_boxes(objects: Sequence[PosedObject], camera: Camera) -> tuple[PosedObject, ...]:
+    if not objects:
+        return ()
+    rows = [(obj.translation, obj.rotation, obj.size, SHAPES.index(obj.shape)) for obj in objects]
+    centre, rotation, size, shape = (torch.from_numpy(np.array(part)) for part in zip(*rows, strict=True))
+    intrinsics = centre.new_tensor([camera.fx, camera.fy, camera.cx, camera.cy])
+    boxes = image_boxes(centre, rotation, size, shape, intrinsics, (camera.width, camera.height))
+    rounded = boxes.numpy().round(1).tolist()
+    return tuple(replace(obj, bbox=tuple(box)) for obj, box in zip(objects, rounded, strict=True))
