@@ -14,6 +14,7 @@ from ..geometry.errors import UserError
 from ..learning.devices import choose_device
 from ..learning.folding import fold_normalisation
 from ..learning.weights import fill_network, read_weights, write_weights
+from ..learning.workspace import reserve_workspace
 from .model import Model
 
 FORMAT = "primitivepose-detector/2"
@@ -67,6 +68,8 @@ def load_model(path: Path | str | None = None, device: str | None = None) -> Mod
     model = read_model(path)
     fold_normalisation(model)
     model.requires_grad_(False).place(choose_device(device))
+    if model.device.type == "cpu":
+        reserve_workspace()
     return model
 
 

@@ -40,7 +40,8 @@ def match_features(left: Array, right: Array) -> FeatureMatches:
 
     scores = patches @ others.T
     rows, best = np.arange(len(here)), scores.argmax(1)
-    top, mutual = scores[rows, best], scores.argmax(0)[best] == rows
+    top = scores[rows, best]
+    mutual = scores.max(0)[best] == top
     strong = strength > 6
     telling = min(strong.sum(), (other_strength > 6).sum()) >= 200
     resemblance = float((top[strong] > _MIN_CORRELATION).mean()) if telling else None
@@ -89,9 +90,11 @@ def _refine(views: list[Array], here: Array, there: Array) -> tuple[Array, Array
 
 def _agree_with_neighbours(points: Array, flow: Array) -> Array:
     """Whether two of each match's nearest matches move as one surface would."""
-    distance = np.linalg.norm(points[:, None] - points, axis=2)
-    nearest = np.argsort(distance, axis=1)[:, 1 : _NEIGHBOURS + 1]
+    if len(points) < 3:
+        return np.zeros(len(points), bool)
+    count = min(_NEIGHBOURS + 1, len(points))
+    distance, nearest = cv2.batchDistance(points, points, cv2.CV_32F, normType=cv2.NORM_L2, K=count)
     across, down = np.abs(flow).sum(0)
     slopes = (0.15, 0.03) if across >= down else (0.03, 0.15)  # Depth changes the flow along the baseline.
-    allowed = 1 + np.take_along_axis(distance, nearest, 1)[..., None] * slopes
-    return (np.abs(flow[nearest] - flow[:, None]) < allowed).all(2).sum(1) >= 2
+    allowed = 1 + distance[:, 1:, None] * slopes
+    return (np.abs(flow[nearest[:, 1:]] - flow[:, None]) < allowed).all(2).sum(1) >= 2

@@ -57,6 +57,9 @@ class Value:
         """Whether this integer is in `range(limit)`."""
         return Value(self.builder, self.builder.icmp_unsigned("<", self.ir, self.alike(limit)))
 
+    def equals(self, other: int) -> Value:
+        return Value(self.builder, self.builder.icmp_unsigned("==", self.ir, self.alike(other)))
+
     def choose(self, yes: Value, no: Value | float) -> Value:
         return Value(self.builder, self.builder.select(self.ir, yes.ir, yes.alike(no)))
 

@@ -5,7 +5,7 @@ Each sum is taken in one order, so no result depends on the block, the thread or
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from .machine_code import Function, Value
 from .running import vector_lanes
@@ -29,11 +29,12 @@ def accumulate(
     panel: Value,
     terms: Value,
     apart: Value | None = None,
-    upcoming: Value | None = None,
+    upcoming: Callable[[Value], Value] | None = None,
 ) -> None:
-    """Add to `sums` the `rows` times the `panel` (`terms`, `COLUMNS`), and fetch the `upcoming` panel.
+    """Add to `sums` the `rows` times the `panel` (`terms`, `COLUMNS`).
 
     A row's terms lie so far `apart`. By default they lie side by side, and are a multiple of `UNROLLED`.
+    `upcoming` gives, for each term, an address to fetch for later.
     """
     unrolled = UNROLLED if apart is None else 1
     with code.loop(terms, unrolled, sums) as term:
@@ -41,6 +42,6 @@ def accumulate(
         for k in range(unrolled):
             factors = (panel + down + k * COLUMNS).load(COLUMNS)
             if upcoming is not None:
-                (upcoming + down + k * COLUMNS).prefetch()
+                upcoming(term + k).prefetch()
             for i, row in enumerate(rows):
                 sums[i] += (row + along + k).broadcast(COLUMNS) * factors

@@ -12,7 +12,7 @@ from .machine_code import Function, Value
 from .multiplying import COLUMNS, accumulate, rows_at_once
 from .running import Kernel, can_run, new_output, rounded_up, task_length
 
-_BLOCK_ROWS = 192
+_BLOCK_ROWS, _AHEAD = 192, 48
 
 
 def matmul(a: Tensor, b: Tensor) -> Tensor:
@@ -110,7 +110,7 @@ class _Product(Function):
             rest, panel = divmod(start + done, n.panels)
             (item, block), column = divmod(rest, n.blocks), panel * COLUMNS
             self._copy_panel(item, column)
-            whole, divisor = n.step.below(1), n.step.below(1).choose(n.count, n.step)
+            whole, divisor = n.step.equals(0), n.step.equals(0).choose(n.count, n.step)
             entering = column.below(n.count).choose(block, (column - n.count) // divisor + 1)
             first = whole.choose(block * n.block, entering)
             last = whole.choose(first + n.block - 1, (column + COLUMNS - 1) // divisor).at_most(n.rows - 1)
@@ -119,23 +119,33 @@ class _Product(Function):
 
     def _copy_panel(self, item: Value, column: Value) -> None:
         n = self.arguments
-        with self.loop(COLUMNS) as j:
-            source = n.b + (item * n.b_item + (column + j).at_most(n.columns - 1) * n.b_column)
-            with self.loop(n.terms) as term:
-                (self._panel + j + term * COLUMNS).store((source + term * n.b_term).load(1))
+        first, whole = n.b + item * n.b_item + column * n.b_column, (column + COLUMNS - 1).below(n.columns)
+        with self.either(whole) as (inside, at_the_edge):
+            with inside, self.loop(n.terms) as term:
+                source, target = first + term * n.b_term, self._panel + term * COLUMNS
+                with self.either(n.b_column.equals(1)) as (adjacent, apart):
+                    with adjacent:
+                        target.store(source.load(COLUMNS))
+                        (source + 2 * COLUMNS).prefetch()
+                    with apart:
+                        (first + (2 * COLUMNS + term % COLUMNS) * n.b_column + term).prefetch()
+                        for j in range(COLUMNS):
+                            (target + j).store(source.load(1))
+                            source += n.b_column
+            with at_the_edge, self.loop(n.terms) as term, self.loop(COLUMNS) as j:
+                source = first + term * n.b_term + j.at_most(n.columns - 1 - column) * n.b_column
+                (self._panel + term * COLUMNS + j).store(source.load(1))
 
     def _multiply(self, item: Value, rows: list[Value], column: Value) -> None:
         n, sums = self.arguments, [self.zeros(COLUMNS)] * len(rows)
-        accumulate(
-            self,
-            sums,
-            [n.a + item * n.a_item + row * n.a_row for row in rows],
-            self._panel,
-            n.terms,
-            n.a_term,
-        )
+        lines = [n.a + item * n.a_item + row * n.a_row for row in rows]
+        later, pace = lines[0] + _AHEAD * n.a_row, n.a_term.equals(1).choose(n.a_term * len(rows), n.a_term)
+        accumulate(self, sums, lines, self._panel, n.terms, n.a_term, lambda term: later + term * pace)
+        ahead = n.panels.equals(1).choose(_AHEAD * n.pitch, 2 * COLUMNS)
         for row, total in zip(rows, sums, strict=True):
-            (n.output + (item * n.rows * n.pitch + column) + row * (n.pitch - n.step)).store(total)
+            target = n.output + (item * n.rows * n.pitch + column) + row * (n.pitch - n.step)
+            target.store(total)
+            (target + ahead).prefetch()
 
 
 class _Dots(Function):

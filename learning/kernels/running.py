@@ -8,7 +8,6 @@ import math
 import struct
 from typing import Any
 
-import numpy as np
 import torch
 from llvmlite import binding
 from torch import Tensor
@@ -17,7 +16,6 @@ from .machine_code import Function
 
 _PROCESSORS = {8: "x86-64-v3", 16: "x86-64-v4"}
 _TASKS_PER_THREAD = 8
-_LINE = 64  # Bytes.
 
 
 def can_run(x: Tensor) -> bool:
@@ -91,7 +89,4 @@ def rounded_up(count: int, multiple: int) -> int:
 
 
 def new_output(*shape: int) -> Tensor:
-    """Float32 from the start of a cache line. NumPy asks for huge pages, which spare most page faults."""
-    count = math.prod(shape)
-    memory = np.empty(count + _LINE // 4, np.float32)
-    return torch.from_numpy(memory[-memory.ctypes.data % _LINE // 4 :][:count].reshape(shape))
+    return torch.empty(shape, dtype=torch.float32, device="cpu")

@@ -163,7 +163,7 @@ class Winograd(ConvolutionCode):
                 a.weights + (place * a.outputs + column) * terms,
                 [self.zeros(COLUMNS)] * len(inputs),
             )
-            accumulate(self, sums, inputs, panel, terms, upcoming=panel + terms * COLUMNS)
+            accumulate(self, sums, inputs, panel, terms, upcoming=lambda term: panel + (terms + term) * COLUMNS)
             store_all(sums, self._products + (place * a.product_matrix + column) + row * a.outputs, a.outputs)
 
     def _write(self, tile: _Tile) -> None:

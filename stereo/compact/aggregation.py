@@ -138,17 +138,23 @@ class Aggregation(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Float32 scores (batch, h, w, bins) by rising disparity, and features (batch, 32, h, w) of them."""
         guide4, guide8, guide16 = guides
+        scores = self._scores(costs, self._coarse(parts, guide8, guide16), guess)
+        hints = mix_planes(describe(*moments(scores.detach()), costs.dtype), self.sampling_hints.weight)
+        context = self.sampling_body(self.sampling_guide(guide4, first(hints), active=True), active=True)
+        return self.sampling(scores, context), context
+
+    def _coarse(self, parts: list[Tensor], guide8: Tensor, guide16: Tensor) -> Tensor:
         v8 = mix_planes(torch.cat([part.movedim(4, 1) for part in parts], 1), self.enter.weight)
         v8 = self.within8(first(activate(v8)), active=True)
         v16 = self.lines16(self.within16(self.down16(v8, active=True)), guide16)
         v32 = self.within32(self.down32(v16, active=True))
         v16 = self.after16(self.gate16(self.rise16(v16, v32), guide16))
-        v8 = self.after8(self.gate8(self.rise8(v8, v16), guide8))
+        v8 = self.gate8(self.rise8(v8, v16), guide8)
+        return self.after8.forward(v8)
+
+    def _scores(self, costs: Tensor, v8: Tensor, guess: Tensor) -> Tensor:
         folded = last(v8).flatten(3).unflatten(3, (-1, 32))
-        v4 = last(self.enter4(first(costs.unflatten(3, (-1, 8))), self.rise4(first(folded)), active=True))
         prior = mix_channels(folded, self.prior.weight).flatten(3) + guess * self.trust
-        local = mix_channels(v4, self.leave.weight).flatten(3)
-        scores = add_doubled(local, prior).flip(3).float()
-        hints = mix_planes(describe(*moments(scores.detach()), v4.dtype), self.sampling_hints.weight)
-        context = self.sampling_body(self.sampling_guide(guide4, first(hints), active=True), active=True)
-        return self.sampling(scores, context), context
+        v4 = self.enter4(first(costs.unflatten(3, (-1, 8))), self.rise4(first(folded)), active=True)
+        v4 = mix_channels(last(v4), self.leave.weight).flatten(3)
+        return add_doubled(v4, prior).flip(3).float()

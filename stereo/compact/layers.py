@@ -120,6 +120,11 @@ def mix_planes(planes: Tensor, weight: Tensor) -> Tensor:
     )
 
 
+def select(lead: Tensor, yes: Tensor, no: Tensor) -> Tensor:
+    """`torch.where(lead > 0, yes, no)` for finite values, several times as quick. It overwrites `lead`."""
+    return no.lerp(yes, lead.sign_().relu_().to(no.dtype))
+
+
 def unit_length(x: Tensor) -> Tensor:
     """Vectors along the last axis scaled to length 1; very short ones stay short."""
     return x * (torch.linalg.vector_norm(x, dim=-1, keepdim=True).square() + 0.05).rsqrt()

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ...geometry.arrays import Array
 from ...learning.devices import choose_device, describe_fault, fall_back, fastest_dtype
+from ...learning.workspace import reserve_workspace
 from ..match import Match, check_pair
 from .network import STRIDE, CompactAANet
 from .peaks import enlarge
@@ -50,6 +51,8 @@ class CompactMatcher:
         return self._match(pairs, max_disparity)
 
     def _move(self, device: torch.device) -> None:
+        if device.type == "cpu":
+            reserve_workspace()
         self.network.to(device)
         self.device, self.dtype = device, fastest_dtype(device)
 

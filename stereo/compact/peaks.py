@@ -6,34 +6,35 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .layers import select
 from .volume import BIN
 
 
 def two_peaks(scores: Tensor) -> tuple[Tensor, Tensor]:
     """The disparity and the probability, each (batch, 2, h, w), of the two strongest peaks."""
-    probability = scores.softmax(-1).movedim(-1, 1).contiguous()
-    count = probability.shape[1]
-    around = torch.arange(-1, 2, device=scores.device)[:, None, None]
+    probability = scores.softmax(-1)
+    count = probability.shape[-1]
+    around = torch.arange(-1, 2, device=scores.device)
     disparities, masses = [], []
     for _ in range(2):
         bins = _likeliest(probability) + around
         inside = bins.clamp(0, count - 1)
-        below, middle, above = (probability.gather(1, inside) * (inside == bins) + 1e-12).unbind(1)
+        below, middle, above = (probability.gather(3, inside) * (inside == bins) + 1e-12).unbind(3)
         masses.append(below + middle + above)
-        disparities.append((bins[:, 1] + (above - below) / masses[-1]) * BIN)
-        probability.scatter_(1, inside, 0.0)
+        disparities.append((bins[..., 1] + (above - below) / masses[-1]) * BIN)
+        probability.scatter_(3, inside, 0.0)
     return torch.stack(disparities, 1), torch.stack(masses, 1)
 
 
 def _likeliest(probability: Tensor) -> Tensor:
-    """`argmax` along the second axis, which torch's own is slow at."""
+    """`argmax` along the last axis, which torch's own is slow at."""
     if torch.compiler.is_exporting():  # ONNX cannot read a float's bits.
-        return probability.argmax(1, keepdim=True)
-    count = probability.shape[1]
-    numbers = torch.arange(count, dtype=torch.int32, device=probability.device)[:, None, None]
+        return probability.argmax(-1, keepdim=True)
+    count = probability.shape[-1]
+    numbers = torch.arange(count, dtype=torch.int32, device=probability.device)
     # Positive floats sort as their bits do, so a maximum finds the bin kept in the lowest bits.
     mask = (1 << count.bit_length()) - 1
-    return (probability.view(torch.int32) & ~mask).bitwise_or_(numbers).amax(1, keepdim=True) & mask
+    return (probability.view(torch.int32) & ~mask).bitwise_or_(numbers).amax(-1, keepdim=True) & mask
 
 
 def moments(scores: Tensor) -> tuple[Tensor, Tensor]:
@@ -41,7 +42,7 @@ def moments(scores: Tensor) -> tuple[Tensor, Tensor]:
     probability = scores.softmax(-1)
     bins = torch.arange(scores.shape[-1], dtype=scores.dtype, device=scores.device) * BIN
     mean, square = probability @ bins, probability @ bins**2
-    peaked = probability.square_() @ torch.ones_like(bins)
+    peaked = torch.linalg.vector_norm(probability, dim=-1).square_()
     deviation = (square - mean**2).clamp_min_(0).sqrt_()
     return torch.stack([mean, mean + deviation], 1), torch.stack([peaked, 1 / (1 + deviation)], 1)
 
@@ -55,7 +56,7 @@ def neighbours(x: Tensor) -> Tensor:
 
 def squash(offset: Tensor) -> Tensor:
     """A difference of disparities as a number between -2 and 2."""
-    return offset * 2 / (offset.abs() + 4)
+    return offset / offset.abs().mul_(0.5).add_(2)
 
 
 def describe(peaks: Tensor, masses: Tensor, dtype: torch.dtype) -> Tensor:
@@ -72,4 +73,4 @@ def enlarge(disparity: Tensor, size: tuple[int, int], tolerance: float) -> Tenso
     """Bilinear where that is within `tolerance` of the nearest value, and else the nearest value."""
     nearest = functional.interpolate(disparity, size, mode="nearest-exact")
     smooth = functional.interpolate(disparity, size, mode="bilinear")
-    return torch.where((smooth - nearest).abs_() < tolerance, smooth, nearest)
+    return select(tolerance - (smooth - nearest).abs_(), smooth, nearest)

@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from ...learning.kernels.products import dots_at, matmul
 from .features import WIDTHS, Features
-from .layers import Conv, activate, first, last, mix_planes
+from .layers import Conv, activate, first, last, mix_planes, select
 from .peaks import describe, enlarge, neighbours, squash, two_peaks
 
 CANDIDATES = 4
@@ -31,7 +31,7 @@ class Choices(NamedTuple):
         """The likeliest candidate, as cells."""
         disparity, top = self.disparities[0], self.logits[0]
         for candidate, logit in zip(self.disparities[1:], self.logits[1:], strict=True):
-            disparity, top = torch.where(logit > top, candidate, disparity), torch.maximum(top, logit)
+            disparity, top = select(logit - top, candidate, disparity), torch.maximum(top, logit)
         return disparity
 
 
