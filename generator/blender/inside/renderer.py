@@ -120,8 +120,9 @@ class Renderer:
         render.dither_intensity = 0
         # Textures, lights and images are all in display values.
         self.scene.view_settings.view_transform = "Raw"
+        # Alpha is 1 everywhere, but Blender would take a tenth as long again to leave it out.
         set_known(
-            render.image_settings, file_format="TIFF", color_mode="RGB", color_depth="8", tiff_codec="NONE"
+            render.image_settings, file_format="TIFF", color_mode="RGBA", color_depth="8", tiff_codec="NONE"
         )
         render.filepath = str(Path(bpy.app.tempdir) / "view")
 
