@@ -2,6 +2,7 @@
 
 const VIEWS = ["left", "right"];
 const DEFAULT_ORDER = DATA.paired ? "worst" : "name";
+const OBJECT_ORDERS = ["iou", "object"];
 const plain = (text) => text.normalize().toLowerCase();
 
 // The ranges in the state, such as iou=0..0.25. They are values, so they mean the same when the set has grown.
@@ -41,12 +42,12 @@ async function nameTest(text) {
 
 // The `positions` of the frames, and a test of whether a frame's nth object `matches`.
 async function choose(now) {
-  const tests = ranges(now), sort = now.sort ?? DEFAULT_ORDER, ofObjects = ["iou", "object"].includes(sort);
+  const tests = ranges(now), sort = now.sort ?? DEFAULT_ORDER;
   const frames = await passing(tests.filter((test) => test.of === "frame"));
   const objects = await passing([
     ...tests.filter((test) => test.of === "object"), ...(now.object ? [await nameTest(now.object)] : []),
   ]);
-  const starts = (objects || ofObjects) && (await objectStarts());
+  const starts = (objects || OBJECT_ORDERS.includes(sort)) && (await objectStarts());
   let positions = now.damaged ? Uint32Array.from(DATA.damaged) : new Uint32Array(DATA.total).map((_, at) => at);
   if (now.kind && !VIEWS.includes(now.kind)) positions = positions.filter((at) => DATA.drawn[at]?.images[now.kind]);
   if (frames) positions = positions.filter((at) => frames[at]);
@@ -55,17 +56,23 @@ async function choose(now) {
     const names = await load(DATA.names), wanted = plain(now.find);
     positions = positions.filter((at) => plain(names[at]).includes(wanted));
   }
-  if (Object.hasOwn(DATA.columns, sort)) {
-    const { values, codes } = await column(DATA.columns[sort]);
-    const least = (at) => {
-      let code = values.length;
-      for (let row = starts[at]; row < starts[at + 1]; row++) if (!objects || objects[row]) code = Math.min(code, codes[row]);
-      return code;
-    };
-    const most = (at) => (codes[at] < values.length ? values.length - 1 - codes[at] : values.length);
-    positions = sorted(positions, ofObjects ? least : sort === "worst" ? (at) => codes[at] : most);
-  }
-  return { positions, matches: (frame, nth) => !objects || (nth < frame.truth[1] && objects[starts[frame.position] + nth]) };
+  if (Object.hasOwn(DATA.columns, sort)) positions = sorted(positions, await sortKey(sort, starts, objects));
+  const matches = (frame, nth) => !objects || (nth < frame.truth[1] && objects[starts[frame.position] + nth]);
+  return { positions, matches };
+}
+
+// A frame goes by its rank, by the least value among its `objects`, or by its falling count.
+async function sortKey(sort, starts, objects) {
+  const { values, codes } = await column(DATA.columns[sort]), unknown = values.length;
+  if (sort === "worst") return (at) => codes[at];
+  if (!OBJECT_ORDERS.includes(sort)) return (at) => (codes[at] < unknown ? unknown - 1 - codes[at] : unknown);
+  return (at) => {
+    let least = unknown;
+    for (let row = starts[at]; row < starts[at + 1]; row++) {
+      if (!objects || objects[row]) least = Math.min(least, codes[row]);
+    }
+    return least;
+  };
 }
 
 // By a key that is an integer. Plain numbers sort many times faster than through a comparing function.

@@ -30,7 +30,8 @@ function showDetail({ frame, cloud, masks }, now) {
     element("button", { value: view, ariaPressed: view === large, onclick: () => amend({ view }) }, title)));
   for (const [id, name] of [["large", large], ["first", "top"], ["second", "side"]]) {
     const view = id !== "large" && name === large ? "left" : name, { clientWidth: width, clientHeight: height } = $(id);
-    const options = { width, height, aspect: width / height, focus, cloud, masks, tags: id === "large" ? "full" : "brief" };
+    const tags = id === "large" ? "full" : "brief";
+    const options = { width, height, aspect: width / height, focus, cloud, masks, tags };
     $(id).replaceChildren((view in PLANS ? planPanel : imagePanel)(frame, view, options));
     spreadTags($(id).firstChild);
   }
@@ -47,15 +48,16 @@ function advice(frame) {
   if (frame.drawn || !DATA.command) return [];
   const command = `${DATA.command} --start ${frame.position}`, folder = ownFolder();
   return [
-    `For this frame’s points, masks, disparity and normals, run this${folder ? "" : " in the page’s folder"} and reload:`,
+    `To draw this frame’s points, masks and maps, run this${folder ? "" : " in the page’s folder"} and reload:`,
     element("code", {}, folder ? `cd '${folder.replaceAll("'", "'\\''")}' && ${command}` : command),
   ];
 }
 
 // Null on a server, and for a name that is not UTF-8.
 function ownFolder() {
+  if (location.protocol !== "file:") return null;
   try {
-    return location.protocol === "file:" ? decodeURIComponent(new URL(".", location).pathname).replace(/^\/(?=\w:)/, "") : null;
+    return decodeURIComponent(new URL(".", location).pathname).replace(/^\/(?=\w:)/, ""); // as in /C:/
   } catch {
     return null;
   }
@@ -74,8 +76,9 @@ const rowOf = (event) => opened.frame?.rows[event.target.closest("[data-row]")?.
 
 // A frame that appears under a resting pointer singles out nothing until that moves.
 $("detail").onpointermove = $("objects").onkeyup = (event) => {
-  singleOut(rowOf(event) ?? opened.focus);
-  if (rowOf(event) && event.target.closest("#views")) document.querySelector("tr.single").scrollIntoView({ block: "nearest" });
+  const row = rowOf(event);
+  singleOut(row ?? opened.focus);
+  if (row && event.target.closest("#views")) all("tr.single")[0].scrollIntoView({ block: "nearest" });
 };
 $("views").onclick = $("objects").onclick = (event) => {
   const row = rowOf(event);

@@ -7,7 +7,9 @@ const shown = { filter: null, chosen: null, page: null, request: 0, pageAfterClo
 
 function card(frame, kind, matches) {
   const panel = imagePanel(frame, kind);
-  panel.querySelectorAll("[data-row]").forEach((group) => group.classList.toggle("faded", !matches(frame, Number(group.dataset.row))));
+  for (const group of panel.querySelectorAll("[data-row]")) {
+    group.classList.toggle("faded", !matches(frame, Number(group.dataset.row)));
+  }
   const caption = element("figcaption", {},
     element("span", {}, frame.name), element("span", { className: frame.fault ? "warning" : "soft" }, summary(frame)));
   const changes = { ...CLOSED, frame: frame.name };
@@ -17,12 +19,6 @@ function card(frame, kind, matches) {
     go(changes, OPENED_HERE);
   };
   return element("a", { className: "card", href: link(changes), onclick }, element("figure", {}, panel, caption));
-}
-
-function markBars(key, low, high) {
-  for (const bar of all(`[data-key=${key}] .bar`)) {
-    bar.classList.toggle("chosen", Number(bar.dataset.low) >= low && Number(bar.dataset.high) <= high);
-  }
 }
 
 function showTools(now, page, pages) {
@@ -48,7 +44,8 @@ function showTools(now, page, pages) {
 function showSteps(frame) {
   const { positions } = shown.chosen, index = positions.indexOf(frame.position);
   for (const [id, other] of [["before", index - 1], ["after", index + 1]]) {
-    const step = async () => amend({ frame: (await frameAt(positions[other])).name, box: null, page: Math.floor(other / PER_PAGE) + 1 });
+    const page = Math.floor(other / PER_PAGE) + 1;
+    const step = async () => amend({ frame: (await frameAt(positions[other])).name, box: null, page });
     Object.assign($(id), { disabled: positions[other] === undefined, onclick: step });
   }
 }
@@ -96,16 +93,6 @@ function closeFrame() {
   history.back();
 }
 
-// The range from one bar to another.
-function span(...bars) {
-  return [Math.min(...bars.map((bar) => bar.dataset.low)), Math.max(...bars.map((bar) => bar.dataset.high))];
-}
-
-function chooseBars(first, last) {
-  const { key } = first.closest("figure").dataset, range = span(first, last).join("..");
-  go({ [key]: state()[key] === range ? null : range, damaged: null, page: null });
-}
-
 onerror = (message) => complain({ message });
 onresize = () => opened.frame && refresh();
 onpopstate = () => {
@@ -114,7 +101,8 @@ onpopstate = () => {
   changes ? amend(changes) : refresh();
 };
 onkeydown = (event) => {
-  if (event.altKey || event.ctrlKey || event.metaKey || event.target.matches("select, input:not([type=checkbox])")) return;
+  const typing = event.target.matches("select, input:not([type=checkbox])");
+  if (typing || event.altKey || event.ctrlKey || event.metaKey) return;
   const buttons = $("detail").open ? ["before", "after"] : ["previous", "next"];
   $(buttons[["ArrowLeft", "ArrowRight"].indexOf(event.key)])?.click();
 };
@@ -127,19 +115,6 @@ for (const select of all("[name=method]")) {
   select.onchange = () => {
     location.assign(select.value + link({ box: null }));
     select.value = own; // for when Back returns here
-  };
-}
-for (const first of all(".bar")) {
-  first.onkeydown = (event) => void (event.key === "Enter" && chooseBars(first, first));
-  first.onpointerdown = (event) => {
-    if (event.button) return;
-    const chart = first.closest("figure");
-    let last = first;
-    chart.onpointerover = ({ target }) => markBars(chart.dataset.key, ...span(first, (last = target.closest(".bar") ?? last)));
-    onpointerup = () => {
-      chart.onpointerover = onpointerup = null;
-      chooseBars(first, last);
-    };
   };
 }
 for (const box of all("[type=checkbox]")) {

@@ -6,6 +6,7 @@ const cross = (a, b) => AXES.map((at) => a[(at + 1) % 3] * b[(at + 2) % 3] - a[(
 const times = (a, factor) => a.map((value) => value * factor);
 const plus = (a, b, factor = 1) => a.map((value, at) => value + factor * b[at]);
 const unit = (a) => times(a, 1 / Math.hypot(...a));
+const axisOf = (box, axis) => box.rotation.map((row) => row[axis]);
 
 const onCircle = (angle, z = 0) => [Math.cos(angle), Math.sin(angle), z];
 const ring = (z) => Array.from({ length: 36 }, (_, at) => [at, at + 1].map((end) => onCircle((end * Math.PI) / 18, z)));
@@ -34,13 +35,15 @@ const CONTOURS = {
 // Returns SVG paths of the `front` and the `back`, their `bounds`, and their highest point, the `peak`.
 function outline(box, view) {
   const offset = plus(view.eye, box.centre, -1), half = times(box.size, 0.5);
-  const eye = AXES.map((axis) => dot(offset, box.rotation.map((row) => row[axis])) / half[axis]);
-  const placed = (own) => box.rotation.map((row, at) => box.centre[at] + dot(row, own.map((value, axis) => value * half[axis])));
+  const eye = AXES.map((axis) => dot(offset, axisOf(box, axis)) / half[axis]);
+  const scaled = box.rotation.map((row) => row.map((value, axis) => value * half[axis]));
+  const placed = (own) => scaled.map((row, at) => box.centre[at] + dot(row, own));
+  const text = ([x, y]) => `${x.toFixed(2)} ${y.toFixed(2)}`;
   const paths = { front: "", back: "" }, points = [];
   for (const [from, to, front] of CONTOURS[box.shape](eye)) {
     const ends = view.project(placed(from), placed(to));
-    if (!ends.length || !ends.flat().every(Number.isFinite)) continue;
-    paths[front ? "front" : "back"] += `M${ends.map((end) => end.map((value) => value.toFixed(2)).join(" ")).join("L")}`;
+    if (!ends.length || !Number.isFinite(ends[0][0] + ends[0][1] + ends[1][0] + ends[1][1])) continue;
+    paths[front ? "front" : "back"] += `M${text(ends[0])}L${text(ends[1])}`;
     points.push(...ends);
   }
   const peak = points.reduce((best, point) => (point[1] < best[1] ? point : best), points[0]);

@@ -23,11 +23,11 @@ function framing([left, top, right, bottom], aspect, margin = 1) {
 // `tags` are "full", "brief" or none. `masks` are paths by side and id.
 function overlay(rows, view, part, { tags, masks } = {}) {
   const [x, y, width, height] = part;
-  const inSight = ({ bounds }) => bounds && bounds[0] < x + width && bounds[2] > x && bounds[1] < y + height && bounds[3] > y;
+  const inSight = ([left, top, right, bottom]) => left < x + width && right > x && top < y + height && bottom > y;
   const drawn = rows.map((row) => {
     const lines = row.boxes.map((box) => outline(box, view));
     return { row, lines, bounds: union(lines.map((one) => one.bounds)) };
-  }).filter(inSight);
+  }).filter(({ bounds }) => bounds && inSight(bounds));
   // Small boxes lie over large ones, so that each can be pointed at.
   const area = ({ bounds: [left, top, right, bottom] }) => (right - left) * (bottom - top);
   const groups = drawn.sort((a, b) => area(b) - area(a)).map(({ row, lines }) => shape("g", { "data-row": row.index },
@@ -69,6 +69,16 @@ function spreadTags(panel) {
   });
 }
 
+// A drawn image, or else the frame's own `file`. For a frame with no views, its disparity or depth `standsIn`.
+function imageOf(frame, kind) {
+  const images = frame.drawn?.images ?? {}, [drawn, note] = images[kind] ?? [];
+  const file = frame.views?.[VIEWS.indexOf(kind)];
+  if (drawn) return { src: address(DATA.store, drawn), note };
+  if (file) return { src: address(DATA.root, frame.path.replace(/[^/]*$/, "."), file), file, note };
+  const standsIn = kind === "left" && (images.disparity ?? images.depth)?.[0];
+  return { src: standsIn && address(DATA.store, standsIn), note, standsIn };
+}
+
 // One of `DATA.kinds`, in a panel of this `aspect`; close up if a row is in `focus`.
 function imagePanel(frame, kind, { aspect, focus, ...extras } = {}) {
   const [width, height] = frame.camera ?? [7, 4], panel = element("div", { className: "panel" });
@@ -79,13 +89,10 @@ function imagePanel(frame, kind, { aspect, focus, ...extras } = {}) {
   const kept = (at) => Math.min(Math.max(close[at], whole[at]), whole[at] + whole[at + 2] - close[at + 2]);
   const part = close && close[2] < whole[2] ? [kept(0), kept(1), close[2], close[3]] : whole;
 
-  const images = frame.drawn?.images ?? {}, [drawn, note] = images[kind] ?? [], file = frame.views?.[VIEWS.indexOf(kind)];
-  // A frame with no views has its boxes on its disparity or depth.
-  const stored = drawn ?? (kind === "left" && !file && (images.disparity ?? images.depth)?.[0]);
-  const src = stored ? address(DATA.store, stored) : file && address(DATA.root, frame.path.replace(/[^/]*$/, "."), file);
+  const { src, file, note, standsIn } = imageOf(frame, kind);
   const say = (text) => panel.prepend(element("p", {}, text));
   if (src) {
-    const image = element("img", { src, className: kind, alt: `${frame.name}, ${kind}` });
+    const image = element("img", { src, className: standsIn ? "stand-in" : kind, alt: `${frame.name}, ${kind}` });
     Object.assign(image.style, {
       left: percent((-0.5 - part[0]) / part[2]), top: percent((-0.5 - part[1]) / part[3]),
       width: percent(width / part[2]), height: percent(height / part[3]),
@@ -97,6 +104,6 @@ function imagePanel(frame, kind, { aspect, focus, ...extras } = {}) {
     panel.append(image);
   } else if (note || !frame.camera) say(note ?? frame.fault);
   if (view) panel.append(...overlay(frame.rows, view, part, kind === "right" ? { tags: extras.tags } : extras));
-  if (aspect && drawn && note) panel.append(element("span", { className: "caption" }, note));
+  if (aspect && src && note) panel.append(element("span", { className: "caption" }, note));
   return panel;
 }

@@ -36,7 +36,8 @@ async function cloudOf(frame) {
 
 // From the least to the most that the boxes reach along a direction.
 function reach(boxes, direction) {
-  const radius = (box) => AXES.reduce((sum, axis) => sum + Math.abs(dot(direction, box.rotation.map((row) => row[axis]))) * box.size[axis], 0) / 2;
+  const along = (box) => AXES.map((axis) => Math.abs(dot(direction, axisOf(box, axis))));
+  const radius = (box) => dot(along(box), box.size) / 2;
   const ends = boxes.flatMap((box) => [-1, 1].map((sign) => dot(box.centre, direction) + sign * radius(box)));
   return ends.reduce(([low, high], end) => [Math.min(low, end), Math.max(high, end)], [Infinity, -Infinity]);
 }
@@ -73,17 +74,24 @@ function mainRows(rows) {
   return rows.filter((row) => row.truth || distance(row) < 2 * distances[Math.floor(0.9 * distances.length)]);
 }
 
+// A round length, of at most a quarter of the view's `width`.
+function scaleBar(width) {
+  const power = 10 ** Math.floor(Math.log10(width / 4));
+  const length = power * [5, 2, 1].find((factor) => factor * power <= width / 4);
+  return element("span", { className: "scale", style: `width: ${percent(length / width)}` }, `${length / 10} cm`);
+}
+
 function planPanel(frame, name, { width, height, focus, cloud, tags }) {
   const panel = element("div", { className: `panel ${name}` }), view = planView(frame, name);
   const rows = focus ? [focus] : mainRows(frame.rows), bounds = union(rows.map((row) => rowBounds(row, view)));
-  panel.append(element("span", { className: "caption" }, `${PLANS[name]}, camera ${name === "top" ? "at the bottom" : "on the left"}`));
+  const caption = `${PLANS[name]}, camera ${name === "top" ? "at the bottom" : "on the left"}`;
+  panel.append(element("span", { className: "caption" }, caption));
   if (!bounds) return panel;
   const part = framing(bounds, width / height, focus ? 1.8 : 1.2), boxes = rows.flatMap((row) => row.boxes);
   const [svg, ...labels] = overlay(frame.rows, view, part, { tags });
-  if (focus) svg.prepend(shape("path", { class: "sight", d: `M0 0L${view.project(times(boxes[0].centre, 2))[0].join(" ")}` }));
-  const power = 10 ** Math.floor(Math.log10(part[2] / 4)), length = power * [5, 2, 1].find((n) => n * power <= part[2] / 4);
-  const scale = element("span", { className: "scale", style: `width: ${percent(length / part[2])}` }, `${length / 10} cm`);
+  const [beyond] = view.project(times(boxes[0].centre, 2));
+  if (focus) svg.prepend(shape("path", { class: "sight", d: `M0 0L${beyond.join(" ")}` }));
   panel.prepend(...(cloud ? [pointCanvas(cloud, view, part, boxes, width, height)] : []), svg);
-  panel.append(...labels, scale);
+  panel.append(...labels, scaleBar(part[2]));
   return panel;
 }

@@ -1,7 +1,9 @@
 // The table of an open frame, and the facts about one of its rows.
 
+const HINT = "Point at a box or a row to single it out. Click it to look closer, and again to see all.";
 const RANKS = { missed: 0, false: 1, matched: 2, hidden: 3 };
-const byFailure = (a, b) => RANKS[a.outcome] - RANKS[b.outcome] || (a.outcome === "matched" && a.iou - b.iou) || a.index - b.index;
+const byFailure = (a, b) =>
+  RANKS[a.outcome] - RANKS[b.outcome] || (a.outcome === "matched" && a.iou - b.iou) || a.index - b.index;
 const figure = (value, scale, digits) => (Number.isFinite(value) ? (value * scale).toFixed(digits) : "");
 const distanceOf = (box) => (box ? Math.hypot(...box.centre) : NaN);
 const sidesOf = (box) => box.size.map((side) => figure(side, 100, 1)).join(" × ");
@@ -9,7 +11,8 @@ const swatch = (box) => element("i", { className: `swatch ${box.look}`, style: b
 const named = (box, text) => (box ? element("span", {}, swatch(box), text) : "");
 
 function outcomeCell(row) {
-  const className = { missed: "tag missed", false: "tag false", hidden: "soft" }[row.outcome] ?? (row.iou < 0.25 ? "warning" : "");
+  const className = { missed: "tag missed", false: "tag false", hidden: "soft" }[row.outcome]
+    ?? (row.iou < 0.25 ? "warning" : "");
   return element("span", { className }, verdict(row));
 }
 
@@ -52,9 +55,10 @@ function objectTable(frame) {
 }
 
 function facts(row) {
-  if (!row) return element("p", {}, "Point at a box or a row to single it out. Click it to look closer, and again to see all.");
+  if (!row) return element("p", {}, HINT);
   const cells = (box) => [
-    named(box, box.number), sidesOf(box), box.centre.map((part) => figure(part, 1, 3)).join(", "), figure(box.score, 1, 2),
+    named(box, box.number), sidesOf(box), box.centre.map((part) => figure(part, 1, 3)).join(", "),
+    figure(box.score, 1, 2),
   ];
   const titles = ["Box", "Sides, cm", "Centre, m", "Score"].map((text) => element("th", {}, text));
   return table(titles, row.boxes.map((box) => tableRow(cells(box))));
