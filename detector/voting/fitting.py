@@ -100,7 +100,7 @@ class Fitter(nn.Module):
             return image.reshape(-1, image.shape[1], count, SIDE * SIDE).transpose(1, 2)
 
         maps = (surface.points, surface.normals, surface.valid)
-        points, normals, valid = (by_box(sample(image, pixels)) for image in maps)
+        points, normals, valid = by_box(sample(torch.cat(maps, 1), pixels)).split([3, 3, 1], 2)
         member_maps = members.reshape(-1, 1, *context.shape[2:])
         member = sample(member_maps, pixels.flatten(0, 1)[:, None], STRIDE, "bilinear").reshape(valid.shape)
         local = _along(boxes.rotation, points - boxes.centre[..., None])

@@ -73,12 +73,16 @@ def read_votes(output: Tensor, surface: Surface) -> Votes:
     )
 
 
-def choose_seeds(votes: Votes, code: BoxCode, candidates: int) -> tuple[Tensor, Tensor]:
+def choose_seeds(votes: Votes, code: BoxCode, candidates: int, weakest: float | None = None) -> tuple[Tensor, Tensor]:
     """Cells (batch, `candidates`) that each speak for one object, strongest first, and their strengths.
 
     A cell yields to a stronger one that votes for the same box, and then comes after all that do not.
+    Cells that are no stronger than `weakest` may be left out.
     """
-    strength, seeds = (votes.strength() * _peaks(votes)).topk(min(candidates, votes.valid.shape[1]))
+    strength = votes.strength() * _peaks(votes)
+    if weakest is not None and not torch.compiler.is_exporting():
+        candidates = int((strength > weakest).sum(1).max().clamp(1, candidates))
+    strength, seeds = strength.topk(min(candidates, votes.valid.shape[1]))
     boxes = _decode(code, *(take(x, seeds) for x in (votes.centre, votes.sides, votes.orientation)))
     distance = _distances(boxes, take(votes.footprint, seeds), boxes.centre)
     yields = (distance < 0.55**2).float().triu(1).amax(1)

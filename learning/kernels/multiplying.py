@@ -18,8 +18,8 @@ UNROLLED = 4
 
 
 def rows_at_once() -> int:
-    """Their sums fill twelve registers."""
-    return 12 * vector_lanes() // COLUMNS
+    """Enough sums to keep the multipliers busy, and few enough to stay in registers."""
+    return 6 if vector_lanes() == 8 else 8
 
 
 def accumulate(

@@ -127,7 +127,10 @@ def select(lead: Tensor, yes: Tensor, no: Tensor) -> Tensor:
 
 def unit_length(x: Tensor) -> Tensor:
     """Vectors along the last axis scaled to length 1; very short ones stay short."""
-    return x * (torch.linalg.vector_norm(x, dim=-1, keepdim=True).square() + 0.05).rsqrt()
+    if x.dtype == torch.float32:
+        return x * (torch.linalg.vector_norm(x, dim=-1, keepdim=True).square() + 0.05).rsqrt()
+    count = x.shape[-1]  # In bfloat16, a matrix product is far quicker than a sum.
+    return x * ((x * x) @ x.new_ones(count, count)).add_(0.05).rsqrt_()
 
 
 def mix_channels(x: Tensor, weight: Tensor) -> Tensor:

@@ -104,7 +104,7 @@ def find_support(model: VotingModel, inverse: Tensor, intrinsics: Tensor, up: Te
 
 def find_boxes(model: VotingModel, surface: Surface, votes: Votes, threshold: float) -> Found:
     """Best first; a score of zero is no box."""
-    seeds, strength = choose_seeds(votes, model.code, 3 * MAX_BOXES)
+    seeds, strength = choose_seeds(votes, model.code, 3 * MAX_BOXES, _WEAKEST_SEED)
     count: Any = (strength > _WEAKEST_SEED).sum().clamp(1, MAX_BOXES).item()
     torch._check(count >= 1)  # For export, where it is a symbol.
     torch._check(count <= min(MAX_BOXES, seeds.shape[1]))
