@@ -20,7 +20,6 @@ from measuring import CHECKOUT, COMMAND
 import primitivepose as pp
 from primitivepose.annotate.depth.cloud import Cloud
 from primitivepose.annotate.depth.fitting import fit_at
-from primitivepose.annotate.depth.segmenting import inside
 from primitivepose.annotate.depth.table import find_table
 from primitivepose.annotate.objects.placing import primitive_object
 from primitivepose.blender_addon.bundle import build_addon
@@ -49,9 +48,9 @@ def clicks(folder):
         for obj in objects:
             front = cast_object(camera, obj, Window(0, 0, camera.width, camera.height))
             hidden = np.sum(np.isfinite(front) & (depth < front - 0.01)) / max(np.isfinite(front).sum(), 1)
-            own = inside(obj, points) & (np.abs(Support.of(table).heights(points)) > 0.01)
+            own = obj.contains(points) & (np.abs(Support.of(table).heights(points)) > 0.01)
             for smaller in (other for other in objects if other.size.prod() < obj.size.prod()):
-                own &= ~inside(smaller, points)
+                own &= ~smaller.contains(points)
             pixel, start = middle(own), time.perf_counter()
             try:
                 found = fit_at(cloud, table, pixel).transformed(table)

@@ -63,8 +63,7 @@ def prompts(detectors, truth, options):
             for id in np.unique(sample.instances[known & (sample.instances > 0)]):
                 mask = sample.instances == id
                 (box,) = detector.locate(sample, mask=mask).objects
-                local = (points_of(sample.depth, sample.frame.camera, mask) - box.translation) @ box.rotation
-                held.append((np.abs(local) <= box.size / 2).all(1).mean())
+                held.append(box.contains(points_of(sample.depth, sample.frame.camera, mask)).mean())
                 x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
                 inside = cv2.distanceTransform(np.pad(mask, 1).astype(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
                 middle = np.unravel_index((inside * known).argmax(), mask.shape)[::-1]

@@ -19,6 +19,12 @@ WRITTEN_BY = "written_by"
 """A frame's key for the `command` that wrote it, its `source` file and a `checksum`: see `outputs`."""
 RELEASED_DETECTION = "detection"
 """The key that marks a detection of version 0.2, which has no `written_by`."""
+ORIGIN = "detection_origin"
+"""The key of a digest of all that a detection was made from."""
+WORLD_BOXES = "world_boxes"
+"""The key of the detected boxes in the frame of the camera's pose, with quaternions."""
+DETECTION_KEYS = (ORIGIN, WORLD_BOXES)
+"""These describe the detector's own objects, so a frame with other objects drops them."""
 
 _Role = Literal["frame", "result", "other"]
 _FRAME_MARK = re.compile(rb'"format"\s*:\s*"primitivepose\\?/')

@@ -24,13 +24,13 @@ from ..system.digests import digest
 from ..system.files import check_writable, commit_files, write_atomically, writing
 from ..system.paths import relative_path
 from .files import read_json
-from .folder import MANIFEST, RELEASED_DETECTION, WRITTEN_BY, find_frames, is_frame_file
+from .folder import MANIFEST, ORIGIN, RELEASED_DETECTION, WRITTEN_BY, find_frames, is_frame_file
 from .frame import Frame, frame_to_dict, frame_to_json, read_frame
 
 _BOP_TABLE = re.compile(r"(scene_(gt|camera)\w*|models_info|test_targets_bop\d+)\.json")
 _RELEASED_DETECTION_KEYS = {
     *("format", "camera", "world_to_camera", "files", "depth_scale", "disparity_scale", "objects"),
-    *(RELEASED_DETECTION, "detection_origin"),
+    *(RELEASED_DETECTION, ORIGIN),
 }
 
 

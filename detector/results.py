@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from ..dataset.draw import OVERLAY_SUFFIX, draw_objects, object_colour
+from ..dataset.folder import DETECTION_KEYS, ORIGIN, WORLD_BOXES
 from ..dataset.formats.encoding import encode_near_depth
 from ..dataset.frame import Frame
 from ..dataset.images import IMAGE_SUFFIXES, encode_image, to_rgb
@@ -25,13 +26,6 @@ from ..system.files import check_writable
 from ..system.locks import locked_folder
 from ..system.paths import relative_path
 from .detections import Detections
-
-ORIGIN = "detection_origin"
-"""The key of a digest of all that the detection was made from: see `reuse`."""
-
-
-WORLD_BOXES = "world_boxes"
-"""The key of the boxes in the frame of the camera's pose, with quaternions."""
 
 
 class ResultWriter(ExitStack):
@@ -92,7 +86,7 @@ class ResultWriter(ExitStack):
                 frame = replace(frame, depth_scale=scale)
             else:
                 contents[name] = encode_image(image, Path(name).suffix)
-        extra = {key: value for key, value in frame.extra.items() if key not in (ORIGIN, WORLD_BOXES)}
+        extra = {key: value for key, value in frame.extra.items() if key not in DETECTION_KEYS}
         if frame.world_to_camera is not None:
             extra[WORLD_BOXES] = [_world_box(found, obj) for obj in found.objects]
         frame = replace(frame, files=files, extra=extra | ({ORIGIN: origin} if origin else {}))

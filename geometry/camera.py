@@ -65,6 +65,16 @@ class Camera:
         xy = (np.asarray(pixels, dtype=float) - (self.cx, self.cy)) / (self.fx, self.fy)
         return np.concatenate([xy, np.ones_like(xy[..., :1])], axis=-1)
 
+    def pixel_rays(self) -> tuple[Array, Array]:
+        """x (1, width) and y (height, 1) of every pixel's ray at z = 1, as float32."""
+        x, y = (np.arange(self.width) - self.cx) / self.fx, (np.arange(self.height) - self.cy) / self.fy
+        return x.astype(np.float32)[None], y.astype(np.float32)[:, None]
+
+    def points(self, depth: Array) -> Array:
+        """z (height, width) to points (height, width, 3) in the camera frame."""
+        x, y = self.pixel_rays()
+        return np.stack([depth * x, depth * y, depth], axis=-1)
+
     def right_eye(self) -> Camera:
         """The right eye's intrinsics. It stands at (baseline, 0, 0) in this camera's frame."""
         return replace(self, cx=self.cx + self.doffs, baseline=None, doffs=0.0)
@@ -78,6 +88,12 @@ class Camera:
     def cropped(self, x: int, y: int, width: int, height: int) -> Camera:
         """The camera of the part of the image whose first pixel is (x, y)."""
         return replace(self, width=width, height=height, cx=self.cx - x, cy=self.cy - y)
+
+    def strided(self, step: int) -> Camera:
+        """The camera of every `step`th row and column, from the first."""
+        width, height = math.ceil(self.width / step), math.ceil(self.height / step)
+        fx, fy, cx, cy, doffs = (value / step for value in (self.fx, self.fy, self.cx, self.cy, self.doffs))
+        return Camera(width, height, fx, fy, cx, cy, self.baseline, doffs)
 
     def depth_to_disparity(self, depth: Array) -> Array:
         """z in metres to pixels; NaN stays NaN."""

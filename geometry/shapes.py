@@ -36,6 +36,10 @@ class Box:
         """(8, 3) in the parent frame."""
         return (CORNER_SIGNS * self.size / 2) @ self.rotation.T + self.translation
 
+    def contains(self, points: Array, margin: float | Array = 0.0) -> Array:
+        """Which points (..., 3) of the parent frame lie in the box, or within `margin` metres of it."""
+        return (np.abs((points - self.translation) @ self.rotation) < self.size / 2 + margin).all(axis=-1)
+
     def moved(self: _B, rotation: Array, translation: Array) -> _B:
         """The same object after x -> rotation @ x + translation."""
         return replace(

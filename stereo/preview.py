@@ -29,8 +29,8 @@ def colour_disparity(disparity: Array, low: float | None = None, high: float | N
 def encode_point_cloud(depth: Array, image: Array, camera: Camera) -> bytes:
     """A binary PLY file with one coloured point, in metres in the camera frame, for each known depth."""
     vertices = np.empty(depth.shape, _VERTEX)
-    vertices["x"] = depth * ((np.arange(camera.width) - camera.cx) / camera.fx).astype(np.float32)
-    vertices["y"] = depth * ((np.arange(camera.height) - camera.cy) / camera.fy).astype(np.float32)[:, None]
+    x, y = camera.pixel_rays()
+    vertices["x"], vertices["y"] = depth * x, depth * y
     vertices["z"] = depth
     vertices["red"], vertices["green"], vertices["blue"] = np.moveaxis(image, 2, 0)
     points = vertices.view(f"V{_VERTEX.itemsize}")[np.isfinite(depth)]

@@ -92,11 +92,7 @@ class PosedSnapshot:
     def sighting(self, obj: PosedObject) -> Sighting:
         """Of a detection in the camera frame. Without a mask, its points are those inside its box."""
         points, owners = self._cloud
-        if owners is None:
-            for axis, side in zip(obj.rotation.T, obj.size, strict=True):
-                points = points[np.abs(points @ axis - obj.translation @ axis) <= side / 2]
-        else:
-            points = points[owners == obj.id]
+        points = points[obj.contains(points) if owners is None else owners == obj.id]
         points = points[np.linspace(0, len(points) - 1, min(len(points), _POINTS)).astype(int)]
         placed = canonical(obj.transformed(self._to_map), np.eye(4))
         return Sighting(placed, transform_points(self._to_map, points), self.eye, self._crop(obj))
@@ -113,10 +109,7 @@ class PosedSnapshot:
         same_view, covered = earlier.view_change(self.eye) < _SAME_VIEW, 0
         if now is not None and same_view and hidden.any():
             in_front = self.eye + (earlier.points[hidden] - self.eye) * (farthest / depth)[hidden, None]
-            local = (in_front - now.obj.translation) @ now.obj.rotation
-            covered = np.count_nonzero(
-                (np.abs(local) < now.obj.size / 2 + tolerance[hidden, None]).all(axis=1)
-            )
+            covered = np.count_nonzero(now.obj.contains(in_front, tolerance[hidden, None]))
         there = measured - np.count_nonzero(vanished | hidden)
         return Evidence(
             there / measured, np.count_nonzero(vanished) / measured, covered / measured, same_view

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import cv2
@@ -46,7 +46,7 @@ class Snapshot:
     @cached_property
     def points(self) -> Array:
         """(rows, columns, 3) of the grid, in the camera frame."""
-        return _rays(self.grid) * self.depth[..., None]
+        return self.grid.points(self.depth)
 
     def cloud(self, step: int) -> Array:
         """(n, 3): the points of every `step`-th row and column."""
@@ -84,7 +84,7 @@ class Snapshot:
             cv2.blur(part, (15, 15)) for part in (known.astype(np.float32), np.nan_to_num(self._mean))
         )
         around = (total + 1e-3 * self.distance) / (weight + 1e-3)
-        return _rays(self.grid) * np.where(known, self._mean, around)[..., None]
+        return self.grid.points(np.where(known, self._mean, around))
 
     @cached_property
     def surface(self) -> tuple[small_gicp.PointCloud, small_gicp.KdTree]:
@@ -169,8 +169,3 @@ def _shrink(image: Array, factor: int) -> Array:
     return cv2.resize(
         image[: factor * height, : factor * width], (width, height), interpolation=cv2.INTER_AREA
     )
-
-
-@lru_cache(maxsize=4)
-def _rays(camera: Camera) -> Array:
-    return camera.rays(np.dstack(np.meshgrid(range(camera.width), range(camera.height)))).astype(np.float32)

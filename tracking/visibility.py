@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..dataset.folder import DETECTION_KEYS
 from ..dataset.frame import MAX_ID
 from ..dataset.sample import Sample
 from ..geometry.arrays import Array
@@ -20,7 +21,6 @@ TRACKING = "tracking"
 """A frame's key that says where its pose is from: "given" or "estimated". A "lost" frame has none."""
 
 _MAX_RAYS = 160**2  # A larger object is measured at every second or third pixel.
-_STALE_KEYS = ("world_boxes", "detection_origin")
 
 
 def tracked_sample(
@@ -34,7 +34,9 @@ def tracked_sample(
         )
         shown = sorted((obj for obj in measured if obj is not None), key=lambda obj: obj.id)
     state = "lost" if world_to_camera is None else "estimated" if frame.world_to_camera is None else "given"
-    extra = {key: value for key, value in frame.extra.items() if key not in _STALE_KEYS} | {TRACKING: state}
+    extra = {key: value for key, value in frame.extra.items() if key not in DETECTION_KEYS} | {
+        TRACKING: state
+    }
     frame = replace(frame, objects=tuple(shown), world_to_camera=world_to_camera, extra=extra)
     if sample.instances is None:
         return replace(sample, frame=frame)
@@ -50,9 +52,7 @@ def _measured(obj: PosedObject, camera: Camera, depth: Array) -> PosedObject | N
     if 0 in inner.shape:
         return None
     if (step := math.ceil(math.sqrt(math.prod(full.shape) / _MAX_RAYS))) > 1:
-        depth = depth[::step, ::step]
-        lens = (value / step for value in (camera.fx, camera.fy, camera.cx, camera.cy))
-        camera = Camera(depth.shape[1], depth.shape[0], *lens)
+        depth, camera = depth[::step, ::step], camera.strided(step)
         full, inner = silhouette_windows(camera, obj)
     surface = cast_object(camera, obj, full)
     inside = surface[inner.within(full)]

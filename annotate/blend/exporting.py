@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ...dataset.draw import OVERLAY_SUFFIX, draw_objects
-from ...dataset.folder import WRITTEN_BY, is_frame_file
+from ...dataset.folder import DETECTION_KEYS, WRITTEN_BY, is_frame_file
 from ...dataset.formats.location import without_location
 from ...dataset.formats.photo_header import photo_suffix
 from ...dataset.frame import Frame, read_frame
@@ -24,8 +24,6 @@ from ...system.paths import relative_path
 from ..objects.labelling import coincide, measure_objects
 from . import FROM_DEPTH, VIDEO, images, objects
 from .project import Photo, Project
-
-_OF_THE_DRAFTS = ("world_boxes", "detection_origin")  # keys that describe a detector's own objects
 
 
 def start_export(
@@ -73,7 +71,7 @@ def photo_frame(photo: Photo) -> Frame:
     ):
         files.pop("instances", None)  # the masks of other objects
     from_depth = FROM_DEPTH in photo.camera
-    extra = {key: value for key, value in frame.extra.items() if key not in _OF_THE_DRAFTS}
+    extra = {key: value for key, value in frame.extra.items() if key not in DETECTION_KEYS}
     return replace(
         frame,
         camera=viewpoint.camera,

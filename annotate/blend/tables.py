@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...geometry.arrays import Array
-from ..depth.table import find_table, same_plane, shows_table, table_pose
+from ..depth.table import find_table, same_plane, shows_table
 from ..viewpoint import Handles
 from . import FROM_DEPTH, cameras
 from .depth import has_depth, read_cloud
@@ -21,7 +21,7 @@ def open_depth(project: Project, photo: Photo) -> None:
     if frame and photo.record.get("find_table"):
         table = None
         if frame.support is not None:
-            table = table_pose(frame.support.normal, frame.support.distance)
+            table = frame.support.world_to_camera()
         elif depth:
             table = find_table(depth.cloud)
         pose = viewpoint.world_to_camera

@@ -21,16 +21,12 @@ class Cloud:
     def sampled(self, step: int, window: Window | None = None) -> Cloud:
         """Every `step`th row and column, of the whole image or of a window inside it."""
         x0, y0, x1, y1 = window or (0, 0, self.camera.width, self.camera.height)
-        depth, old = self.depth[y0:y1:step, x0:x1:step], self.camera
-        fx, fy, cx, cy = old.fx / step, old.fy / step, (old.cx - x0) / step, (old.cy - y0) / step
-        return Cloud(Camera(depth.shape[1], depth.shape[0], fx, fy, cx, cy), depth)
+        part = self.depth[y0:y1, x0:x1]
+        return Cloud(self.camera.cropped(x0, y0, *part.shape[::-1]).strided(step), part[::step, ::step])
 
     def points(self) -> Array:
         """(height, width, 3) in the camera frame, as float32."""
-        camera, z = self.camera, self.depth.astype(np.float32)
-        x = (np.arange(camera.width, dtype=np.float32) - camera.cx) / camera.fx
-        y = (np.arange(camera.height, dtype=np.float32) - camera.cy) / camera.fy
-        return np.stack([z * x, z * y[:, None], z], axis=-1)
+        return self.camera.points(self.depth.astype(np.float32))
 
     def point_at(self, pixel: Array) -> Array | None:
         """The point (3,) at a pixel or, in a small hole, beside it; None if there is no depth nearby."""

@@ -18,7 +18,7 @@ from ..objects.resting import support_height
 from .bounds import completed_box, level_box
 from .cloud import Cloud
 from .primitives import best_primitive
-from .segmenting import Patch, inside
+from .segmenting import Patch
 
 _B = TypeVar("_B", bound=Box)
 _REACH = 0.3  # metres round a click that are searched first
@@ -54,10 +54,10 @@ def refit(
     if centre[2] > 0.01:
         patch = Patch.around(cloud, world_to_camera, centre, 1.2 * float(np.linalg.norm(obj.size)), others)
         for margin in (0.1 * obj.size.min(), 0.25 * obj.size.max()):  # a box may lie behind its surface
-            held = patch.free & inside(obj, patch.points, margin)
+            held = patch.free & obj.contains(patch.points, margin)
             if held.sum() * patch.spacing**2 > 0.3 * np.sort(obj.size)[:2].prod():
                 break
-        near = inside(obj, patch.points, 0.5 * obj.size.max())
+        near = obj.contains(patch.points, 0.5 * obj.size.max())
         mask = np.zeros_like(held)
         for surface in patch.each_surface(held):
             if (surface & held).sum() > 0.3 * min(surface.sum(), held.sum()):  # not a neighbour's corner
@@ -102,10 +102,10 @@ def _belongs(patch: Patch, points: Array, own: Array, box: Box) -> bool:
         return False
     column = replace(box, size=box.size * (1, 1, 3))
     if np.ptp(own, axis=0).max() < _FRAGMENT and own[:, 2].min() > patch.floor + _GAP:
-        return bool(inside(column, points, _GAP).any())
-    if len(points) > len(own) and inside(level_box(points, patch.spacing), own, _GAP / 2).mean() > 0.9:
+        return bool(column.contains(points, _GAP).any())
+    if len(points) > len(own) and level_box(points, patch.spacing).contains(own, _GAP / 2).mean() > 0.9:
         return True
-    return bool(inside(column if 3 * len(points) < len(own) else box, points, _GAP).mean() > 0.8)
+    return bool((column if 3 * len(points) < len(own) else box).contains(points, _GAP).mean() > 0.8)
 
 
 def _fit(patch: Patch, mask: Array, others: Sequence[PosedObject], kinds: Sequence[str]) -> PosedObject:
@@ -117,7 +117,7 @@ def _fit(patch: Patch, mask: Array, others: Sequence[PosedObject], kinds: Sequen
     upright = found.shape == "cylinder" and found.rotation[2, 2] > 0.5
     if upright and misfit > _MOST_MISFIT / 2:  # the search leaves out a bottle's neck
         found, misfit = _standing(found, floor, height), misfit / 2
-    held = inside(found, patch.points[mask], patch.spacing + patch.noise + 0.001).mean()
+    held = found.contains(patch.points[mask], patch.spacing + patch.noise + 0.001).mean()
     if "box" in kinds and (misfit > _MOST_MISFIT or held < _LEAST_HELD):
         return primitive_object("cuboid", box.size.tolist(), box.translation, box.rotation)
     return primitive_object(found.shape, found.size.tolist(), found.translation, found.rotation)
@@ -128,7 +128,8 @@ def _floor(patch: Patch, mask: Array, box: Box, others: Sequence[PosedObject]) -
     bottom = float(box.translation[2] - box.size[2] / 2)
     if carried := support_height(box, [other for other in others if other.translation[2] < bottom]):
         return carried
-    under = patch.free & ~mask & inside(_standing(box, patch.floor, bottom - patch.floor), patch.points, 0.01)
+    column = _standing(box, patch.floor, bottom - patch.floor)
+    under = patch.free & ~mask & column.contains(patch.points, 0.01)
     return bottom if bottom > patch.floor + 0.02 and under.sum() > 0.1 * mask.sum() else patch.floor
 
 

@@ -66,7 +66,7 @@ class Patch:
         steps = np.fmax.reduce([np.abs(shifted(cloud.depth, *step) - cloud.depth) for step in _NEIGHBOURS])
         free = (heights > level + max(3 * noise, 0.004)) & (steps < _JUMP * spacing + 2 * noise)
         for box in others:
-            free[free] = ~inside(box, points[free], 0.003 + noise)
+            free[free] = ~box.contains(points[free], 0.003 + noise)
         return Patch(cloud, world_to_camera, points, free, floor, spacing, noise)
 
     @property
@@ -156,11 +156,6 @@ def _floor_around(points: Array, centre: Array, tolerance: float) -> float:
             height = float(centre[2] + np.median(offsets[level, 2]))
             return height if abs(height) > 2 * tolerance else 0.0
     return 0.0
-
-
-def inside(box: Box, points: Array, margin: float = 0.0) -> Array:
-    """Which points (..., 3) lie in the box, or within `margin` metres of it."""
-    return (np.abs((points - box.translation) @ box.rotation) < box.size / 2 + margin).all(axis=-1)
 
 
 def dilated(mask: Array) -> Array:

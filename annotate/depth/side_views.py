@@ -99,5 +99,5 @@ def points_near(cloud: Cloud, colours: Array, world_to_camera: Array, obj: Box) 
         return np.zeros((0, 3)), np.zeros((0, 3), np.uint8)
     step = math.ceil(math.sqrt(math.prod(window.shape) / _MOST_PIXELS))
     points = cloud.sampled(step, window).points()
-    near = (np.abs((points - cube.translation) @ cube.rotation) < cube.size / 2).all(axis=-1)
+    near = cube.contains(points)
     return transform_points(invert(world_to_camera), points[near]), colours[y0:y1:step, x0:x1:step][near]

@@ -10,21 +10,14 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ...geometry.shapes import PosedObject
-from ...geometry.transforms import invert, rigid, transform_points
+from ...geometry.support import Support
+from ...geometry.transforms import invert, transform_points
 from ..objects.resting import lowest
 from .cloud import Cloud
 
 _POINTS, _HYPOTHESES = 5000, 300
 _USUAL_UP = np.array([0.0, -0.8, -0.6])  # in a camera that looks down at a table
 _LEAST_FRACTION = 0.05  # of the points, for a plane to count as a table
-
-
-def table_pose(normal: Array, distance: float) -> Array:
-    """The plane with a unit `normal` (camera frame) `distance` below the camera, which is over its origin."""
-    axis = np.eye(3)[0 if abs(normal[0]) < 0.9 else 1]
-    x = axis - normal * (axis @ normal)
-    x /= np.linalg.norm(x)
-    return rigid(np.column_stack([x, np.cross(normal, x), normal]), -distance * normal)
 
 
 def find_table(cloud: Cloud) -> Array | None:
@@ -85,7 +78,8 @@ def up_from_boxes(objects: Sequence[PosedObject]) -> Array:
     axes = [axis for obj in objects if obj.shape != "sphere" for axis in obj.rotation.T]
 
     def agreement(up: Array) -> float:
-        bottoms = np.array([lowest(obj.transformed(invert(table_pose(up, 0)))) for obj in objects])
+        to_world = invert(Support(up, 0).world_to_camera())
+        bottoms = np.array([lowest(obj.transformed(to_world)) for obj in objects])
         together = np.exp(-np.abs(bottoms - np.median(bottoms)) / 0.01).sum()
         return float(together + (np.abs(np.array(axes) @ up) > 0.99).sum() + up @ _USUAL_UP)
 
@@ -109,4 +103,4 @@ def _refined(points: Array, normal: Array, distance: float) -> Array:
         normal = np.linalg.eigh((points - centre).T * weights @ (points - centre))[1][:, 0]
         normal = normal * -np.sign(normal @ centre)
         distance = float(-normal @ centre)
-    return table_pose(normal, distance)
+    return Support(normal, distance).world_to_camera()

@@ -12,7 +12,6 @@ from ...annotate.blend.depth import read_cloud
 from ...annotate.blend.project import Photo
 from ...annotate.blend.tables import set_table
 from ...annotate.depth.fitting import fit_at, refit
-from ...annotate.depth.segmenting import inside
 from ...annotate.depth.table import table_through
 from ...annotate.objects.placing import pick
 from ...geometry.arrays import Array
@@ -47,7 +46,7 @@ class Fitting(Adjusting):
         others = [obj for _, obj in arrangement.read()]
         point = depth.cloud.point_at(pixel / depth.step)
         in_world = None if point is None else transform_points(viewpoint.camera_to_world, point)
-        boxed = in_world is None or in_world[2] < 0.01 or any(inside(t, in_world, 0.015) for t in others)
+        boxed = in_world is None or in_world[2] < 0.01 or any(t.contains(in_world, 0.015) for t in others)
         if boxed and pick(others, viewpoint, pixel) is not None:
             super().press_on_photo(pixel)
             return

@@ -87,7 +87,7 @@ def _irradiance(projector: Camera, nearness: Array) -> Array:
 
     On a plane 1 / z is linear in the ray's x and y, and its three coefficients lie along the normal.
     """
-    x, y = _rays(projector)
+    x, y = projector.pixel_rays()
     down, across = np.gradient(nearness)
     a, b = across * np.float32(projector.fx), down * np.float32(projector.fy)
     c = nearness - a * x - b * y
@@ -95,17 +95,8 @@ def _irradiance(projector: Camera, nearness: Array) -> Array:
     return inverse_distance * inverse_distance * inverse_distance / np.sqrt(a * a + b * b + c * c)
 
 
-def _rays(camera: Camera) -> tuple[Array, Array]:
-    """x (1, width) and y (height, 1) of each pixel's ray at a depth of 1."""
-    x, y = (
-        (np.arange(camera.width) - camera.cx) / camera.fx,
-        (np.arange(camera.height) - camera.cy) / camera.fy,
-    )
-    return x.astype(np.float32)[None], y.astype(np.float32)[:, None]
-
-
 def _ray_lengths(camera: Camera) -> Array:
-    x, y = _rays(camera)
+    x, y = camera.pixel_rays()
     return np.sqrt(1 + x * x + y * y)
 
 

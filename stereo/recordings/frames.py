@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...dataset.files import read_json
-from ...dataset.folder import RELEASED_DETECTION, WRITTEN_BY
+from ...dataset.folder import DETECTION_KEYS, RELEASED_DETECTION, WRITTEN_BY
 from ...dataset.formats.encoding import CHECKSUMS
 from ...dataset.frame import NEGATIVE, frame_from_dict
 from ...dataset.images import check_stored_pixels
@@ -19,7 +19,7 @@ from .depth_units import depth_in_metres, disparity_in_metres
 from .observation import Observation
 from .options import ReadOptions
 
-_DROPPED_KEYS = {"objects", "support", "annotation", "world_boxes", "detection_origin"}
+_DROPPED_KEYS = {"objects", "support", "annotation", *DETECTION_KEYS}
 """Labels and an earlier run's results. They are dropped unparsed, so they can neither help nor stop a run."""
 
 _DROPPED_KEYS |= {CHECKSUMS, RELEASED_DETECTION, WRITTEN_BY}

@@ -60,3 +60,12 @@ def test_an_orbiting_camera_looks_at_its_target_from_above(seed):
     above = ZED2.project(transform_points(world_to_camera, target + np.array([0, 0, 0.1])))
     assert above[0] == pytest.approx(ZED2.cx)
     assert above[1] < ZED2.cy
+
+
+@pytest.mark.parametrize("step", [1, 2, 5])
+def test_a_strided_camera_gives_the_same_points_for_the_pixels_that_are_left(step):
+    camera = Camera(23, 17, 30.0, 31.0, 10.2, 8.7)
+    depth = np.random.default_rng(0).uniform(0.5, 2, (17, 23))
+    points = camera.points(depth)
+    assert camera.project(points[3, 7]) == pytest.approx((7, 3), abs=1e-5)
+    assert camera.strided(step).points(depth[::step, ::step]) == pytest.approx(points[::step, ::step])

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...geometry.arrays import Array
 from ...geometry.support import Support
-from ...geometry.transforms import rigid
+from ...geometry.transforms import invert
 
 _MAX_PLANES = 16
 _SAME_COSINE, _SAME_HEIGHT = 0.996, 0.03  # 5 degrees, and metres
@@ -36,11 +36,7 @@ class Planes:
     def map_to_world(self) -> Array:
         """The origin is under the first camera, and x is to its right. With no plane, up is the image's."""
         plane = _normalised(self._sums[0]) if self._sums else np.array([0.0, -1.0, 0.0, 0.0])
-        up = plane[:3]
-        right = np.eye(3)[0 if abs(up[0]) < 0.9 else 1]
-        ahead = np.cross(up, right)
-        ahead /= np.linalg.norm(ahead)
-        return rigid([np.cross(ahead, up), ahead, up], (0, 0, plane[3]))
+        return invert(Support(plane[:3], float(plane[3])).world_to_camera())
 
 
 def _normalised(plane: Array) -> Array:
