@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from functools import reduce
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -123,9 +125,13 @@ def shrunk(view: Tensor, size: tuple[int, int]) -> Tensor:
     image = view.float()
     for count in size:
         side, step = len(image), len(image) / count
-        start = torch.arange(count) * step
-        pixels = start.floor() + torch.arange(math.ceil(step) + 1)[:, None]
-        weights = ((start + step - pixels).clamp(0, 1) - (start - pixels).clamp(0, 1)) / step
-        parts = zip(pixels.long().clamp(max=side - 1), weights[..., None, None], strict=True)
-        image = torch.stack([image.index_select(0, i) * weight for i, weight in parts]).sum(0).transpose(0, 1)
+        start = np.arange(count) * step
+        pixels = np.floor(start) + np.arange(math.ceil(step) + 1)[:, None]
+        weights = ((start + step - pixels).clip(0, 1) - (start - pixels).clip(0, 1)) / step
+        parts = (
+            image.index_select(0, torch.tensor(at.clip(max=side - 1).astype(int)))
+            * torch.tensor(weight.astype(np.float32))[:, None, None]
+            for at, weight in zip(pixels, weights, strict=True)
+        )
+        image = reduce(torch.add, parts).transpose(0, 1)
     return image.round().to(torch.uint8)

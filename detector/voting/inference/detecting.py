@@ -106,8 +106,9 @@ def find_boxes(model: VotingModel, surface: Surface, votes: Votes, threshold: fl
     """Best first; a score of zero is no box."""
     seeds, strength = choose_seeds(votes, model.code, 3 * MAX_BOXES, _WEAKEST_SEED)
     count: Any = (strength > _WEAKEST_SEED).sum().clamp(1, MAX_BOXES).item()
-    torch._check(count >= 1)  # For export, where it is a symbol.
-    torch._check(count <= min(MAX_BOXES, seeds.shape[1]))
+    if torch.compiler.is_exporting():  # It is a symbol then. Checking loads SymPy, which is slow.
+        torch._check(count >= 1)
+        torch._check(count <= min(MAX_BOXES, seeds.shape[1]))
     found = fit_boxes(model, propose(votes, model.code, seeds[:, :count]), surface, votes)
     score, order = (found.score * (strength[0, :count] > _WEAKEST_SEED)).topk(count)
     found = found.rows(order)
