@@ -71,12 +71,13 @@ def side_by_side(images, height=400, gap=8):
 def pictures():
     exec(blocks(DOCS / "parts.md")[0][1], {})  # It writes the meshes.
     tote, parts, window = generated("tote", 11), generated("tote", 11, **PARTS), add_on()
+    household = labelled(generated("household", 4))
     in_tote = detected(tote, pose=np.linalg.inv(tote.frame.world_to_camera))
     return {
         "annotate_review": window,
-        "detect": detected(generated("desk", 0)),
+        "detect": detected(generated("desk", 11)),
         "overview": side_by_side(
-            {"Generate labelled data": labelled(parts), "Annotate in Blender": window, "Detect": in_tote}
+            {"Generate labelled data": household, "Annotate in Blender": window, "Detect": in_tote}
         ),
         "parts": side_by_side({"Left view": parts.left, "True boxes and masks": labelled(parts)}),
         "picking": side_by_side({"Left view": tote.left, "Detected boxes and masks": in_tote}),
