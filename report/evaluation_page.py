@@ -25,9 +25,9 @@ from ..geometry.errors import UserError
 from ..geometry.shapes import PosedObject
 from ..system.progress import OnProgress
 from ..system.wording import counted
+from .gallery.contents import of_evaluation
 from .gallery.page import check_draw, write_page
 from .gallery.store import as_text
-from .gallery.subject import of_evaluation
 from .legend import COLOURS
 from .pages import render_page
 from .panels import FrameImages, draw_outcomes, fitted, scaled

@@ -14,9 +14,9 @@ import numpy as np
 from ...geometry.arrays import Array
 from ...geometry.errors import UserError
 from ...system.files import write_atomically
+from .contents import Entry
 from .labels import BOX, FALSE, MATCHED, MISSED, UNPAIRED, Labels, read_labels
 from .store import Store, as_text, key_of
-from .subject import Entry
 
 if TYPE_CHECKING:
     from ...evaluation.settings import Settings

@@ -21,9 +21,9 @@ from ...geometry.camera import Camera
 from ...geometry.errors import UserError
 from ...system.digests import file_stamp
 from ..panels import fitted, scaled
+from .contents import Entry, Origin
 from .images import frame_images
 from .store import Store, key_of
-from .subject import Entry, Source
 
 _VERSION = 1
 _WIDTH = 960
@@ -49,13 +49,13 @@ def draw_frame(store: Store, entry: Entry) -> dict[str, Any]:
     return drawn
 
 
-def _open(source: Source) -> tuple[Path, Frame, str]:
+def _open(origin: Origin) -> tuple[Path, Frame, str]:
     """With a key that changes whenever one of the frame's files does."""
-    if source.file is None:
+    if origin.file is None:
         raise UserError("a frame in memory has no files")
-    path, frame = Path(source.file), source.read()
+    path, frame = Path(origin.file), origin.read()
     stamps = [file_stamp(path.parent / name) for name in frame.files.values()]
-    return path, frame, key_of((_VERSION, source.stamp(), stamps))
+    return path, frame, key_of((_VERSION, origin.stamp(), stamps))
 
 
 def _mask_file(path: Path, frame: Frame) -> Path | None:

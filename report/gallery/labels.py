@@ -15,7 +15,7 @@ from ...dataset.files import read_text
 from ...dataset.formats.encoding import VIEWS
 from ...dataset.frame import FORMAT, Frame, frame_from_dict, frame_to_dict
 from ...geometry.arrays import Array
-from .subject import Source
+from .contents import Origin
 
 UNPAIRED, MATCHED, MISSED, FALSE, HIDDEN = range(5)
 
@@ -43,19 +43,19 @@ class Labels:
     cost: float = math.nan
 
 
-def read_labels(source: Source, names: dict[str, int], *, checked: bool) -> Labels:
+def read_labels(origin: Origin, names: dict[str, int], *, checked: bool) -> Labels:
     """New names of objects are numbered in `names`. Only `checked` labels are sure to have a `frame`.
 
     The check takes most of the time, so otherwise only a file that fails the quick read gets it.
     """
-    if source.file and not source.frame:
+    if origin.file and not origin.frame:
         try:
-            data = from_json(read_text(source.file), allow_inf_nan=False)
-            return _labels(source.file, data, frame_from_dict(data) if checked else None, names)
+            data = from_json(read_text(origin.file), allow_inf_nan=False)
+            return _labels(origin.file, data, frame_from_dict(data) if checked else None, names)
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError):
             pass
-    frame = source.read()
-    return _labels(source.file, frame_to_dict(frame), frame, names)
+    frame = origin.read()
+    return _labels(origin.file, frame_to_dict(frame), frame, names)
 
 
 def _labels(file: str | None, data: dict[str, Any], frame: Frame | None, names: dict[str, int]) -> Labels:

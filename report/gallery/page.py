@@ -20,11 +20,11 @@ from ...system.progress import OnProgress
 from ..listing import Listing, choose, list_frames
 from ..pages import render_page
 from .chunks import FRAMES_PER_CHUNK, Chunk, write_chunk
+from .contents import Contents, of_listing
 from .drawing import draw_frame
 from .images import KINDS
 from .index import Index, make_index
 from .store import Store, as_text, files_in
-from .subject import Subject, of_listing
 
 MAX_DRAWN = 10_000
 SMALL_SET = 200
@@ -83,7 +83,7 @@ def check_draw(draw: int | None) -> None:
 
 
 def write_page(
-    subject: Subject,
+    contents: Contents,
     out: Path,
     guard: OutputGuard,
     *,
@@ -100,7 +100,7 @@ def write_page(
     """
     check_draw(draw)
     guard.check(out)
-    total, siblings = len(subject.names), siblings or {}
+    total, siblings = len(contents.names), siblings or {}
     count = (total if total <= SMALL_SET else _DRAWN) if draw is None else draw
     chosen = choose(total, count, start)
     store = Store(_folder_of(out), next(map(_folder_of, siblings.values()), None))
@@ -108,29 +108,29 @@ def write_page(
     with writing(out):
         store.folder.mkdir(parents=True, exist_ok=True)
         chunks = _write_chunks(
-            store, subject, workers, lambda done: report(min(done, total - len(chosen)), total)
+            store, contents, workers, lambda done: report(min(done, total - len(chosen)), total)
         )
-        index = make_index(chunks, predicted=subject.settings is not None)
+        index = make_index(chunks, predicted=contents.settings is not None)
         if index.worst is not None:
             worst = index.worst[:count].tolist()
             chosen = worst if start is None else chosen + worst[:_DRAWN]
         chosen = sorted({*chosen, *linked})
         drawn: dict[int, dict[str, Any]] = {}
         with ThreadPoolExecutor(workers) as pool:
-            for found in pool.map(partial(draw_frame, store), map(subject.entry, chosen)):
+            for found in pool.map(partial(draw_frame, store), map(contents.entry, chosen)):
                 drawn[chosen[len(drawn)]] = found
                 report(total - len(chosen) + len(drawn), total)
         remembered = [key for found in drawn.values() for key in found.pop("keys")]
-        data = _data(subject, store, index) | {
-            "root": relative_path(subject.root.resolve(), out.parent),
-            "command": shlex.join(subject.command(out, draw)),
+        data = _data(contents, store, index) | {
+            "root": relative_path(contents.root.resolve(), out.parent),
+            "command": shlex.join(contents.command(out, draw)),
             "chunks": [f"{chunk.key}.js" for chunk in chunks],
             "drawn": drawn,
         }
         made = {kind for found in drawn.values() for kind in found["images"]}
         page = render_page(
             "gallery.html",
-            subject=subject,
+            contents=contents,
             index=index,
             kinds=[(kind, text) for kind, text in KINDS.items() if kind in made or kind == "left"],
             siblings={name: path.name for name, path in siblings.items()},
@@ -138,21 +138,21 @@ def write_page(
         )
         guard.write(out, page)
         store.keep_only([*files_in(data), *remembered])
-    return _first_fault(subject, index.damaged, drawn.values())
+    return _first_fault(contents, index.damaged, drawn.values())
 
 
-def _data(subject: Subject, store: Store, index: Index) -> dict[str, Any]:
+def _data(contents: Contents, store: Store, index: Index) -> dict[str, Any]:
     """What the page's scripts know as `DATA`. The long parts go to the store."""
     return {
-        "total": len(subject.names),
+        "total": len(contents.names),
         "perChunk": FRAMES_PER_CHUNK,
         "store": store.folder.name,
-        "predicted": subject.settings is not None,
+        "predicted": contents.settings is not None,
         "paired": index.worst is not None,
         "kinds": list(KINDS.items()),
         "colours": [object_colour(number) for number in range(_COLOURS)],
         "damaged": index.damaged,
-        "names": store.add_script(list(map(as_text, subject.names))),
+        "names": store.add_script(list(map(as_text, contents.names))),
         "columns": {key: store.add_script(column.script()) for key, column in index.columns.items()},
         "ranges": {
             one.key: {
@@ -170,10 +170,12 @@ def _folder_of(page: Path) -> Path:
     return page.with_name(f"{page.stem}_files")
 
 
-def _write_chunks(store: Store, subject: Subject, workers: int, report: Callable[[int], None]) -> list[Chunk]:
-    positions = range(len(subject.names))
+def _write_chunks(
+    store: Store, contents: Contents, workers: int, report: Callable[[int], None]
+) -> list[Chunk]:
+    positions = range(len(contents.names))
     runs = [positions[first : first + FRAMES_PER_CHUNK] for first in positions[::FRAMES_PER_CHUNK]]
-    jobs = (partial(write_chunk, store, list(map(subject.entry, run)), subject.settings) for run in runs)
+    jobs = (partial(write_chunk, store, list(map(contents.entry, run)), contents.settings) for run in runs)
     chunks = []
     with contextlib.closing(run_in_processes(jobs, min(workers, len(runs) // _CHUNKS_PER_WORKER))) as written:
         for chunk in written:
@@ -182,10 +184,10 @@ def _write_chunks(store: Store, subject: Subject, workers: int, report: Callable
     return chunks
 
 
-def _first_fault(subject: Subject, damaged: list[int], drawn: Iterable[dict[str, Any]]) -> str | None:
+def _first_fault(contents: Contents, damaged: list[int], drawn: Iterable[dict[str, Any]]) -> str | None:
     try:
         for at in damaged[:1]:
-            subject.entry(at).truth.read()
+            contents.entry(at).truth.read()
     except UserError as error:
         return str(error)
     return next((note for found in drawn for file, note in found["images"].values() if file is None), None)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ...evaluation.settings import Settings
 
 
-class Source(NamedTuple):
+class Origin(NamedTuple):
     """A frame file, or else the `frame` itself and the file that its `files` are relative to, if any."""
 
     file: str | None
@@ -35,16 +35,16 @@ class Source(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """`name` is as in `evaluate`, and `path` that of the truth's file from the subject's root."""
+    """`name` is as in `evaluate`, and `path` that of the truth's file from the root of the contents."""
 
     name: str
     path: str | None
-    truth: Source
-    prediction: Source | None
+    truth: Origin
+    prediction: Origin | None
 
 
 @dataclass(frozen=True)
-class Subject:
+class Contents:
     """`entry` gives the frame at a position in `names`. `method` and `settings` go with predictions.
 
     `inputs` are the truth and any predictions as `view` takes them; it cannot if there are none.
@@ -72,30 +72,30 @@ class Subject:
         return [*words, *(["--draw", str(draw)] if draw else []), "--out", out.name]
 
 
-def of_listing(listing: Listing) -> Subject:
+def of_listing(listing: Listing) -> Contents:
     paths = [listing.name(path) for path in listing.paths]
     names = [path.rpartition(".")[0] for path in paths]
 
     def entry(at: int) -> Entry:
         file = listing.prediction(listing.paths[at])
         return Entry(
-            names[at], paths[at], Source(str(listing.paths[at])), Source(str(file)) if file else None
+            names[at], paths[at], Origin(str(listing.paths[at])), Origin(str(file)) if file else None
         )
 
     inputs = [listing.root if len(paths) > 1 else listing.paths[0], *filter(None, [listing.predicted])]
     method = listing.predicted.resolve().name if listing.predicted else None
-    return Subject(listing.root.resolve().name, listing.root, names, entry, inputs, method, listing.settings)
+    return Contents(listing.root.resolve().name, listing.root, names, entry, inputs, method, listing.settings)
 
 
-def of_evaluation(result: Evaluation, method: str) -> Subject:
+def of_evaluation(result: Evaluation, method: str) -> Contents:
     truth, predicted = result.sides
     root, first = getattr(truth.frames, "root", Path()), result.names[0]
 
     def entry(at: int) -> Entry:
         name = result.names[at]
-        true = _source(truth, name)
+        true = _origin(truth, name)
         path = true.file and Path(os.path.relpath(true.file, root)).as_posix()
-        return Entry(name, path, true, _source(predicted, name) if predicted.has(name) else None)
+        return Entry(name, path, true, _origin(predicted, name) if predicted.has(name) else None)
 
     inputs = []
     if type(truth.frames) is FrameFiles and type(predicted.frames) is FrameFiles:
@@ -103,9 +103,9 @@ def of_evaluation(result: Evaluation, method: str) -> Subject:
         if len(result.names) == 1 and predicted.has(first):
             inputs = [Path(side.path(first) or "") for side in result.sides]
     title = root.resolve().name if truth.path(first) else truth.label
-    return Subject(title, root, result.names, entry, inputs, method, result.settings)
+    return Contents(title, root, result.names, entry, inputs, method, result.settings)
 
 
-def _source(side: Side, name: str) -> Source:
+def _origin(side: Side, name: str) -> Origin:
     file = side.path(name)
-    return Source(str(file) if file else None, None if type(side.frames) is FrameFiles else side.frame(name))
+    return Origin(str(file) if file else None, None if type(side.frames) is FrameFiles else side.frame(name))
