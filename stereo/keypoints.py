@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import cv2
@@ -33,8 +34,12 @@ def match_features(left: Array, right: Array) -> FeatureMatches:
     height, width = left.shape[:2]
     shrink = max((width * height / _WORK_PIXELS) ** 0.5, 1)
     size = max(round(width / shrink), 1), max(round(height / shrink), 1)
-    views = [_detail(view, size) for view in (left, right)]
-    (here, patches, strength), (there, others, other_strength) = (_corners(view) for view in views)
+    with ThreadPoolExecutor(1) as pool:
+        later = pool.submit(_features, right, size)
+        (first, here, patches, strength), (second, there, others, other_strength) = (
+            _features(left, size),
+            later.result(),
+        )
     if min(len(here), len(there)) <= _NEIGHBOURS:
         return FeatureMatches(np.empty((0, 2)), np.empty((0, 2)), None)
 
@@ -48,10 +53,16 @@ def match_features(left: Array, right: Array) -> FeatureMatches:
     scores[rows, best] = -1
     rival = np.maximum(scores.max(1), scores.max(0)[best])
     confident = mutual & (top > _MIN_CORRELATION) & (1 - top < 0.5 * (1 - rival) - 0.01)
-    points, flow = _refine(views, here[confident], there[best[confident]])
+    points, flow = _refine(first, second, here[confident], there[best[confident]])
     keep = _agree_with_neighbours(points, flow)
     factor = np.array([width, height]) / size
     return FeatureMatches((points[keep] + 0.5) * factor - 0.5, flow[keep] * factor, resemblance)
+
+
+def _features(image: Array, size: tuple[int, int]) -> tuple[Array, Array, Array, Array]:
+    """The image's detail as bytes for tracking, and its `_corners`."""
+    detail = _detail(image, size)
+    return cv2.convertScaleAbs(np.tanh(detail / 40) + 1, alpha=127.5), *_corners(detail)
 
 
 def _detail(image: Array, size: tuple[int, int]) -> Array:
@@ -76,11 +87,10 @@ def _corners(view: Array) -> tuple[Array, Array, Array]:
     return found[:, 0], patches / lengths[:, None], lengths / side
 
 
-def _refine(views: list[Array], here: Array, there: Array) -> tuple[Array, Array]:
+def _refine(first: Array, second: Array, here: Array, there: Array) -> tuple[Array, Array]:
     """The matches that Lucas-Kanade settles close by, with their flow to a fraction of a pixel."""
     if not len(here):
         return here, there
-    first, second = (cv2.convertScaleAbs(np.tanh(view / 40) + 1, alpha=127.5) for view in views)
     moved, done, _ = cv2.calcOpticalFlowPyrLK(
         first, second, here, there.copy(), winSize=(13, 13), maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )

@@ -73,7 +73,9 @@ def read_votes(output: Tensor, surface: Surface) -> Votes:
     )
 
 
-def choose_seeds(votes: Votes, code: BoxCode, candidates: int, weakest: float | None = None) -> tuple[Tensor, Tensor]:
+def choose_seeds(
+    votes: Votes, code: BoxCode, candidates: int, weakest: float | None = None
+) -> tuple[Tensor, Tensor]:
     """Cells (batch, `candidates`) that each speak for one object, strongest first, and their strengths.
 
     A cell yields to a stronger one that votes for the same box, and then comes after all that do not.

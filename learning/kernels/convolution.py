@@ -17,13 +17,13 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from .direct import Direct, Geometry
 from .multiplying import COLUMNS, UNROLLED
-from .running import Kernel, can_run, new_output, rounded_up
-from .winograd import Winograd, transform_kernel, winograd_taps
+from .running import Integers, Kernel, can_run, new_output, rounded_up
+from .winograd import Winograd, transform_kernel, winograd_taps, with_phases_joined
 
 
 class _Plan(NamedTuple):
     kernel: Kernel
-    integers: bytes
+    integers: Integers
     out_size: tuple[int, ...]
     scratch_size: int
     zeros: Tensor
@@ -50,11 +50,13 @@ def convolve(
 
     `added` has the output's height and width, or half of both, or it broadcasts. `slope` is from 0 to 1.
     """
-    count, threads, stride = weight.shape[0], torch.get_num_threads(), (*stride, 1)[:3]
+    count, threads, stride = len(bias), torch.get_num_threads(), (*stride, 1)[:3]
     x, bias = _channels_last(x), _widened(bias, 0).contiguous()
     added = None if added is None else _channels_last(_widened(added, 1))
     layouts = (x.shape, x.stride()), None if added is None else (added.shape, added.stride())
     plan = _plan(*layouts, weight.shape, stride, (*padding, 0)[:3], threads)
+    if count != weight.shape[0] or x.dtype != torch.float32:
+        raise ValueError(f"the input is {x.dtype}, and the kernel {tuple(weight.shape)} has {count} biases")
     output = new_output(x.shape[0], *plan.out_size, rounded_up(count, COLUMNS))
     plan.kernel(
         threads,
@@ -89,7 +91,13 @@ def _plan(
         images, inputs, outputs, (*size, 1)[:3], kernel, stride, padding, _steps(x), (0,) * 4, 0
     )
     out_size = geometry.out_size[: len(size)]
-    if inputs != weight[1] or len(weight) != len(x[0]) or min(out_size) < 1 or 2 * padding[2] >= kernel[2]:
+    if (
+        inputs % UNROLLED
+        or inputs != weight[1]
+        or len(weight) != len(x[0])
+        or min(out_size) < 1
+        or 2 * padding[2] >= kernel[2]
+    ):
         raise ValueError(f"the kernel {tuple(weight)} does not fit the input {tuple(x[0])}")
     if added is not None:
         shift = int((2 * added[0][2], 2 * added[0][3]) == out_size[:2])
@@ -98,11 +106,15 @@ def _plan(
             raise ValueError(f"{tuple(added[0])} cannot be added to an output of size {out_size}")
         geometry = geometry._replace(added_steps=_steps(added), added_shift=shift)
     if taps := winograd_taps(kernel, stride):
-        compiled, layout = _winograd(taps, math.gcd(inputs, COLUMNS)), Winograd.layout(geometry, threads)
+        geometry = with_phases_joined(geometry)
+        compiled, layout = (
+            _winograd(taps, math.gcd(geometry.inputs, COLUMNS)),
+            Winograd.layout(geometry, threads),
+        )
     else:
         compiled, layout = _direct(), Direct.layout(geometry, threads)
     line = sum(n * step for n, step in zip(geometry.size[1:], geometry.input_steps[2:], strict=True))
-    zeros = _filled(1 << (line + inputs + outputs).bit_length(), 0.0)
+    zeros = _filled(1 << (line + geometry.inputs + outputs).bit_length(), 0.0)
     return _Plan(
         compiled, compiled.pack(**geometry.integers(), **layout), out_size, layout["scratch_size"], zeros
     )

@@ -63,7 +63,7 @@ class ConvolutionCode(Function):
         pointers = ("input", "weights", "bias", "slope", "added", "output", "scratch", "zeros")
         super().__init__(pointers, [*shared, *integers])
         self.scratch = self.arguments.scratch + self.thread * self.arguments.scratch_size
-        self._slope = self.arguments.slope.broadcast(COLUMNS)
+        self._slope = self.arguments.slope.load(1).repeated(COLUMNS)
 
     def added_at(self, image: Value, y: Value, x: Value, z: Value) -> Value:
         a = self.arguments

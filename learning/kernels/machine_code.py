@@ -70,12 +70,16 @@ class Value:
         """Of two vectors, lane by lane."""
         return Value(self.builder, self.builder.fcmp_ordered(">", self.ir, other.ir)).choose(self, other)
 
-    def total(self) -> Value:
-        """The sum of a vector's lanes, as a vector of one. Their number is a power of two."""
+    def reduced(self, join: Callable[[Value, Value], Value]) -> Value:
+        """A vector's lanes joined into a vector of one. Their number is a power of two."""
         half = self.ir.type.count // 2
         if not half:
             return self
-        return (self._lanes(range(half)) + self._lanes(range(half, 2 * half))).total()
+        return join(self._lanes(range(half)), self._lanes(range(half, 2 * half))).reduced(join)
+
+    def repeated(self, lanes: int) -> Value:
+        """A vector's first lane, in every lane."""
+        return self._lanes([0] * lanes)
 
     def load(self, lanes: int) -> Value:
         return self._load(ir.VectorType(_FLOAT, lanes))
@@ -86,10 +90,6 @@ class Value:
 
     def load_pointer(self) -> Value:
         return self._load(_POINTER)
-
-    def broadcast(self, lanes: int) -> Value:
-        """The one float that this points at, in every lane."""
-        return self.load(1)._lanes([0] * lanes)
 
     def store(self, value: Value) -> None:
         self.builder.store(value.ir, self.builder.bitcast(self.ir, value.ir.type.as_pointer()), align=4)

@@ -44,4 +44,4 @@ def accumulate(
             if upcoming is not None:
                 upcoming(term + k).prefetch()
             for i, row in enumerate(rows):
-                sums[i] += (row + along + k).broadcast(COLUMNS) * factors
+                sums[i] += (row + along + k).load(1).repeated(COLUMNS) * factors

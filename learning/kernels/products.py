@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 
 import torch
 from torch import Tensor
@@ -157,7 +158,7 @@ class _Dots(Function):
             with self.loop(n.choices * n.count, n.count) as choice:
                 at = choice + start + done
                 row = n.table + (n.places + 2 * at).load_integer().at_most(n.last) * COLUMNS
-                (n.output + at).store((vector * row.load(COLUMNS)).total())
+                (n.output + at).store((vector * row.load(COLUMNS)).reduced(operator.add))
 
 
 @functools.cache

@@ -5,14 +5,16 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
-import struct
-from typing import Any
+from array import array
+from typing import Any, TypeAlias
 
 import torch
 from llvmlite import binding
 from torch import Tensor
 
 from .machine_code import Function
+
+Integers: TypeAlias = "array[int]"
 
 _PROCESSORS = {8: "x86-64-v3", 16: "x86-64-v4"}
 _TASKS_PER_THREAD = 8
@@ -22,7 +24,6 @@ def can_run(x: Tensor) -> bool:
     """Whether this is float32 inference, not training or export, on a processor that our kernels run on."""
     return (
         not torch.compiler.is_compiling()
-        and not torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
         and torch.is_inference_mode_enabled()
         and x.is_cpu
         and x.dtype == torch.float32
@@ -69,14 +70,13 @@ class Kernel:
         self._address = ctypes.c_void_p(self._engine.get_function_address("kernel"))
         self._pointers, self._integers = function.pointers, function.integers
 
-    def pack(self, **integers: int) -> bytes:
-        return struct.pack(f"{len(self._integers)}q", *(integers[name] for name in self._integers))
+    def pack(self, **integers: int) -> Integers:
+        return array("q", [integers[name] for name in self._integers])
 
-    def __call__(self, threads: int, integers: bytes, **tensors: Tensor) -> None:
+    def __call__(self, threads: int, integers: Integers, **tensors: Tensor) -> None:
         """Run it on up to so many threads, with the `integers` from `pack`."""
-        addresses = [0, 0, *(tensors[name].data_ptr() for name in self._pointers)]
-        arguments = ctypes.create_string_buffer(struct.pack(f"{len(addresses)}q", *addresses) + integers)
-        _run_in_parallel()(self._address, arguments, threads, 0)
+        arguments = array("q", [0, 0] + [tensors[name].data_ptr() for name in self._pointers]) + integers
+        _run_in_parallel()(self._address, ctypes.c_void_p(arguments.buffer_info()[0]), threads, 0)
 
 
 def task_length(count: int, threads: int, multiple: int = 1) -> int:

@@ -29,6 +29,25 @@ def winograd_taps(kernel: Sequence[int], stride: Sequence[int]) -> int:
     return next((n for n in (2, 3) if (*kernel[:2], 1) == (n * stride[0], n * stride[1], stride[2])), 0)
 
 
+def with_phases_joined(g: Geometry) -> Geometry:
+    """The same convolution with a stride of 1 along x, where neighbours in memory can count as one pixel.
+
+    The vectors of an image with few channels are then longer.
+    """
+    n, (image, y, x, z) = g.stride[1], g.input_steps
+    if x != g.inputs or g.size[2] > 1 or g.size[1] % n or g.padding[1] % n:
+        return g
+    size, kernel, stride, padding = ((a, b // n, c) for a, b, c in (g.size, g.kernel, g.stride, g.padding))
+    return g._replace(
+        inputs=n * g.inputs,
+        size=size,
+        kernel=kernel,
+        stride=stride,
+        padding=padding,
+        input_steps=(image, y, n * x, z),
+    )
+
+
 def transform_kernel(kernel: Tensor, taps: int) -> Tensor:
     """(y, x, z, inputs, outputs) to (36, terms, outputs): polynomials at 0, 1, -1, 2, -2 and infinity."""
     points, divisors = kernel.new_tensor([[0, 1, -1, 2, -2], [4, -6, -6, 24, 24]])[..., None]
@@ -163,7 +182,9 @@ class Winograd(ConvolutionCode):
                 a.weights + (place * a.outputs + column) * terms,
                 [self.zeros(COLUMNS)] * len(inputs),
             )
-            accumulate(self, sums, inputs, panel, terms, upcoming=lambda term: panel + (terms + term) * COLUMNS)
+            accumulate(
+                self, sums, inputs, panel, terms, upcoming=lambda term: panel + (terms + term) * COLUMNS
+            )
             store_all(sums, self._products + (place * a.product_matrix + column) + row * a.outputs, a.outputs)
 
     def _write(self, tile: _Tile) -> None:

@@ -12,6 +12,7 @@ from ...learning.kernels.products import band_products
 from ...learning.kernels.running import can_run
 from .features import Features
 from .layers import block_sums
+from .sweeping import sweep
 
 BIN = 4
 """Pixels of disparity between two scores."""
@@ -65,27 +66,6 @@ def cell_costs(left: Tensor, right: Tensor, count: int) -> Tensor:
     """Correlation of half-size features, averaged over 2 x 2 cells, at every half-size disparity."""
     left, right = (torch.cat([x[:, ::2], x[:, 1::2]], -1) for x in (left, right))
     return correlate(left.unflatten(2, (-1, 2)).flatten(3) * 0.25, right, count)
-
-
-def sweep(score: Tensor) -> Tensor:
-    """Semi-global aggregation of (steps, ..., bins) along its first axis, both ways; 0 is the best."""
-    lanes = torch.stack([score, score.flip(0)], 1)
-    previous = torch.zeros_like(lanes[0])
-    if torch.compiler.is_exporting():  # One loop in the file, in place of hundreds of its steps.
-        lanes = torch._higher_order_ops.scan(_sweep_step, previous, lanes)[1]
-    else:
-        for lane in lanes:
-            previous, _ = _sweep_step(previous, lane, out=lane)
-    total = lanes[:, 0] + lanes[:, 1].flip(0) - score
-    return total - total.amax(-1, keepdim=True)
-
-
-def _sweep_step(previous: Tensor, lane: Tensor, out: Tensor | None = None) -> tuple[Tensor, Tensor]:
-    """What is carried to the next step, and this step's scores."""
-    wide = functional.pad(previous, (1, 1), value=-1e3)
-    best = torch.maximum(torch.maximum(wide[..., :-2], wide[..., 2:]).sub_(0.1), previous).clamp_min_(-0.8)
-    lane = lane + best if out is None else torch.add(lane, best, out=out)
-    return lane - lane.amax(-1, keepdim=True), lane
 
 
 def best_in_right_view(score: Tensor) -> Tensor:

@@ -44,7 +44,9 @@ def close(ours, theirs):
 
 def random_layer(rng, kernel, stride, batch=None):
     inputs, outputs = rng.choice([4, 8, 12, 16, 48]), rng.choice([1, 16, 27, 32])
-    x = torch.randn(batch or rng.randint(1, 3), *(rng.randint(2, 23) for _ in kernel), inputs + 4)
+    x = torch.randn(
+        batch or rng.randint(1, 3), *(rng.randint(2, 23) for _ in kernel), inputs + rng.choice([0, 4])
+    )
     weight = torch.randn(outputs, inputs, *kernel)
     weight /= weight[0].numel() ** 0.5
     padding = [(side - 1) // 2 for side in kernel]

@@ -11,7 +11,8 @@ from primitivepose.stereo.compact.layers import Conv, doubled
 from primitivepose.stereo.compact.network import CompactAANet
 from primitivepose.stereo.compact.peaks import enlarge, two_peaks
 from primitivepose.stereo.compact.refinement import from_cells, to_cells
-from primitivepose.stereo.compact.volume import best_in_right_view, cell_costs, correlate, sweep
+from primitivepose.stereo.compact.sweeping import sweep
+from primitivepose.stereo.compact.volume import best_in_right_view, cell_costs, correlate
 
 
 @pytest.fixture(autouse=True)
@@ -54,6 +55,14 @@ def test_a_sweep_carries_a_match_across_a_stretch_without_evidence():
     swept = sweep(score)
     assert (swept.argmax(-1) == 7).all()
     assert (swept.amax(-1) == 0).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 4), (9, 2, 35, 12), (20, 3, 7)])
+def test_a_sweep_is_the_same_to_the_bit_in_inference(shape):
+    score = torch.randn(shape[::-1]).permute(*reversed(range(len(shape))))
+    with torch.inference_mode():
+        compiled = sweep(score)
+    assert torch.equal(compiled, sweep(score))
 
 
 def test_rivals_for_a_right_view_pixel_lie_on_a_diagonal():

@@ -33,6 +33,8 @@ MAX_BOXES = 256
 """The most that `detect` gives for one image."""
 
 _WEAKEST_SEED = 0.06
+_HOPELESS = 0.5
+"""A box that scores under this fraction of the threshold is not fitted again."""
 
 
 class Found(NamedTuple):
@@ -81,8 +83,6 @@ def detect(model: VotingModel, depth: Array, camera: Camera, threshold: float, u
         return Sample(Frame(camera), depth=depth, instances=np.zeros(depth.shape, np.uint16))
     voted = vote_upright(model, depth, camera, up)
     found = find_boxes(model, voted.surface, voted.votes, threshold)
-    if len(found.score) == MAX_BOXES:
-        logger.warning("There are more than %d objects in view; only the surest are given.", MAX_BOXES)
     return to_sample(found.rows(found.score > 0), voted, depth, camera)
 
 
@@ -105,26 +105,42 @@ def find_support(model: VotingModel, inverse: Tensor, intrinsics: Tensor, up: Te
 def find_boxes(model: VotingModel, surface: Surface, votes: Votes, threshold: float) -> Found:
     """Best first; a score of zero is no box."""
     seeds, strength = choose_seeds(votes, model.code, 3 * MAX_BOXES, _WEAKEST_SEED)
-    count: Any = (strength > _WEAKEST_SEED).sum().clamp(1, MAX_BOXES).item()
-    if torch.compiler.is_exporting():  # It is a symbol then. Checking loads SymPy, which is slow.
-        torch._check(count >= 1)
-        torch._check(count <= min(MAX_BOXES, seeds.shape[1]))
-    found = fit_boxes(model, propose(votes, model.code, seeds[:, :count]), surface, votes)
-    score, order = (found.score * (strength[0, :count] > _WEAKEST_SEED)).topk(count)
+    count = _count(strength > _WEAKEST_SEED, min(MAX_BOXES, seeds.shape[1]))
+    if not torch.compiler.is_exporting() and count == MAX_BOXES:
+        logger.warning("There are more than %d objects in view; only the surest are given.", MAX_BOXES)
+    proposals = propose(votes, model.code, seeds[:, :count])
+    found = fit_boxes(model, proposals, surface, votes, _HOPELESS * threshold)
+    count = found.score.shape[0]
+    score, order = (found.score * (strength[0, 0] > _WEAKEST_SEED)).topk(count)
     found = found.rows(order)
     masks = masks_at_cells(found.logits, found.windows, *votes.context.shape[2:]) * votes.valid
     score, order = (score * non_maximum_suppression(masks, score > threshold)).topk(count)
     return found.rows(order)._replace(score=score)
 
 
-def fit_boxes(model: VotingModel, proposals: Proposals, surface: Surface, votes: Votes) -> Found:
-    boxes = proposals.boxes
-    for _ in range(model.rounds):
-        (boxes, _, score, symmetry), crops, features = model.fit(boxes, proposals.members, surface, votes)
+def fit_boxes(
+    model: VotingModel, proposals: Proposals, surface: Surface, votes: Votes, hopeless: float = 0.0
+) -> Found:
+    """Boxes that score under `hopeless` are dropped between rounds, all but the best."""
+    boxes, members = proposals
+    for remaining in reversed(range(model.rounds)):
+        (boxes, _, score, symmetry), crops, features = model.fit(boxes, members, surface, votes)
+        if remaining and hopeless:
+            kept = score.topk(_count(score.sigmoid() > hopeless, score.shape[1])).indices
+            boxes, members = boxes.take(kept), members.index_select(1, kept[0])
     level = surface.level_to_camera[0]
     shaped = name_shapes(level @ boxes.rotation[0], boxes.size[0], symmetry[0].softmax(1))
     masks = model.mask_logits(features), crops.depth, crops.windows()
     return Found(score[0].sigmoid(), boxes.centre[0] @ level.T, *shaped, *masks)
+
+
+def _count(chosen: Tensor, most: int) -> Any:
+    """How many are chosen, from 1 to `most`. In an export it is a symbol."""
+    count = chosen.sum().clamp(1, most).item()
+    if torch.compiler.is_exporting():  # Checking loads SymPy, which is slow.
+        torch._check(count >= 1)
+        torch._check(count <= most)
+    return count
 
 
 def to_sample(found: Found, voted: Voted, depth: Array, camera: Camera) -> Sample:
