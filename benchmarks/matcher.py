@@ -14,6 +14,7 @@ from measuring import CHECKOUT, COMMAND
 from primitivepose.dataset.folder import find_frames
 from primitivepose.dataset.images import read_image, read_pfm
 from primitivepose.dataset.storage import load_sample
+from primitivepose.learning.devices import fastest_dtype
 from primitivepose.stereo.matcher import load_matcher
 from primitivepose.stereo.matching import match_files
 
@@ -26,10 +27,10 @@ def speed(options):
     from support.cameras import reference_matcher
 
     view = np.random.default_rng(0).integers(0, 256, (512, 896, 3), np.uint8)
-    compact, plain = (load_matcher(weights=options.weights, device="cpu") for _ in range(2))
-    plain.dtype = torch.float32
-    matchers = {"published": reference_matcher(), "compact": compact, "float32": plain}
-    matchers["sgbm"] = load_matcher("sgbm")
+    matchers = {"published": reference_matcher(), "sgbm": load_matcher("sgbm")}
+    for dtype in {torch.float32, fastest_dtype(torch.device("cpu"))}:
+        matchers[f"compact in {dtype}"] = compact = load_matcher(weights=options.weights, device="cpu")
+        compact.dtype = dtype
     for threads in sorted({1, torch.get_num_threads()}):
         torch.set_num_threads(threads)
         times = {name: [] for name in matchers}

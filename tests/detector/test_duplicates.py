@@ -1,9 +1,13 @@
-"""Non-maximum suppression of masks."""
+"""Non-maximum suppression of masks, and the boxes that are dropped before their last fit."""
 
 import pytest
 import torch
 
-from primitivepose.detector.voting.inference.postprocessing import non_maximum_suppression
+from primitivepose.detector.voting.inference.postprocessing import (
+    non_maximum_suppression,
+    worth_fitting_again,
+)
+from primitivepose.detector.voting.tensors import Boxes
 
 
 def kept(*spans, good=None):
@@ -25,3 +29,20 @@ def test_a_mask_that_is_dropped_suppresses_no_other():
 
 def test_a_box_with_no_pixels_is_dropped():
     assert kept((0, 0), (0, 100)) == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("shift", "scale", "score", "threshold", "again"),
+    [
+        ((0.005, 0, 0), 1.1, 0.8, 0.25, False),
+        ((0.005, 0, 0), 1.1, 0.4, 0.25, True),
+        ((0, 0, 0.002), 1, 0.8, 0.25, True),  # The next card of a stack.
+        ((0, 0, 0), 0.7, 0.8, 0.25, True),
+        ((1, 0, 0), 1, 0.1, 0.25, False),
+        ((1, 0, 0), 1, 0.1, 0.1, True),
+    ],
+)
+def test_only_hopeless_boxes_and_good_copies_are_not_fitted_again(shift, scale, score, threshold, again):
+    size = torch.tensor([0.1, 0.1, 0.002]) * torch.tensor([[[1.0], [scale]]])
+    boxes = Boxes(torch.tensor([[(0.0, 0, 0), shift]]), torch.eye(3).expand(1, 2, 3, 3), size)
+    assert worth_fitting_again(boxes, torch.tensor([0.9, score]), threshold).tolist() == [True, again]

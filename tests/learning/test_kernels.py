@@ -10,6 +10,8 @@ import pytest
 import torch
 from torch.nn import functional
 
+from primitivepose.detector.backbone import Backbone
+from primitivepose.learning.folding import fold_normalisation
 from primitivepose.learning.kernels.convolution import can_convolve, convolve
 from primitivepose.learning.kernels.products import band_products, dots_at, matmul
 from primitivepose.learning.kernels.running import vector_lanes
@@ -145,3 +147,11 @@ def test_the_kernels_for_avx2_pass_too():
     )
     assert run.returncode == 0, run.stdout
     assert "1 skipped" in run.stdout
+
+
+def test_a_folded_backbone_gives_in_inference_what_it_gives_in_torch():
+    network, x = Backbone(12, (16, 32, 32, 48, 48)).eval(), torch.randn(2, 12, 64, 96)
+    plain = network(x).detach()
+    fold_normalisation(network)
+    with torch.inference_mode():
+        close(network(x), plain)

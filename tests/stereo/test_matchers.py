@@ -90,11 +90,20 @@ def test_a_pair_over_the_volume_limit_keeps_its_size_and_its_pixel_units(compact
     assert np.median(found[:, 100:]) == pytest.approx(90, abs=0.5)
 
 
-def test_float32_gives_what_the_default_precision_gives(compact, monkeypatch):
+def test_bfloat16_gives_what_the_default_precision_gives(compact, monkeypatch):
     pair = wall(96, 200, 21)
     default = compact(*pair, 48).disparity
-    monkeypatch.setattr(compact, "dtype", torch.float32)
+    monkeypatch.setattr(compact, "dtype", torch.bfloat16)
     assert np.median(np.abs(compact(*pair, 48).disparity - default)) < 0.05
+
+
+def test_the_compiled_kernels_give_what_torch_alone_gives(compact, monkeypatch):
+    monkeypatch.setattr(compact, "dtype", torch.float32)
+    pair = wall(70, 300, 21)
+    with torch.no_grad():
+        plain = compact.match_tensors(*(torch.tensor(view[None]) for view in pair), (70, 300), 64)
+    for ours, theirs in zip(compact(*pair, 64), plain, strict=True):
+        assert np.quantile(np.abs(ours - theirs[0, 0].numpy()), 0.99) < 1e-3
 
 
 def test_on_fresh_frames_it_beats_sgbm_and_knows_where_it_is_wrong(compact):

@@ -21,7 +21,7 @@ from ..roll import turn_image, turn_vectors, upright_turns
 from ..support import Plane, fit_plane, to_patches
 from ..surface import Surface
 from ..votes import Proposals, Votes, choose_seeds, propose
-from .postprocessing import name_shapes, non_maximum_suppression
+from .postprocessing import name_shapes, non_maximum_suppression, worth_fitting_again
 from .results import to_objects
 
 if TYPE_CHECKING:
@@ -33,8 +33,6 @@ MAX_BOXES = 256
 """The most that `detect` gives for one image."""
 
 _WEAKEST_SEED = 0.06
-_HOPELESS = 0.5
-"""A box that scores under this fraction of the threshold is not fitted again."""
 
 
 class Found(NamedTuple):
@@ -109,7 +107,7 @@ def find_boxes(model: VotingModel, surface: Surface, votes: Votes, threshold: fl
     if not torch.compiler.is_exporting() and count == MAX_BOXES:
         logger.warning("There are more than %d objects in view; only the surest are given.", MAX_BOXES)
     proposals = propose(votes, model.code, seeds[:, :count])
-    found = fit_boxes(model, proposals, surface, votes, _HOPELESS * threshold)
+    found = fit_boxes(model, proposals, surface, votes, threshold)
     count = found.score.shape[0]
     score, order = (found.score * (strength[0, 0] > _WEAKEST_SEED)).topk(count)
     found = found.rows(order)
@@ -119,14 +117,15 @@ def find_boxes(model: VotingModel, surface: Surface, votes: Votes, threshold: fl
 
 
 def fit_boxes(
-    model: VotingModel, proposals: Proposals, surface: Surface, votes: Votes, hopeless: float = 0.0
+    model: VotingModel, proposals: Proposals, surface: Surface, votes: Votes, threshold: float | None = None
 ) -> Found:
-    """Boxes that score under `hopeless` are dropped between rounds, all but the best."""
+    """With a `threshold`, boxes that would not be kept at it are dropped between rounds."""
     boxes, members = proposals
     for remaining in reversed(range(model.rounds)):
         (boxes, _, score, symmetry), crops, features = model.fit(boxes, members, surface, votes)
-        if remaining and hopeless:
-            kept = score.topk(_count(score.sigmoid() > hopeless, score.shape[1])).indices
+        if remaining and threshold is not None:
+            wanted = worth_fitting_again(boxes, score[0].sigmoid(), threshold)
+            kept = (score.sigmoid() + wanted).topk(_count(wanted, score.shape[1])).indices
             boxes, members = boxes.take(kept), members.index_select(1, kept[0])
     level = surface.level_to_camera[0]
     shaped = name_shapes(level @ boxes.rotation[0], boxes.size[0], symmetry[0].softmax(1))

@@ -6,12 +6,18 @@ import torch
 from torch import Tensor
 
 from ....geometry.shapes import PrimitiveShape
+from ..tensors import Boxes
 
 SHAPES: tuple[PrimitiveShape, ...] = ("cuboid", "cylinder", "sphere")
 
 _SAME_MASK = 0.5
 _MIN_PART = 0.05
 """A mask with less of another's area is a neighbour and no fragment."""
+
+_HOPELESS = 0.5
+"""Of the threshold. Hardly any box that a first fit scores lower is kept after the next."""
+
+_SURE, _SAME_BOX = 0.5, 0.1  # A score, and a fraction of each side.
 
 _ROUND_PROBABILITY = 0.6
 _ROUNDS = 6  # Suppression takes one for each link in a chain of overlapping masks.
@@ -32,6 +38,16 @@ def non_maximum_suppression(masks: Tensor, good: Tensor) -> Tensor:
     for _ in range(_ROUNDS):
         kept = good & ((beats * kept[:, None]).sum(0) == 0)
     return kept
+
+
+def worth_fitting_again(boxes: Boxes, score: Tensor, threshold: float) -> Tensor:
+    """Which of one image's boxes, with a `score` (n,), are neither hopeless nor a copy of a better one."""
+    centre, rotation, size = (part[0] for part in boxes)
+    near = ((centre - centre[:, None]) @ rotation / size[:, None]).norm(dim=2) < _SAME_BOX
+    sides = size.log().sort(1).values
+    alike = (sides - sides[:, None]).abs().amax(2) < 2 * _SAME_BOX
+    copy = (near & near.T & alike & (score[:, None] > score)).any(0) & (score > _SURE)
+    return (score >= _HOPELESS * threshold) & ~copy
 
 
 def name_shapes(rotation: Tensor, size: Tensor, probabilities: Tensor) -> tuple[Tensor, Tensor, Tensor]:
