@@ -132,7 +132,7 @@ def main():
     parser.add_argument("--only", choices=["commands", "python"], help="one of the two tables")
     parser.add_argument("--full", action="store_true", help="10,000 frames in every large set")
     parser.add_argument("--list", action="store_true", help="name the rows, and run none")
-    parser.add_argument("--timeout", type=float, help="seconds for one row: 120, or no limit with --full")
+    parser.add_argument("--timeout", type=float, help="seconds for one row: 300, or no limit with --full")
     parser.add_argument("--keep", type=Path, help="make the inputs in this folder, or use those there")
     options = parser.parse_args()
     tables = {"commands": (COMMANDS_HEAD, commands(options.full)), "python": (CALLS_HEAD, calls())}
@@ -153,7 +153,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="speed-", dir=CHECKOUT / "build") as scratch:
         folder = (options.keep or Path(scratch)).resolve()
         folder.mkdir(parents=True, exist_ok=True)
-        bench = Bench(folder, options.timeout or (None if options.full else 120))
+        bench = Bench(folder, options.timeout or (None if options.full else 300))
         for head, row in chosen:
             if head != shown:
                 print(shown := head)

@@ -30,13 +30,51 @@ def detector(scene, given):
     return lambda: detect(camera=sample.frame.camera, **images)
 
 
+def segment(scene, then):
+    import numpy as np
+
+    import primitivepose as pp
+
+    sample, detect = _sample(scene), pp.Detector()
+
+    def points():
+        found = detect.segment(disparity=sample.disparity, camera=sample.frame.camera)
+        return [found.points(obj) for obj in found.objects]
+
+    mask = sample.instances == np.bincount(sample.instances.ravel())[1:].argmax() + 1
+    pixels = np.argwhere(mask)[:, ::-1]
+    prompts = {"mask": mask, "box": [*pixels.min(0), *pixels.max(0)], "pixel": pixels[len(pixels) // 2]}
+    return points if then == "points" else lambda: detect.locate(sample, **{then: prompts[then]})
+
+
 def onnx(scene, file):
     import numpy as np
     import onnxruntime
 
     sample, session = _sample(scene), onnxruntime.InferenceSession(file)
     lens = np.float32([getattr(sample.frame.camera, key) for key in ("fx", "fy", "cx", "cy")])
-    return lambda: session.run(None, {"depth": sample.depth, "intrinsics": lens})
+    known = {"depth": sample.depth, "intrinsics": lens, "left": sample.left, "right": sample.right}
+    return lambda: session.run(None, {given.name: known[given.name] for given in session.get_inputs()})
+
+
+def tracker(folder, poses):
+    from dataclasses import replace
+
+    import primitivepose as pp
+
+    detect, found = pp.Detector(), []
+    for sample in map(pp.load_sample, pp.find_frames(folder)):
+        one = detect.segment(disparity=sample.disparity, camera=sample.frame.camera)
+        pose = sample.frame.world_to_camera if poses == "given" else None
+        found.append(replace(one, frame=replace(one.frame, world_to_camera=pose), left=sample.left))
+    return lambda: list(map(pp.Tracker().update, found))
+
+
+def crowd(scene):
+    import primitivepose as pp
+
+    samples = [_sample(scene)] * 12
+    return lambda: list(map(pp.Tracker().update, samples))
 
 
 def matcher(scene, name):
@@ -101,6 +139,14 @@ def scene(objects, step):
         "label_scene": lambda: label_scene(made),
         "render_pair": lambda: render_pair(made),
     }[step]
+
+
+def layout(preset, count):
+    from primitivepose.generator.preset import load_preset
+    from primitivepose.generator.sampling import sample_scene
+
+    loaded = load_preset(preset)
+    return lambda: [sample_scene(loaded, 0, index) for index in range(int(count))]
 
 
 def loader(count, folder=None):

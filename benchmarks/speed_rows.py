@@ -53,7 +53,9 @@ def commands(full):
 
     yield Row("--help", "", "--help", under=0.3)
     yield from _generating(some)
+    yield from _workplaces(some)
     yield from _detecting(some)
+    yield from _recordings(some)
     yield from _reading(some)
     yield from _annotating()
     for network, more in ("stereo", ""), ("detector", "--batch 8 --workers 0"):
@@ -77,6 +79,36 @@ def _generating(some):
     yield Row("generate, again", f"{MANY:,} frames done", f"generate --n {MANY} --out @finished-{MANY}/set")
 
 
+def _workplaces(some):
+    """Without the matcher, which would hide what each option costs."""
+
+    def generate(options, n, size="", more="", **targets):
+        words = f"generate --n {n} --matcher none {options} {more}"
+        name, frames = f"generate --matcher none {options}", f"{n:,} frame{'s' * (n > 1)}{size}"
+        return Row(name, frames, words, n, **targets)
+
+    for preset in "pile", "tote", "shelf", "cell":
+        yield from (generate(f"--preset {preset}", n) for n in (1, some(24)))
+    for size, count, triangles, n in ("1 small", 1, 2000, 1), ("12 dense", 12, 100_000, some(24)):
+        yield generate("--meshes", n, f" of {size} mesh{'es' * (count > 1)}", f"@meshes-{count}-{triangles}")
+    yield generate("--preset tote --meshes", some(12), " of 3 meshes", "@meshes-3-5000")
+    yield generate("--views 30 --motion handheld", some(60))
+    yield from (generate("--camera d435", n, " of active stereo") for n in (1, some(40)))
+
+
+def _recordings(some):
+    for n in 2, some(100):
+        frames, bag = f"{n:,} frames", f"@bag-{n}/bag --base-frame base --out out"
+        yield Row("track", f"{frames} with poses", f"track @walk-{n} --out out", n)
+        yield Row("track --estimate-poses", frames, f"track @walk-{n} --estimate-poses --out out", n)
+        yield Row("import", f"a bag of {frames}", f"import {bag}", n)
+        yield Row("detect --bag", f"a bag of {frames}", f"detect {bag} --bag boxes.mcap", n)
+    yield Row("track", f"a bag of {frames}", f"track {bag}", n)
+    for kind, what in ("bz2", "compressed with bzip2"), ("rvl", "with RVL depth that is half holes"):
+        words = f"import @bag-24-{kind} --base-frame base --out out"
+        yield Row("import", f"a ROS 1 bag of 24 frames, {what}", words, 24)
+
+
 def _detecting(some):
     def pair(size, objects=12):
         scene = f"@scene-{size}-{objects}"
@@ -97,7 +129,8 @@ def _detecting(some):
     yield Row("detect, again", f"{n:,} frames done", f"detect @frames-{n} --out @detected-{n}", n)
     words = f"detect @photos-{USUAL}-20 --camera @scene-{USUAL}-12/camera.json --out out"
     yield Row("detect", "20 pairs", words, 20)
-    yield Row("export-onnx", "", f"export-onnx --size {USUAL} --out detector.onnx")
+    for given, options in ("depth", f"--size {USUAL} --masks"), ("a pair", "--camera zed2"):
+        yield Row("export-onnx", f"from {given}", f"export-onnx {options} --out detector.onnx")
 
 
 def _reading(some):
@@ -109,6 +142,10 @@ def _reading(some):
     yield from (evaluate(1, 3), evaluate(1, 3, fresh=True), evaluate(100, 200))
     yield evaluate(1000, 12, " --html report.html")
     yield evaluate(MANY, 12, under=30, megabytes=1000)
+    for n in 1, some(500):
+        words = f"evaluate @frames-{n} @masked-{n} --json s.json"
+        yield Row("evaluate", f"{n:,} frame{'s' * (n > 1)} with masks and disparity", words, n)
+    yield Row("evaluate", "24 frames of meshes", "evaluate @meshed-24 @meshed-24 --json s.json", 24)
     for name, n in (
         *(("view", n) for n in (1, MANY)),
         *(("verify", n) for n in (1, some(500))),
@@ -124,6 +161,9 @@ def _reading(some):
     for size, objects in (SMALL, 3), (USUAL, 200), (LARGE, 12):
         words = f"convert @scenes-{size}-{objects}-10 --to bop --out out"
         yield Row("convert --to bop", f"10 frames of {size}, {objects} objects", words, 10)
+    yield Row("convert --to bop", "24 frames of meshes", "convert @meshed-24 --to bop --out out", 24)
+    for suffix in "glb", "rrd":
+        yield Row(f"view, to a .{suffix}", "a walk of 24 frames", f"view @walk-24 --out scene.{suffix}", 24)
     n = some(1000)
     yield Row("convert --to webdataset", f"{n:,} frames", f"convert @frames-{n} --to webdataset --out out", n)
     n = some(100)
@@ -158,7 +198,16 @@ def calls():
     yield from of_scene("Detector, from a pair", "detector", "left+right", every, under=0.35)
     crowds = [(USUAL, 3), (USUAL, 12), (USUAL, 200), (LARGE, 12)]
     yield from of_scene("Detector, from disparity", "detector", "disparity", crowds, under=0.1)
-    yield from of_scene("the detector in ONNX Runtime", "onnx", "@onnx/detector.onnx", usual)
+    yield from of_scene("Detector.segment, with each mask's points", "segment", "points", crowds[1:])
+    for prompt in "mask", "box", "pixel":
+        yield from of_scene(f"Detector.locate({prompt}=)", "segment", prompt, crowds[1::2])
+    for given in "depth", "pair":
+        yield from of_scene(
+            f"ONNX Runtime, {given} to masks", "onnx", f"@onnx-{given}/detector.onnx", crowds[1:3]
+        )
+    for poses in "given", "estimated":
+        yield row(f"Tracker.update, poses {poses}", "24 frames", f"tracker @walk-24 {poses}", 24)
+    yield row("Tracker.update, standing still", "12 frames of 200 objects", f"crowd @scene-{USUAL}-200", 12)
     yield from of_scene("load_matcher()", "matcher", "aanet", every, peer=AANET)
     yield from of_scene('load_matcher("sgbm")', "matcher", "sgbm", usual, peer=SGBM)
     yield from of_scene("prepare_pair", "pair_check")
@@ -171,6 +220,8 @@ def calls():
         for count in 3, 200:
             peer = RAY_CAST if step == "label_scene" else None
             yield row(step, f"{count} objects", f"scene {count} {step}", peer=peer)
+    for preset in "tote", "shelf", "cell":
+        yield row("sample_scene", f"4 scenes of {preset}", f"layout {preset} 4", 4)
     yield row("FrameStream, 2 workers", "100 frames", "loader 100", 100, rate=50, peer=PAPER)
     yield row("StoredFrames, 2 workers", "100 frames", f"loader 100 @frames-{MANY}", 100)
     yield row("box_iou", f"{MANY:,} pairs", f"iou {MANY} ours", MANY, peer=SCIPY, times=100)
