@@ -295,3 +295,13 @@ def test_results_are_written_as_a_bag_that_replaces_only_results(tmp_path, name)
     recording = ROS1.write(tmp_path / "recording.bag", rgbd(ROS1, 1))
     with pytest.raises(UserError, match="it is kept"):
         write_bag([frame], recording)
+
+
+@pytest.mark.parametrize("holes", [0, 0.5, 1])
+def test_rvl_depth_of_any_values_comes_back_and_a_cut_off_image_is_refused(holes):
+    rng = np.random.default_rng(0)
+    depth = rng.integers(1, 2**16, (20, 30), np.uint16) * (rng.random((20, 30)) >= holes)
+    data, form = compressed_depth(depth, rvl=True), "16UC1; compressedDepth rvl"
+    assert np.array_equal(decode(ROS2.compressed(data, form)), depth)
+    with pytest.raises(UserError, match="damaged"):
+        decode(ROS2.compressed(data[: 20 + (len(data) - 20) // 2], form))

@@ -122,17 +122,29 @@ def _decode_rvl(data: bytes) -> Array:
         width, height = struct.unpack_from("<II", data)
         check_pixels(width, height)
         words = np.frombuffer(data, "<u4", (len(data) - 8) // 4, 8)
-        nibbles = (words[:, None] >> np.arange(28, -1, -4) & 15).ravel()
-        starts = np.flatnonzero(np.r_[True, nibbles[:-1] < 8])
-        digit: Array = np.arange(nibbles.size) - np.repeat(starts, np.diff(starts, append=nibbles.size))
-        numbers = np.add.reduceat((nibbles & 7) << 3 * digit, starts)
-        steps, valid = np.zeros(width * height, np.int64), np.zeros(width * height, bool)
-        pixel = at = 0
-        while pixel < steps.size:
-            start, count = pixel + numbers[at], numbers[at + 1]
-            pixel, at = start + count, at + 2 + count
-            steps[start:pixel], valid[start:pixel] = numbers[at - count : at], True
+        numbers = _rvl_numbers(words)
+        values, heads, pixel, at = numbers.data, [], 0, 0
+        while pixel < width * height:
+            heads.append(at)
+            pixel, at = pixel + values[at] + values[at + 1], at + 2 + values[at + 1]
+        counts = np.add.outer(heads, [0, 1]).ravel().astype(np.intp)
+        ends = np.cumsum(numbers[counts], dtype=np.intp).clip(max=width * height)
+        valid = np.repeat(np.tile([False, True], len(heads)), np.diff(ends, prepend=0))
+        steps, depth = np.delete(numbers[:at], counts), np.zeros(width * height, np.uint16)
+        depth[valid] = np.cumsum((steps >> 1) ^ -(steps & 1), dtype=np.uint16)
     except (struct.error, IndexError, ValueError):
         raise UserError("the RVL depth image is damaged or too large; copy the bag again") from None
-    depth = np.cumsum((steps >> 1) ^ -(steps & 1)) * valid
-    return np.asarray(depth, np.int64).astype(np.uint16).reshape(height, width)
+    return depth.reshape(height, width)
+
+
+def _rvl_numbers(words: Array) -> Array:
+    """Uint32. Nearly all have one nibble, so only the others are gone through again."""
+    packed = words.byteswap().view(np.uint8)
+    nibbles = np.stack([packed >> 4, packed & 15], 1).ravel()
+    starts = np.flatnonzero(np.r_[True, nibbles[:-1] < 8])
+    numbers, longer = (nibbles[starts] & 7).astype(np.uint32), np.flatnonzero(nibbles[starts] >= 8)
+    for digit in range(1, 11):
+        following = nibbles[starts[longer] + digit]
+        numbers[longer] |= (following & 7).astype(np.uint32) << 3 * digit
+        longer = longer[following >= 8]
+    return numbers

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +16,8 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from ....geometry.errors import UserError
 from ..names import find_files
 from . import salvage
+
+_SHARED_BYTES = 32 << 20
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +80,8 @@ class Bag(ExitStack):
         except Exception:  # As above.
             return False
         self.callback(reader.close)
+        if isinstance(reader, rosbag1.Reader):
+            _share_chunks(reader)
         self._parts.append(reader)
         for connection in reader.connections:
             if connection.msgcount:
@@ -88,6 +93,20 @@ class Bag(ExitStack):
         self._parts.append(path)
         for topic, _, _ in salvage.records(path):
             self.types[topic.name], self._definitions[topic.type] = topic.type, topic.definition
+
+
+def _share_chunks(reader: rosbag1.Reader) -> None:
+    """Topics that are read side by side lie in the same chunks, which rosbags would unpack for each anew."""
+    recent: dict[int, bytes] = {}
+
+    def unpack(position: int, decompress: Callable[[bytes], bytes], data: bytes) -> bytes:
+        recent[position] = recent.pop(position, None) or decompress(data)
+        while len(recent) > 1 and sum(map(len, recent.values())) > _SHARED_BYTES:
+            del recent[next(iter(recent))]
+        return recent[position]
+
+    for position, chunk in reader.chunks.items():
+        reader.chunks[position] = chunk._replace(decompressor=partial(unpack, position, chunk.decompressor))
 
 
 def _stored(part: rosbag1.Reader | rosbag2.Reader | Path, topic: str) -> Iterator[tuple[int, bytes]]:
