@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,10 @@ from .snapshot import Snapshot
 from .tracks import Track
 from .visibility import tracked_sample
 
+MAX_MEASURED = 12
+"""Boxes that are fitted to their images in one live frame."""
+
+_STALE = 1 / 3
 _PATIENCE = 4  # frames
 
 
@@ -93,10 +98,17 @@ class SceneTracker:
         return pose @ invert(self.map_to_world) if given is None else given
 
     def objects(self, lazily: bool = False) -> list[PosedObject]:
-        """Those that are there now, in the world frame. `lazily` is as in `TrackStay.measure`."""
+        """Those that are there now, in the world frame.
+
+        `lazily`, only the stalest few are measured anew, so that no frame of a crowd takes long.
+        """
         present = self.identities.present()
-        for track in present:
-            track.stay.measure(lazily)
+        stays = [track.stay for track in present]
+        if lazily:
+            stale = (stay for stay in stays if stay.staleness > _STALE)
+            stays = heapq.nlargest(MAX_MEASURED, stale, key=lambda stay: stay.staleness)
+        for stay in stays:
+            stay.measure()
         return [self.in_world(track, track.stay.measured) for track in present]
 
     def in_world(self, track: Track, box: PosedObject) -> PosedObject:

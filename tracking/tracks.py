@@ -47,9 +47,14 @@ class TrackStay:
         if self._unfused > len(self.sightings) / 4:  # One more among many changes little.
             self.box, self._unfused = fuse(self.sightings), 0
 
-    def measure(self, lazily: bool = False) -> None:
-        """Bring `measured` up to date; `lazily`, only once a third of the sightings are new."""
-        if self._unmeasured > (len(self.sightings) / 3 if lazily else 0):
+    @property
+    def staleness(self) -> float:
+        """The sightings that `measured` has not seen, as a fraction of all."""
+        return self._unmeasured / len(self.sightings)
+
+    def measure(self) -> None:
+        """Bring `measured` up to date."""
+        if self._unmeasured:
             self.measured, self._unmeasured = refine(fuse(self.sightings), self.sightings), 0
 
     def seen_from(self, eye: Array) -> Sighting:

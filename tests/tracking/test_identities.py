@@ -127,3 +127,14 @@ def test_a_slow_object_is_followed_while_the_camera_moves_too():
     assert {obj.id for one in results for obj in one.frame.objects} == {1, 2, 3}
     (box,) = (obj for obj in results[-1].frame.objects if obj.shape == "cuboid")
     assert box.translation == pytest.approx(path[-1].transformed(looking(39)).translation, abs=0.04)
+
+
+def test_a_live_frame_fits_only_a_few_boxes_and_each_gets_its_turn(monkeypatch):
+    fitted = []
+    monkeypatch.setattr("primitivepose.tracking.scene.MAX_MEASURED", 1)
+    monkeypatch.setattr("primitivepose.tracking.tracks.refine", lambda box, _: fitted.append(box) or box)
+    tracker = SceneTracker()
+    for count in range(4):
+        tracker.update(STILL)
+        assert len(fitted) == count
+    assert len({tuple(box.translation.round(2)) for box in fitted}) == 3
