@@ -69,9 +69,10 @@ def match_masks(truth: Array, predicted: Array, ignored: Sequence[int] = ()) -> 
 
     The true ids in `ignored` need not be found, and a mask that finds one is not counted.
     """
-    (true_ids, rows), (predicted_ids, columns) = _renumbered(truth), _renumbered(predicted)
+    true_runs, predicted_runs, lengths = _runs(truth.ravel(), predicted.ravel())
+    (true_ids, rows), (predicted_ids, columns) = _renumbered(true_runs), _renumbered(predicted_runs)
     shape = len(true_ids) + 1, len(predicted_ids) + 1
-    overlap = np.bincount(rows * shape[1] + columns, minlength=shape[0] * shape[1]).reshape(shape)
+    overlap = np.bincount(rows * shape[1] + columns, lengths, shape[0] * shape[1]).reshape(shape)
     f_measure = 2 * overlap[1:, 1:] / (overlap.sum(axis=1)[1:, None] + overlap.sum(axis=0)[1:])
     counted = ~np.isin(true_ids, ignored)
     i, j = linear_sum_assignment(f_measure[counted], maximize=True)
@@ -79,6 +80,14 @@ def match_masks(truth: Array, predicted: Array, ignored: Sequence[int] = ()) -> 
     matched[i] = f_measure[counted][i, j]
     excused = reaches(f_measure[~counted], FOUND_F_MEASURE).any(axis=0)
     return MaskMatches(matched, int((~excused).sum()))
+
+
+def _runs(first: Array, second: Array) -> tuple[Array, Array, Array]:
+    """The two ids and the length of each stretch over which neither flat map changes. There are few."""
+    changes = np.ones(len(first), bool)
+    changes[1:] = (first[1:] != first[:-1]) | (second[1:] != second[:-1])
+    starts = np.flatnonzero(changes)
+    return first[starts], second[starts], np.diff(starts, append=len(first))
 
 
 def _renumbered(instances: Array) -> tuple[Array, Array]:
@@ -114,7 +123,7 @@ def score_masks(
             found = _kept_masks(found, frame, len(true.objects) or len(_renumbered(instances)[0]), settings)
         if "depth" in true.files:
             has_depth = truth.image(name, true, "depth") > 0
-            instances, found = instances[has_depth], found[has_depth]
+            instances, found = instances * has_depth, found * has_depth
         hidden = [obj.id for obj in true.objects if not is_visible(obj, settings.min_visible)]
         return match_masks(instances, found, hidden)
 
