@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import cv2
@@ -15,6 +14,7 @@ _CORNERS = 1200
 _RADIUS = 7
 _MIN_CORRELATION = 0.8
 _NEIGHBOURS = 8
+_TILE = 48
 
 
 class FeatureMatches(NamedTuple):
@@ -34,16 +34,12 @@ def match_features(left: Array, right: Array) -> FeatureMatches:
     height, width = left.shape[:2]
     shrink = max((width * height / _WORK_PIXELS) ** 0.5, 1)
     size = max(round(width / shrink), 1), max(round(height / shrink), 1)
-    with ThreadPoolExecutor(1) as pool:
-        later = pool.submit(_features, right, size)
-        (first, here, patches, strength), (second, there, others, other_strength) = (
-            _features(left, size),
-            later.result(),
-        )
+    views = [_detail(view, size) for view in (left, right)]
+    (here, patches, strength), (there, others, other_strength) = (_corners(view) for view in views)
     if min(len(here), len(there)) <= _NEIGHBOURS:
         return FeatureMatches(np.empty((0, 2)), np.empty((0, 2)), None)
 
-    scores = patches @ others.T
+    scores = _products(patches, others)
     rows, best = np.arange(len(here)), scores.argmax(1)
     top = scores[rows, best]
     mutual = scores.max(0)[best] == top
@@ -53,16 +49,18 @@ def match_features(left: Array, right: Array) -> FeatureMatches:
     scores[rows, best] = -1
     rival = np.maximum(scores.max(1), scores.max(0)[best])
     confident = mutual & (top > _MIN_CORRELATION) & (1 - top < 0.5 * (1 - rival) - 0.01)
-    points, flow = _refine(first, second, here[confident], there[best[confident]])
+    points, flow = _refine(views, here[confident], there[best[confident]])
     keep = _agree_with_neighbours(points, flow)
     factor = np.array([width, height]) / size
     return FeatureMatches((points[keep] + 0.5) * factor - 0.5, flow[keep] * factor, resemblance)
 
 
-def _features(image: Array, size: tuple[int, int]) -> tuple[Array, Array, Array, Array]:
-    """The image's detail as bytes for tracking, and its `_corners`."""
-    detail = _detail(image, size)
-    return cv2.convertScaleAbs(np.tanh(detail / 40) + 1, alpha=127.5), *_corners(detail)
+def _products(a: Array, b: Array) -> Array:
+    """`a @ b.T`, in tiles too small for OpenBLAS's threads, which would spin on and slow the matcher."""
+    rows, columns = (np.pad(x, ((0, -len(x) % _TILE), (0, 0))).reshape(-1, _TILE, x.shape[1]) for x in (a, b))
+    whole = np.empty((len(rows), _TILE, len(columns), _TILE), a.dtype)
+    np.matmul(rows[:, None], columns.swapaxes(1, 2), out=whole.swapaxes(1, 2))
+    return whole.reshape(len(rows) * _TILE, -1)[: len(a), : len(b)]
 
 
 def _detail(image: Array, size: tuple[int, int]) -> Array:
@@ -82,15 +80,17 @@ def _corners(view: Array) -> tuple[Array, Array, Array]:
         return np.empty((0, 2)), np.empty((0, side * side)), np.empty(0)
     x, y = found[:, 0].astype(int).T - _RADIUS
     patches = np.lib.stride_tricks.sliding_window_view(view, (side, side))[y, x].reshape(len(x), -1)
+    patches = patches[:, ::2]  # A chequerboard, which holds nearly all of a blurred patch.
     patches = patches - patches.mean(1, keepdims=True)
     lengths = np.linalg.norm(patches, axis=1) + 1e-6
-    return found[:, 0], patches / lengths[:, None], lengths / side
+    return found[:, 0], patches / lengths[:, None], lengths / patches.shape[1] ** 0.5
 
 
-def _refine(first: Array, second: Array, here: Array, there: Array) -> tuple[Array, Array]:
+def _refine(views: list[Array], here: Array, there: Array) -> tuple[Array, Array]:
     """The matches that Lucas-Kanade settles close by, with their flow to a fraction of a pixel."""
     if not len(here):
         return here, there
+    first, second = (cv2.convertScaleAbs(np.tanh(view / 40) + 1, alpha=127.5) for view in views)
     moved, done, _ = cv2.calcOpticalFlowPyrLK(
         first, second, here, there.copy(), winSize=(13, 13), maxLevel=0, flags=cv2.OPTFLOW_USE_INITIAL_FLOW
     )

@@ -17,7 +17,7 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from .direct import Direct, Geometry
 from .multiplying import COLUMNS, UNROLLED
-from .running import Integers, Kernel, can_run, new_output, rounded_up
+from .running import Integers, Kernel, can_run, new_output, rounded_up, scratch
 from .winograd import Winograd, transform_kernel, winograd_taps, with_phases_joined
 
 
@@ -67,7 +67,7 @@ def convolve(
         slope=_filled(1, slope),
         added=plan.zeros if added is None else added,
         output=output,
-        scratch=x.new_zeros(threads, plan.scratch_size),
+        scratch=scratch(threads * plan.scratch_size),
         zeros=plan.zeros,
     )
     return (output[..., :count] if count % COLUMNS else output).movedim(-1, 1)

@@ -56,7 +56,7 @@ def _axes(name: str) -> list[str]:
 
 
 class ConvolutionCode(Function):
-    """What the methods share. Each thread has `scratch` of its own, at first zeros."""
+    """What the methods share. Each thread has `scratch` of its own."""
 
     def __init__(self, integers: Sequence[str]) -> None:
         shared = [*_COUNTS, *(axis for name in _BY_AXIS for axis in _axes(name)), "scratch_size", "task"]

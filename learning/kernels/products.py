@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .machine_code import Function, Value
 from .multiplying import COLUMNS, accumulate, rows_at_once
-from .running import Kernel, can_run, new_output, rounded_up, task_length
+from .running import Kernel, can_run, new_output, rounded_up, scratch, task_length
 
 _BLOCK_ROWS, _AHEAD = 192, 48
 
@@ -81,7 +81,7 @@ def _multiply(a: Tensor, b: Tensor, output: Tensor, pitch: int, count: int, step
         parts=items * blocks * panels,
         task=task_length(items * blocks * panels, threads),
     )
-    kernel(threads, integers, a=a, b=b, output=output, scratch=a.new_empty(threads, terms, COLUMNS))
+    kernel(threads, integers, a=a, b=b, output=output, scratch=scratch(threads * terms * COLUMNS))
 
 
 _STEPS = ("a_item", "a_row", "a_term", "b_item", "b_term", "b_column")

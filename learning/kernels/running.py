@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import threading
 from array import array
 from typing import Any, TypeAlias
 
@@ -17,7 +18,9 @@ from .machine_code import Function
 Integers: TypeAlias = "array[int]"
 
 _PROCESSORS = {8: "x86-64-v3", 16: "x86-64-v4"}
-_TASKS_PER_THREAD = 8
+_TASKS_PER_THREAD = 16
+
+_caller = threading.local()
 
 
 def can_run(x: Tensor) -> bool:
@@ -90,3 +93,11 @@ def rounded_up(count: int, multiple: int) -> int:
 
 def new_output(*shape: int) -> Tensor:
     return torch.empty(shape, dtype=torch.float32, device="cpu")
+
+
+def scratch(count: int) -> Tensor:
+    """At least so many floats. A caller always gets the same, which stay in its threads' caches."""
+    kept: Tensor | None = getattr(_caller, "scratch", None)
+    if kept is None or kept.numel() < count:
+        kept = _caller.scratch = new_output(count)
+    return kept

@@ -82,7 +82,7 @@ class Winograd(ConvolutionCode):
     """It reads `lanes` input channels at once.
 
     A block's inputs become one matrix for each place in a tile, with a row for each tile and z. Rows overlap
-    in memory as the windows along z do, and the padding between two tiles is never written.
+    in memory as the windows along z do, and the padding between two tiles stays zero.
     """
 
     @staticmethod
@@ -122,6 +122,8 @@ class Winograd(ConvolutionCode):
         a, self._step, self._lanes = self.arguments, _SIDE + 1 - taps, lanes
         self._halfway, self._inputs = self.scratch, self.scratch + _SIDE**2 * COLUMNS
         self._products = self._inputs + _SIDE**2 * a.input_matrix
+        with self.loop(_SIDE**2 * a.input_matrix, COLUMNS) as at:
+            (self._inputs + at).store(self.zeros(COLUMNS))
         with self.shared_loop(a.tiles, a.task) as (start, length), self.loop(length, a.block) as done:
             count = a.block.at_most(length - done)
             with self.loop(count) as index:
