@@ -85,26 +85,14 @@ def _multiply(a: Tensor, b: Tensor, output: Tensor, pitch: int, count: int, step
 
 
 _STEPS = ("a_item", "a_row", "a_term", "b_item", "b_term", "b_column")
+_SIZES = ("rows", "terms", "columns", "pitch", "count", "step", "block", "blocks", "panels", "parts")
 
 
 class _Product(Function):
     """A part is a block of rows times a panel of columns; with a `step`, the rows whose band crosses it."""
 
     def __init__(self) -> None:
-        sizes = [
-            "rows",
-            "terms",
-            "columns",
-            "pitch",
-            "count",
-            "step",
-            "block",
-            "blocks",
-            "panels",
-            "parts",
-            "task",
-        ]
-        super().__init__(["a", "b", "output", "scratch"], [*_STEPS, *sizes])
+        super().__init__(["a", "b", "output", "scratch"], [*_STEPS, *_SIZES, "task"])
         n = self.arguments
         self._panel = n.scratch + self.thread * n.terms * COLUMNS
         with self.shared_loop(n.parts, n.task) as (start, length), self.loop(length) as done:
@@ -133,9 +121,9 @@ class _Product(Function):
                         for j in range(COLUMNS):
                             (target + j).store(source.load(1))
                             source += n.b_column
-            with at_the_edge, self.loop(n.terms) as term, self.loop(COLUMNS) as j:
-                source = first + term * n.b_term + j.at_most(n.columns - 1 - column) * n.b_column
-                (self._panel + term * COLUMNS + j).store(source.load(1))
+            with at_the_edge, self.loop(n.terms) as term, self.loop(COLUMNS) as lane:
+                source = first + term * n.b_term + lane.at_most(n.columns - 1 - column) * n.b_column
+                (self._panel + term * COLUMNS + lane).store(source.load(1))
 
     def _multiply(self, item: Value, rows: list[Value], column: Value) -> None:
         n, sums = self.arguments, [self.zeros(COLUMNS)] * len(rows)

@@ -90,15 +90,9 @@ class Winograd(ConvolutionCode):
         step = _SIDE + 1 - winograd_taps(geometry.kernel, geometry.stride)
         down, across = (math.ceil(side / step) for side in geometry.out_size[:2])
         tiles, tile_rows = geometry.images * down * across, geometry.size[2] + geometry.padding[2]
-        blocks = rounded_up(math.ceil(tiles / math.ceil(_BLOCK_ROWS / tile_rows)), threads)
-        block = min(
-            math.ceil(_BLOCK_ROWS / tile_rows),
-            rounded_up(math.ceil(tiles / blocks), 1 if tile_rows > 1 else rows_at_once()),
-        )
-        rows, pitch = (
-            rounded_up(block * tile_rows, rows_at_once()),
-            math.prod(geometry.stride) * geometry.inputs,
-        )
+        block = math.ceil(min(_BLOCK_ROWS / tile_rows, tiles / threads))
+        rows = rounded_up(block * tile_rows, rows_at_once())
+        pitch = math.prod(geometry.stride) * geometry.inputs
         # An odd number of cache lines from one matrix to the next spreads them over the cache.
         sizes = (rows + geometry.kernel[2]) * pitch, rows * geometry.outputs
         input_matrix, product_matrix = (rounded_up(size, 2 * COLUMNS) + COLUMNS for size in sizes)
@@ -206,8 +200,8 @@ class Winograd(ConvolutionCode):
                     + (z * a.outputs + channel)
                     + (tile.image * a.out_size_y + y) * a.out_size_x * pixel
                 )
-                for j, value in enumerate(_transform_products(row, self._step)):
-                    x = tile.left + j
+                for k, value in enumerate(_transform_products(row, self._step)):
+                    x = tile.left + k
                     with self.when(x.below(a.out_size_x)):
                         added = self.added_at(tile.image, y, x, z) + channel
                         (added + (a.block * self._step >> a.added_shift) * a.added_steps_x).prefetch()

@@ -51,8 +51,8 @@ def _candidate_evidence(left: Features, right: Features, disparities: Tensor) ->
     device = disparities.device
     columns = (torch.arange(width, device=device) + 0.5 - disparities).clamp_(0, width - 1).long()
     places = columns + torch.arange(batch * height, device=device).view(batch, 1, height, 1) * width
-    descriptors = (x.fine.reshape(-1, channels) for x in (left, right))
-    products = dots_at(*descriptors, places.transpose(0, 1).flatten(1))
+    vectors, table = (x.fine.reshape(-1, channels) for x in (left, right))
+    products = dots_at(vectors, table, places.transpose(0, 1).flatten(1))
     agreement = products.mul_(2).view(-1, batch, height, width).transpose(0, 1)
     rows = [x.colour[..., ::2, :] + x.colour[..., 1::2, :] for x in (left, right)]
     ours, theirs = ((x[..., ::2] + x[..., 1::2])[:, :, None] for x in rows)
