@@ -49,7 +49,7 @@ def time_opening(page: Path, frames: int) -> None:
         "the last frame": f"#frame={last}",
         "a range of IoUs": "#iou=0..0.25",
         "one name, by IoU": "#object=cuboid&sort=iou",
-        "a frame's name": f"#find={last}",
+        "frames from all over the set": f"#find={'9' * max(len(str(frames)) - 2, 1)}",
     }
     for name, start in BROWSERS.items():
         with start() as browser:

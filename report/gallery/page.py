@@ -152,7 +152,7 @@ def _data(contents: Contents, store: Store, index: Index) -> dict[str, Any]:
         "kinds": list(KINDS.items()),
         "colours": [object_colour(number) for number in range(_COLOURS)],
         "damaged": index.damaged,
-        "names": store.add_script(list(map(as_text, contents.names))),
+        "names": store.add_script(as_text("\0".join(contents.names))),
         "columns": {key: store.add_script(column.script()) for key, column in index.columns.items()},
         "ranges": {
             one.key: {

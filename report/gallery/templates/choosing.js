@@ -51,10 +51,12 @@ async function choose(now) {
   let positions = now.damaged ? Uint32Array.from(DATA.damaged) : new Uint32Array(DATA.total).map((_, at) => at);
   if (now.kind && !VIEWS.includes(now.kind)) positions = positions.filter((at) => DATA.drawn[at]?.images[now.kind]);
   if (frames) positions = positions.filter((at) => frames[at]);
-  if (objects) positions = positions.filter((at) => objects.subarray(starts[at], starts[at + 1]).includes(1));
+  if (objects) positions = positions.filter((at) => {
+    for (let row = starts[at]; row < starts[at + 1]; row++) if (objects[row]) return true;
+  });
   if (now.find) {
-    const names = await load(DATA.names), wanted = plain(now.find);
-    positions = positions.filter((at) => plain(names[at]).includes(wanted));
+    const names = plain(await load(DATA.names)).split("\0"), wanted = plain(now.find);
+    positions = positions.filter((at) => names[at].includes(wanted));
   }
   if (Object.hasOwn(DATA.columns, sort)) positions = sorted(positions, await sortKey(sort, starts, objects));
   const matches = (frame, nth) => !objects || (nth < frame.truth[1] && objects[starts[frame.position] + nth]);
@@ -75,8 +77,12 @@ async function sortKey(sort, starts, objects) {
   };
 }
 
-// By a key that is an integer. Plain numbers sort many times faster than through a comparing function.
+// A counting sort, since the keys are small integers and the positions many.
 function sorted(positions, key) {
-  const numbers = new Float64Array(positions).map((at) => key(at) * DATA.total + at).sort();
-  return new Uint32Array(numbers.map((number) => number % DATA.total));
+  const keys = positions.map(key), result = new Uint32Array(keys.length);
+  const next = new Uint32Array(keys.reduce((most, one) => Math.max(most, one), 0) + 2);
+  for (let at = 0; at < keys.length; at++) next[keys[at] + 1]++;
+  for (let at = 1; at < next.length; at++) next[at] += next[at - 1];
+  for (let at = 0; at < keys.length; at++) result[next[keys[at]]++] = positions[at];
+  return result;
 }

@@ -8,9 +8,9 @@ async function frameAt(position) {
   const chunk = await load(DATA.chunks[Math.floor(position / DATA.perChunk)]);
   const frame = chunk.frames[position % DATA.perChunk];
   const [truth, predicted] = ["truth", "predicted"].map((side) => {
-    if (typeof chunk[side] === "string") chunk[side] = new DataView(bytes(chunk[side]).buffer);
-    const [first, count] = frame[side] ?? [0, 0];
-    return Array.from({ length: count }, (_, at) => readBox(chunk, side, first + at));
+    const [first, count] = frame[side] ?? [0, 0], letters = (BOX_BYTES * 4) / 3; // of Base64
+    const table = new DataView(bytes(chunk[side].slice(first * letters, (first + count) * letters)).buffer);
+    return Array.from({ length: count }, (_, at) => readBox(table, at * BOX_BYTES, side, chunk.names));
   });
   const taken = new Set(truth.map((box) => box.partner));
   const rows = [
@@ -23,8 +23,7 @@ async function frameAt(position) {
   return { ...frame, position, rows, drawn: DATA.drawn[position] };
 }
 
-function readBox(chunk, side, row) {
-  const table = chunk[side], start = row * BOX_BYTES;
+function readBox(table, start, side, names) {
   const entry = (at) => table.getInt16(start + 2 * at, true) / 32767;
   const number = (at) => table.getFloat32(start + 12 + 4 * at, true);
   const a = [0, 1, 2].map(entry), b = [3, 4, 5].map(entry), id = table.getUint16(start + 56, true);
@@ -32,7 +31,7 @@ function readBox(chunk, side, row) {
   return {
     side, id, outcome, number: side === "truth" ? `${id}` : `P${id}`,
     rotation: [a, b, cross(a, b)], centre: [0, 1, 2].map(number), size: [3, 4, 5].map(number),
-    occlusion: number(6), score: number(7), iou: number(8), name: chunk.names[table.getUint32(start + 48, true)],
+    occlusion: number(6), score: number(7), iou: number(8), name: names[table.getUint32(start + 48, true)],
     partner: table.getInt32(start + 52, true), shape: SHAPES[table.getUint8(start + 58)],
     // The style sheet has a colour for each `look`. Without predictions, each object has its own.
     look: outcome && outcome !== "matched" ? outcome : side,

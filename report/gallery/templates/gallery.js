@@ -51,7 +51,8 @@ function showSteps(frame) {
 }
 
 async function frameNamed(name, near) {
-  const position = near.find((frame) => frame.name === name)?.position ?? (await load(DATA.names)).indexOf(name);
+  const position = near.find((frame) => frame.name === name)?.position
+    ?? (await load(DATA.names)).split("\0").indexOf(name);
   return position < 0 ? null : frameAt(position);
 }
 
