@@ -49,9 +49,11 @@ _FIREFOX_PREFERENCES = {
     "dom.ipc.processPrelaunch.enabled": False,
     "fission.autostart": False,
 }
+_TIMEOUTS = {"script": 1000 * PATIENCE}
 _KEYS = {"Escape": "\ue00c", "Enter": "\ue007", "ArrowRight": "\ue014"}
-_SETTLED = """(!window.onpopstate || document.body.dataset.shows === location.hash
-  || !document.getElementById('trouble').hidden) && [...document.images].every((image) => image.complete)"""
+_SETTLED = """document.readyState === 'complete' && [...document.images].every((image) => image.complete)
+  && (!window.onpopstate || document.body.dataset.shows === location.hash
+    || !document.getElementById('trouble').hidden)"""
 
 
 class Browser:
@@ -159,6 +161,7 @@ class _Chromium(Browser):
         wanted = {
             "goog:chromeOptions": {"binary": binary, "args": flags},
             "goog:loggingPrefs": {"browser": "ALL"},
+            "timeouts": _TIMEOUTS,
         }
         self._session += "/" + self.ask("NewSession", capabilities={"alwaysMatch": wanted})["sessionId"]
 
@@ -185,7 +188,7 @@ class _Firefox(Browser):
     def __init__(self, stream):
         self._stream = stream
         self._receive()
-        self.ask("NewSession")
+        self.ask("NewSession", timeouts=_TIMEOUTS)
 
     def ask(self, command, **body):
         message = json.dumps([0, 0, f"WebDriver:{command}", body]).encode()
