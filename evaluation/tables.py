@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from .boxes.scoring import DEPTH_TOLERANCES, ROTATION_THRESHOLDS
 from .disparity import StereoScores
 from .masks import FOUND_F_MEASURE, MaskScores
-from .results import HEADLINES, Evaluation, Interval
+from .results import HEADLINES, Evaluation, Interval, found_by_all
 from .tracks import TrackScores
 
 _ERRORS = (("centre", "Centre", 1000, "mm"), ("size", "Size", 1000, "mm"), ("rotation", "Rotation", 1, "deg"))
@@ -143,8 +143,12 @@ def _gains(methods: Mapping[str, Evaluation]) -> Iterator[Table]:
 
 def _errors(methods: Mapping[str, Evaluation]) -> Table:
     rows = [["Matched boxes", *(f"{(one.truth.match >= 0).sum():,}" for one in methods.values())]]
+    shared = found_by_all(methods.values())
+    if len(methods) > 1:
+        rows.append(["Matched by all, and measured", *[f"{shared.sum():,}"] * len(methods)])
+    measured = [one.errors_of(shared) for one in methods.values()]
     for key, title, scale, unit in _ERRORS:
-        errors = (one.errors[key] for one in methods.values())
+        errors = (one[key] for one in measured)
         cells = (" / ".join(_number(scale * error[of], 1) for of in ("median", "mean")) for error in errors)
         rows.append([f"{title} ({unit})", *cells])
     return Table("Errors, median / mean", ["", *methods], rows)

@@ -169,3 +169,11 @@ def test_finding_a_hidden_object_once_is_no_mistake():
         1,
         0.5,
     ]
+
+
+def test_dropping_a_hard_box_does_not_make_a_methods_errors_look_smaller():
+    truth = [frame_of(obj(0), obj(1, id=2))]
+    easy, hard = obj(0.002, score=1), obj(1.02, id=2, score=1)
+    results = compare(truth, {"both": [frame_of(easy, hard)], "timid": [frame_of(easy)]})
+    (table,) = (table for table in tables(results) if table.title.startswith("Errors"))
+    assert [row[1:] for row in table.rows[:3]] == [["2", "1"], ["1", "1"], ["2.0 / 2.0"] * 2]
