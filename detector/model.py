@@ -14,7 +14,7 @@ from ..dataset.sample import Sample
 from ..geometry.arrays import Array
 from ..geometry.camera import Camera
 from ..geometry.errors import UserError
-from ..learning.devices import fastest_dtype, inference_dtype
+from ..learning.devices import fastest_dtype
 from ..learning.optimiser import Optimiser
 from .hints import Prompt
 
@@ -44,9 +44,8 @@ class Model(nn.Module, ABC):
         self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def mixed_precision(self) -> torch.autocast:
-        """The context in which convolutions run: bfloat16 where that is the fastest."""
-        fastest = inference_dtype if torch.is_inference_mode_enabled() else fastest_dtype
-        half = not self.float32_only and fastest(self.device) == torch.bfloat16
+        """The context in which convolutions run: bfloat16 where the hardware has it."""
+        half = not self.float32_only and fastest_dtype(self.device) == torch.bfloat16
         return torch.autocast(self.device.type, torch.bfloat16, enabled=half, cache_enabled=False)
 
     @abstractmethod

@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..geometry.errors import UserError
-from .kernels.running import vector_lanes
 
 logger = logging.getLogger(__name__)
 
@@ -86,23 +85,14 @@ def _tiny_network(device: torch.device, dtype: torch.dtype) -> Tensor:
     return (functional.conv2d(image, kernel, padding=1).relu() @ matrix).float().cpu()
 
 
-def inference_dtype(device: torch.device) -> torch.dtype:
-    """As `fastest_dtype`, but our float32 kernels keep up with bfloat16 on any processor without AMX."""
-    if device.type == "cpu" and vector_lanes() and not (vector_lanes() == 16 and _processor_has("amx_tile")):
-        return torch.float32
-    return fastest_dtype(device)
-
-
 def fastest_dtype(device: torch.device) -> torch.dtype:
-    """For torch's own operations: bfloat16 where the hardware has it, and float32 elsewhere."""
+    """bfloat16 where the hardware has it, and float32 elsewhere."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
+    elif torch.backends.cpu.get_cpu_capability() != "AVX512":  # `ATEN_CPU_CAPABILITY` can lower it.
+        native = False
+    elif hasattr(torch.cpu, "get_capabilities"):
+        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     else:
-        native = _processor_has("avx512_bf16")
+        native = torch.cpu._is_avx512_bf16_supported()  # Torch 2.9 has no public call.
     return torch.bfloat16 if native else torch.float32
-
-
-def _processor_has(feature: str) -> bool:
-    if hasattr(torch.cpu, "get_capabilities"):
-        return bool(torch.cpu.get_capabilities().get(feature, False))
-    return bool(getattr(torch.cpu, f"_is_{feature}_supported")())  # Torch 2.9 has no public call.

@@ -9,6 +9,7 @@ import threading
 from array import array
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from llvmlite import binding
 from torch import Tensor
@@ -18,7 +19,7 @@ from .machine_code import Function
 Integers: TypeAlias = "array[int]"
 
 _PROCESSORS = {8: "x86-64-v3", 16: "x86-64-v4"}
-_TASKS_PER_THREAD = 16
+_LARGE, _CACHE_LINE = 1 << 20, 16  # Floats.
 
 _caller = threading.local()
 
@@ -83,8 +84,8 @@ class Kernel:
 
 
 def task_length(count: int, threads: int, multiple: int = 1) -> int:
-    """How many of `count` things a thread takes at once: many, but few enough to share them evenly."""
-    return rounded_up(math.ceil(count / (threads * _TASKS_PER_THREAD)), multiple)
+    """How many of `count` things a thread takes. With one share each, a layer's input stays in its cache."""
+    return rounded_up(math.ceil(count / threads), multiple)
 
 
 def rounded_up(count: int, multiple: int) -> int:
@@ -92,7 +93,11 @@ def rounded_up(count: int, multiple: int) -> int:
 
 
 def new_output(*shape: int) -> Tensor:
-    return torch.empty(shape, dtype=torch.float32, device="cpu")
+    """Glibc maps a very large block afresh each time. NumPy asks for huge pages, which fault less often."""
+    if (count := math.prod(shape)) < _LARGE:
+        return torch.empty(shape, dtype=torch.float32, device="cpu")
+    block = np.empty(count + _CACHE_LINE, np.float32)
+    return torch.from_numpy(block[-block.ctypes.data // 4 % _CACHE_LINE :][:count]).view(shape)
 
 
 def scratch(count: int) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ...geometry.arrays import Array
-from ...learning.devices import choose_device, describe_fault, fall_back, inference_dtype
+from ...learning.devices import choose_device, describe_fault, fall_back, fastest_dtype
 from ...learning.workspace import reserve_workspace
 from ..match import Match, check_pair
 from .network import STRIDE, CompactAANet
@@ -54,7 +54,7 @@ class CompactMatcher:
         if device.type == "cpu":
             reserve_workspace()
         self.network.to(device)
-        self.device, self.dtype = device, inference_dtype(device)
+        self.device, self.dtype = device, fastest_dtype(device)
 
     def working_size(self, size: tuple[int, int], max_disparity: int) -> tuple[int, int]:
         """The (height, width) at which views of this one are matched."""

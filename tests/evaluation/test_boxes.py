@@ -7,6 +7,7 @@ import pytest
 from primitivepose import convert, open_frames
 from primitivepose.evaluation import compare, evaluate
 from primitivepose.evaluation.boxes.precision import Ranking
+from primitivepose.evaluation.tables import tables
 from primitivepose.geometry.errors import UserError
 from primitivepose.geometry.iou import iou_matrix
 from primitivepose.geometry.transforms import axis_rotation

@@ -71,23 +71,6 @@ def test_the_chosen_gpu_is_asked_about_bfloat16(gpu):
     assert devices.fastest_dtype(torch.device("cuda:1")) == torch.bfloat16
 
 
-@pytest.mark.parametrize(
-    ("lanes", "features", "dtype"),
-    [
-        (8, [], torch.float32),
-        (16, ["avx512_bf16"], torch.float32),
-        (16, ["avx512_bf16", "amx_tile"], torch.bfloat16),
-        (8, ["avx512_bf16", "amx_tile"], torch.float32),
-        (0, ["avx512_bf16"], torch.bfloat16),
-        (0, [], torch.float32),
-    ],
-)
-def test_a_processor_infers_in_bfloat16_only_with_amx_or_without_kernels(monkeypatch, lanes, features, dtype):
-    monkeypatch.setattr(devices, "vector_lanes", lambda: lanes)
-    monkeypatch.setattr(devices, "_processor_has", features.__contains__)
-    assert devices.inference_dtype(CPU) == dtype
-
-
 def test_under_torchrun_a_process_checks_only_its_own_gpu_and_never_takes_the_cpu(gpu, monkeypatch):
     for name, value in {"RANK": "1", "LOCAL_RANK": "1", "WORLD_SIZE": "2"}.items():
         monkeypatch.setenv(name, value)

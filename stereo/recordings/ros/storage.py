@@ -100,7 +100,7 @@ def _share_chunks(reader: rosbag1.Reader) -> None:
     recent: dict[int, bytes] = {}
 
     def unpack(position: int, decompress: Callable[[bytes], bytes], data: bytes) -> bytes:
-        recent[position] = recent.pop(position, None) or decompress(data)
+        recent[position] = recent.pop(position, b"") or decompress(data)
         while len(recent) > 1 and sum(map(len, recent.values())) > _SHARED_BYTES:
             del recent[next(iter(recent))]
         return recent[position]
