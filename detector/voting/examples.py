@@ -25,11 +25,15 @@ from .roll import turn_image, turn_vectors, upright_turns
 from .support import Plane
 from .tensors import Boxes
 from .training.depth_noise import add_depth_noise
+from .training.reflections import reflect_in_support
 
 MAX_OBJECTS = 255
 CROP_WIDTH, CROP_HEIGHT = 320, 256
 
 _MATCHED_FRACTION = 0.92
+_SHINY_FRACTION, _SHALLOW = 0.25, math.radians(35)
+"""Of the supports that are seen at less than this angle, the fraction that mirror true depth."""
+
 _SYMMETRIES = {"revolution": REVOLUTION, "sphere": SPHERE}
 
 
@@ -52,6 +56,8 @@ def make_example(sample: Sample, rng: Generator) -> Example:
     to_upright = turn_vectors(torch.eye(3), turns, 0).numpy()
     plane[:3] = to_upright @ plane[:3]
     inverse, instances, intrinsics = _crop(depth, sample.instances, camera, turns, rng)
+    if is_true and support and abs(plane[2]) < math.sin(_SHALLOW) and rng.random() < _SHINY_FRACTION:
+        inverse = reflect_in_support(inverse, intrinsics, plane, rng.uniform(0, 0.2))
 
     slots = np.zeros(1 << 16, np.uint8)
     boxes = np.tile(np.r_[0, 0, 1, np.eye(3).ravel(), 1, 1, 1, BOX].astype(np.float32), (MAX_OBJECTS + 1, 1))

@@ -14,6 +14,7 @@ from primitivepose.detector.voting.support import Plane, fit_plane, support_labe
 from primitivepose.detector.voting.surface import measure
 from primitivepose.detector.voting.tensors import Boxes, gibbs_to_rotation, into
 from primitivepose.detector.voting.training.losses import FitLosses
+from primitivepose.detector.voting.training.reflections import reflect_in_support
 from primitivepose.detector.voting.votes import Votes, at_cells, choose_seeds, propose
 from primitivepose.generator.preset import load_preset
 from primitivepose.generator.training.random_frames import RandomFrames
@@ -135,6 +136,14 @@ def test_turned_noisy_and_mirrored_points_stay_in_their_boxes(samples):
         assert inside[(owner > 0) & (at_cells(surface.valid)[..., 0] > 0)].float().mean() > 0.95
         assert (images.boxes.rotation.det() > 0.99).all()
         assert not upright_turns(images.plane.up).any()
+
+
+def test_a_shiny_floor_continues_a_wall_downwards_as_far_as_it_mirrors():
+    floor = (np.arange(200, dtype=np.float32)[:, None].repeat(50, 1) - 20) / 200 / 0.3
+    inverse = np.maximum(floor, 1)  # A wall 1 m ahead meets the floor, 0.3 m below, at row 80.
+    shiny = reflect_in_support(inverse, np.array([200, 200, 25, 20]), np.array([0, -1, 0, 0.3]), reach=0.1)
+    np.testing.assert_allclose(shiny[:100], 1, rtol=1e-5)
+    assert not shiny[102:].any()
 
 
 def test_holes_of_one_pixel_are_closed_and_large_ones_stay():

@@ -1,1 +1,1 @@
-"""Sensor noise and the losses."""
+"""Sensor noise, reflections and the losses."""
