@@ -82,13 +82,11 @@ def compare(
     any_camera: bool = False,
     on_progress: OnProgress | None = None,
 ) -> dict[str, Evaluation]:
-    """Score several methods, reading the truth once.
+    """Score several methods, reading the truth once. The options are those of `evaluate`.
 
     Args:
         truth: As in `evaluate`.
         methods: Each method's predictions, by a name for it.
-        cap, min_score, min_visible, pose_occlusion, pose_threshold, stereo_frames, sensor, any_camera,
-            on_progress: As in `evaluate`.
 
     Returns:
         Each method's scores, by its name; `gain_over` compares two.
