@@ -99,7 +99,8 @@ def _holes(inverse: Tensor, instances: Tensor, random: _Random, focal: Tensor) -
     large = random.field(48)
     edge = (slope > random.log_uniform(4, 25)).float()
     band = _blur(edge, 2) * (0.5 * coarse + 0.3 * fine).exp() > random.log_uniform(0.08, 1.5)
-    steep = _blur(slope.clamp(max=12), 1) * (0.25 * fine).exp() > random.log_uniform(2.5, 14)
+    # A slope is the tangent of the angle of incidence. Some sensors lose a surface at 60°, others at 86°.
+    steep = _blur(slope.clamp(max=12), 1) * (0.25 * fine).exp() > random.log_uniform(1.7, 14)
 
     x = torch.arange(inverse.shape[3], device=inverse.device)
     shift = inverse * focal * random.uniform(0, 0.08)
