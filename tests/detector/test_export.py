@@ -86,8 +86,10 @@ def test_the_file_from_depth_and_the_manuals_examples_give_the_detectors_boxes(t
             exec(example, names)
     assert names["frame"].camera == zed and len(names["boxes"]) >= 7
 
-    # `Detector` may run in bfloat16, so the boxes are alike and not equal.
+    # `Detector` samples these pixels on another grid, so the boxes are alike and not equal. The size of an
+    # object that is mostly outside the image is a guess, which only the same grid repeats, as above.
     sure = [obj for obj in Detector()(depth=depth, camera=CAMERA).objects if obj.score > 0.5]
+    sure = [obj for obj in sure if 0 < CAMERA.project(obj.translation)[0] < CAMERA.width]
     boxes = pack_arrays(*(names[key][:count].astype(float) for key in ("rotation", "translation", "size")))
     ious = iou_matrix(sure, boxes, [obj.symmetry for obj in sure]).max(axis=1)
     assert len(sure) >= 5 and ious.min() > 0.8 and len(names["centres"]) == count
