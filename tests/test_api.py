@@ -39,6 +39,7 @@ def test_a_name_documents_its_arguments_and_takes_the_usual_kinds(name):
         "Detections": pp.Sample,
         "Detector": pp.Detector.segment,
         "Tracker": pp.Detector.segment,
+        "compare": pp.evaluate,
         "track_files": pp.detect_files,
     }.get(name)
     for call, text in calls(name):
