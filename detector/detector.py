@@ -138,6 +138,10 @@ class Detector:
             raise UserError("give exactly one of a pair (`left`, `right`), `depth=` and `disparity=`")
         if any(isinstance(given, str | os.PathLike) for given in (left, right, depth, disparity)):
             raise UserError("a Detector takes arrays; for files, call `detect_files`")
+        if isinstance(left, Sample):
+            raise UserError(
+                "a Detector takes arrays; give the sample's views or depth, and its frame's camera"
+            )
         preparer, hints = self._preparer(camera, rectified, check), Hints.of(pose, workspace, ignore)
         if depth is not None:
             return self.detect(preparer.depth(depth, scale), hints)

@@ -131,6 +131,7 @@ def test_each_mark_for_no_value_becomes_nan_and_the_array_is_not_changed(probe):
         ({"left": PAIR[0]}, "not two views"),
         ({"left": PAIR[0], "right": PAIR[1], "depth": DEPTH}, "exactly one"),
         ({"depth": "depth.png"}, "detect_files"),
+        ({"left": Sample(Frame(IDEAL), depth=DEPTH)}, "the sample's views or depth"),
         ({"depth": DEPTH, "camera": (300, 160, 300, 120)}, "as fx, fy, cx, cy"),
         ({"depth": DEPTH, "camera": Frame(IDEAL)}, "is a Frame; give a Camera"),
         ({"depth": DEPTH, "camera": {"fx": 300}}, "`fy` is missing"),
