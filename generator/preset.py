@@ -131,10 +131,14 @@ class ObjectsSection(_PresetSection):
 
 
 class PileSection(_PresetSection):
-    """The objects are copies of a few `models`, in a bin whose floor they would cover `layers` times."""
+    """The objects are copies of a few `models`, in a bin whose floor they would cover `layers` times.
+
+    They fall together in Blender's `physics`, or else settle one at a time, as meshes always do.
+    """
 
     models: Annotated[Count, within(1, 100)] = (1, 3)
     layers: Annotated[Range, within(0.2, 4)] = (1.0, 2.0)
+    physics: bool = True
 
 
 class _WorkplaceSection(_PresetSection):
@@ -209,7 +213,7 @@ class Preset(_PresetSection):
     @property
     def needs_blender(self) -> bool:
         """Whether sampling itself needs Blender, whatever the engine."""
-        return self.pile is not None and not self.objects.meshes
+        return self.pile is not None and self.pile.physics and not self.objects.meshes
 
     @property
     def workplace(self) -> Workplace | None:

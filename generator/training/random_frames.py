@@ -33,7 +33,10 @@ class RandomFrames:
 
     def __post_init__(self) -> None:
         if self.preset.needs_blender:
-            raise UserError("piles are too slow to stream; `generate` a set, and give it as `data=`")
+            raise UserError(
+                "simulated piles are too slow to stream; `generate` a set and give it as `data=`,"
+                " or set the preset's `pile.physics` to false"
+            )
         dataset_disparity_range(self.preset)
 
     def __call__(self, rng: Generator) -> Sample:

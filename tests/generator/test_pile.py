@@ -40,7 +40,17 @@ def test_a_pile_does_not_depend_on_earlier_ones_and_leaves_nothing_behind(blende
 
 
 def test_parts_lie_in_the_bin_in_any_pose_and_none_hovers_or_has_sunk(blender):
-    scene = sample_scene(load_preset("pile"), 0, 4, blender=blender)
+    assert_is_a_pile(sample_scene(load_preset("pile"), 0, 4, blender=blender))
+
+
+def test_without_physics_a_pile_needs_no_blender_and_is_the_same_with_one(blender):
+    preset = Preset.model_validate({"extends": "pile", "pile": {"physics": False}})
+    scene = sample_scene(preset, 0, 4)
+    assert_is_a_pile(scene)
+    assert fingerprint(scene) == fingerprint(sample_scene(preset, 0, 4, blender=blender))
+
+
+def assert_is_a_pile(scene):
     objects = labelled(scene)
     walls = np.concatenate([body.obj.corners() for body in scene.bodies if body.obj.name == "bin"])
     assert all((np.abs(obj.translation[:2]) < walls.max(axis=0)[:2]).all() for obj in objects)

@@ -1,6 +1,6 @@
 """Parts in a bin: stacked loosely here, dropped by Blender, and then checked.
 
-With users' meshes there are too many convex pieces for Blender, and the parts are dropped here, one by one.
+Without `physics` they are dropped here, one by one. So are users' meshes, which have too many convex pieces.
 """
 
 from __future__ import annotations
@@ -71,7 +71,7 @@ def _try_bin(
     shaft = to_solids(
         part.moved(np.eye(3), np.array([0, 0, wall - 0.2])) for part in open_box(x, y, 2.0, 0.2)
     )
-    if objects.meshes or blender is None:
+    if objects.meshes or not pile.physics or blender is None:
         poses = _drop_each(rng, [templates[i] for i in chosen], x, y, shaft)
     else:
         poses = _simulate(rng, shapes, chosen, x, y, shaft, blender)
