@@ -7,6 +7,8 @@ from typing import Protocol
 import torch
 from torch import nn
 
+from .muon import Muon
+
 
 class Optimiser(Protocol):
     parts: list[torch.optim.Optimizer]
@@ -22,7 +24,7 @@ class MuonOptimiser:
         self.parameters = list(network.parameters())
         self.matrices = {p: _as_matrix(p.detach(), p) for p in self.parameters if p.ndim > 1}
         self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.Muon(self.matrices.values(), weight_decay=0.03, momentum=0.93),
+            Muon(self.matrices.values(), weight_decay=0.03, momentum=0.93),
             torch.optim.AdamW([p for p in self.parameters if p.ndim <= 1], weight_decay=0.0, fused=True),
         ]
 
