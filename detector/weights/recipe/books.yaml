@@ -13,6 +13,6 @@ shelf:
   columns: [2, 3]
 objects:
   count: [3, 10]
-  size: [0.13, 0.3]
-  kinds: {book: 6, card: 4, blister: 2, pack: 5, pouch: 2, cuboid: 1, bottle: 1, can: 1, plush: 0.5, mug: 0.5}
-  arrangement: {apart: 2.5, touching: 1, stacked: 0.3, leaning: 6}
+  size: [0.11, 0.3]
+  kinds: {book: 6, card: 4, blister: 2, pack: 5, pouch: 2, cuboid: 5, tin: 1, bottle: 1, can: 1, plush: 0.5, mug: 0.5}
+  arrangement: {apart: 5, touching: 1, stacked: 0.3, leaning: 6}
