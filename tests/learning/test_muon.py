@@ -31,9 +31,8 @@ def test_goes_on_from_the_state_of_torchs_muon_as_that_does(dtype, monkeypatch):
     run(optimiser, ours, range(3, 8))
 
     for before, expected, found in zip(start, theirs, ours, strict=True):
-        assert (found - expected).norm() < 0.05 * (
-            expected - before
-        ).norm()  # The reference rounds to bfloat16.
+        # The reference rounds to bfloat16.
+        assert (found - expected).norm() < 0.05 * (expected - before).norm()
 
 
 def test_a_zero_gradient_only_decays_and_none_changes_nothing():
