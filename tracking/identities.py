@@ -14,7 +14,7 @@ from ..dataset.frame import MAX_ID
 from ..geometry.arrays import Array
 from ..geometry.iou import box_iou, iou_matrix, pack
 from ..geometry.shapes import PosedObject
-from .sightings import Evidence, PosedSnapshot, Sighting
+from .sightings import Evidence, PosedSnapshot, Sighting, depth_tolerance
 from .tracks import Track, TrackStay
 
 MEMORY = 100
@@ -96,11 +96,12 @@ class Identities:
 
     def _follow(self, track: Track, view: PosedSnapshot, now: Sighting, index: int) -> bool:
         """Take a detection that overlaps the track, unless it is another object in its place."""
-        evidence = view.check(track.stay.seen_from(view.eye), now)
+        earlier = track.stay.seen_from(view.eye)
+        evidence = view.check(earlier, now)
         moved = track.stay.is_over or _has_moved(track, view, now, evidence)
         if moved and _size_iou(track.best_stay.box, now.obj) > _SIMILAR_SIZE:
             self._move(track, now, index)
-        elif track.stay.is_over or evidence.is_gone:
+        elif track.stay.is_over or (evidence.is_gone and not _is_in_place(earlier, now)):
             track.miss(evidence, view.eye, index)
             return False
         else:
@@ -168,14 +169,9 @@ def _has_moved(track: Track, view: PosedSnapshot, now: Sighting, evidence: Evide
     surface, overlap = _KEEPS_MOVING if track.is_moving else _STARTS_MOVING
 
     def shifted_from(earlier: Sighting) -> bool:
-        """A camera that has moved may be off by a little, which is taken out of the shift."""
-        shift, distance = (
-            now.obj.translation - earlier.obj.translation,
-            math.dist(now.obj.translation, view.eye),
-        )
-        allowed = min(earlier.view_change(view.eye), _POSE_ERROR) * distance
+        shift = now.obj.translation - earlier.obj.translation
         before, after = _padded([earlier.obj, now.obj])
-        after[9:12] -= shift * min(allowed / (np.linalg.norm(shift) + 1e-9), 1)
+        after[9:12] -= shift * min(_pose_error(earlier, now) / (np.linalg.norm(shift) + 1e-9), 1)
         at_best = _size_iou(earlier.obj, now.obj)
         return at_best > _SIMILAR_SIZE and bool(box_iou(before, after) < overlap * at_best)
 
@@ -184,6 +180,18 @@ def _has_moved(track: Track, view: PosedSnapshot, now: Sighting, evidence: Evide
     if evidence.vanished + evidence.covered > min(surface + doubt, _SURELY_MOVED) and shifted_from(nearest):
         return True
     return oldest is not nearest and view.check(oldest).vanished > _SURELY_MOVED and shifted_from(oldest)
+
+
+def _pose_error(earlier: Sighting, now: Sighting) -> float:
+    """How far a still object may seem to shift, in metres, since a camera that has moved may be off."""
+    return min(earlier.view_change(now.eye), _POSE_ERROR) * math.dist(now.obj.translation, now.eye)
+
+
+def _is_in_place(earlier: Sighting, now: Sighting) -> bool:
+    """Whether the boxes differ only by errors of pose and depth, which can also make a surface vanish."""
+    distance = np.asarray(math.dist(now.obj.translation, now.eye))
+    shift = math.dist(earlier.obj.translation, now.obj.translation) - _pose_error(earlier, now)
+    return bool(shift < depth_tolerance(distance)) and _size_iou(earlier.obj, now.obj) > _SIMILAR_SIZE
 
 
 def _is_forgotten(track: Track, index: int) -> bool:

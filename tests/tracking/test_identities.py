@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from primitivepose.geometry.transforms import orbit, rigid
 from primitivepose.tracking.recording import TrackedRecording
 from primitivepose.tracking.scene import SceneTracker
 from primitivepose.tracking.tracks import MAX_SIGHTINGS
@@ -127,6 +128,14 @@ def test_a_slow_object_is_followed_while_the_camera_moves_too():
     assert {obj.id for one in results for obj in one.frame.objects} == {1, 2, 3}
     (box,) = (obj for obj in results[-1].frame.objects if obj.shape == "cuboid")
     assert box.translation == pytest.approx(path[-1].transformed(looking(39)).translation, abs=0.04)
+
+
+def test_a_small_error_in_the_pose_moves_no_object():
+    here, there = (orbit((0, 0, 0), 1.3, azimuth, np.radians(45)) for azimuth in (0, 0.1))
+    off = view(there)
+    off = replace(off, frame=replace(off.frame, world_to_camera=rigid(np.eye(3), (0, 0, -0.024)) @ there))
+    _, listed = recorded([view(here)] * 3 + [off])
+    assert [(one["detections"], one["moved"]) for one in listed] == [(4, False)] * 3
 
 
 def test_a_live_frame_fits_only_a_few_boxes_and_each_gets_its_turn(monkeypatch):
