@@ -96,12 +96,12 @@ class Identities:
 
     def _follow(self, track: Track, view: PosedSnapshot, now: Sighting, index: int) -> bool:
         """Take a detection that overlaps the track, unless it is another object in its place."""
-        earlier = track.stay.seen_from(view.eye)
-        evidence = view.check(earlier, now)
-        moved = track.stay.is_over or _has_moved(track, view, now, evidence)
+        nearest = track.stay.seen_from(view.eye)
+        evidence = view.check(nearest, now)
+        moved = track.stay.is_over or _has_moved(track, view, nearest, now, evidence)
         if moved and _size_iou(track.best_stay.box, now.obj) > _SIMILAR_SIZE:
             self._move(track, now, index)
-        elif track.stay.is_over or (evidence.is_gone and not _is_in_place(earlier, now)):
+        elif track.stay.is_over or (evidence.is_gone and not _is_in_place(nearest, now)):
             track.miss(evidence, view.eye, index)
             return False
         else:
@@ -161,10 +161,12 @@ class Identities:
         return ids
 
 
-def _has_moved(track: Track, view: PosedSnapshot, now: Sighting, evidence: Evidence) -> bool:
+def _has_moved(
+    track: Track, view: PosedSnapshot, nearest: Sighting, now: Sighting, evidence: Evidence
+) -> bool:
     """Boxes differ from view to view, so the depth must say so too, and more so the further the camera went.
 
-    `evidence` is about the sighting from the nearest place. The oldest shows a slow movement at last.
+    `evidence` is about the sighting from the `nearest` place. The oldest shows a slow movement at last.
     """
     surface, overlap = _KEEPS_MOVING if track.is_moving else _STARTS_MOVING
 
@@ -175,7 +177,7 @@ def _has_moved(track: Track, view: PosedSnapshot, now: Sighting, evidence: Evide
         at_best = _size_iou(earlier.obj, now.obj)
         return at_best > _SIMILAR_SIZE and bool(box_iou(before, after) < overlap * at_best)
 
-    nearest, oldest = track.stay.seen_from(view.eye), track.stay.sightings[0]
+    oldest = track.stay.sightings[0]
     doubt = _SURFACE_PER_VIEW_CHANGE * nearest.view_change(view.eye)
     if evidence.vanished + evidence.covered > min(surface + doubt, _SURELY_MOVED) and shifted_from(nearest):
         return True
